@@ -1,0 +1,67 @@
+"""Mistakes in the input, and the wording that their messages share."""
+
+import difflib
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+# Warnings reach stderr even when nobody has configured logging.
+log = logging.getLogger("hubless")
+
+
+class InputError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the mend."""
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """`a, b, c and 5 more`."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
+    names = list(valid)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {listed(names, 30)}.")
+
+
+def choose(
+    kind: str, name: str, valid: Iterable[str], aliases: Mapping[str, str] | None = None
+) -> str:
+    """The registry's spelling of `name`, which may come in any letter case."""
+    names = list(valid)
+    key = name.strip().lower()
+    key = (aliases or {}).get(key, key)
+    if key not in names:
+        raise unknown(kind, name, names)
+    return key
+
+
+@contextmanager
+def reading(path: Path | str, kind: str) -> Iterator[None]:
+    """Name the file when a parser fails. On bad bytes, parsers raise almost anything."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from error
+    except Exception as error:
+        detail = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise InputError(
+            f"{path} is damaged, or not {kind} ({detail}). Download or write it again."
+        ) from error
+
+
+@contextmanager
+def concerning(name: object) -> Iterator[None]:
+    """Say which input a mistake belongs to."""
+    try:
+        yield
+    except InputError as error:
+        if str(name) in str(error):
+            raise
+        raise InputError(f"{name}: {error}") from error

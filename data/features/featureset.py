@@ -1,0 +1,180 @@
+"""One model's embeddings of a data set, in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, listed
+from ..splits import split_name
+from ..storage import fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """How a meta-trained model scores an episode. In training, the arrays are its parameters."""
+
+    method: str
+    norm: str
+    shots: int
+    temperature: float
+    views: int = 1  # IEPT joins the features of four rotations
+    per_view: bool = False  # ZN on each view, not on the joined vector
+    weight: Any = None  # ZN's ω, (D,)
+    bias: Any = None  # ZN's β, (D,)
+    sigma: Any = None  # IMP's cluster variance
+    alpha: float | None = None  # IMP's concentration
+    epsilon: float | None = None  # SEN's ε at test time
+
+    def as_json(self) -> dict[str, Any]:
+        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in vars(self).items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    features: np.ndarray  # (n, D)
+    labels: np.ndarray | None = None  # (n,) class names or numbers, never positions
+    ids: np.ndarray | None = None  # (n,) the images' names
+    support: np.ndarray | None = None  # (n,) bool, where the data set fixes its supports
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def _encoded(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.labels is None:
+            raise InputError(
+                "These features have no labels, so only `hubness` and `predict` can use them. "
+                "Add labels to the file, or name a labels file with --labels."
+            )
+        return encode_labels(self.labels)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The class names, in order of first appearance."""
+        return self._encoded[0]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """(n,) each row's position in `classes`."""
+        return self._encoded[1]
+
+    @property
+    def row_ids(self) -> np.ndarray:
+        return np.arange(len(self)).astype(str) if self.ids is None else self.ids
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.features, self.labels, self.ids, self.support)
+
+    def subset(self, rows: np.ndarray) -> "Split":
+        labels, support = (a if a is None else a[rows] for a in (self.labels, self.support))
+        return Split(self.features[rows], labels, self.row_ids[rows], support)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSet:
+    splits: dict[str, Split]
+    train_mean: np.ndarray | None = None  # (D,) of the raw training features
+    head: Head | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+    name: str = "features"
+
+    def __getitem__(self, split: str) -> Split:
+        if (key := split_name(split)) not in self.splits:
+            raise InputError(
+                f"{self.name} has no {key} split{self._others()}. Choose one that it has with "
+                "--split, or add that split."
+            )
+        return self.splits[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.splits)
+
+    def _others(self) -> str:
+        held = self.provenance.get("splits") or list(self.splits)
+        return f", only {listed(held)}" if held else ""
+
+
+def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Class names in order of first appearance, and each row's position among them."""
+    names, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return names[order].astype(str), np.argsort(order)[codes]
+
+
+def row_blocks(rows: int, width: int, elements: int = 1 << 17) -> Iterator[slice]:
+    """Slices whose float64 copies fit in the processor's cache."""
+    step = max(1, elements // width)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def mean_of(features: Any) -> np.ndarray:
+    """The float64 mean of an array or HDF5 dataset, without a copy of the whole."""
+    total = sum(
+        np.asarray(features[block], np.float32).sum(0, dtype=np.float64)
+        for block in row_blocks(len(features), int(np.prod(features.shape[1:])), 1 << 22)
+    )
+    return np.ravel(total) / len(features)
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in a half type
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    return np.asarray(values)
+
+
+def make_split(
+    features: Any, labels: Any = None, ids: Any = None, support: Any = None, double: bool = False
+) -> Split:
+    """A checked split. Feature maps are flattened, and `double` keeps float64 as it is."""
+    try:
+        matrix = to_numpy(features)
+    except ValueError as error:
+        raise InputError("The feature vectors differ in length. Give each D values.") from error
+    if matrix.ndim < 2 or not matrix.size or matrix.dtype.kind not in "fiub":
+        raise InputError(
+            f"Features must be numbers of shape (n, D), and these are {matrix.dtype} of shape "
+            f"{matrix.shape}. Give one row for each image."
+        )
+    dtype = np.float64 if double and matrix.dtype == np.float64 else np.float32
+    with np.errstate(over="ignore"):
+        matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1), dtype)
+    finite = np.concatenate([np.isfinite(matrix[b]).all(1) for b in row_blocks(*matrix.shape)])
+    if not finite.all():
+        raise InputError(
+            f"The features hold NaN or infinity in rows {listed(np.flatnonzero(~finite))}. "
+            "Embed those images again, or remove the rows."
+        )
+    count = len(matrix)
+    return Split(
+        matrix,
+        None if labels is None else _column(labels, count, "labels"),
+        None if ids is None else _column(ids, count, "ids").astype(str),
+        None if support is None else _column(support, count, "support marks").astype(bool),
+    )
+
+
+def _column(values: Any, count: int, what: str) -> np.ndarray:
+    column = to_numpy(values)
+    if column.shape not in ((count,), (count, 1), (1, count)):
+        raise InputError(
+            f"There are {count} rows of features, but the {what} have shape {column.shape}. "
+            "Give one for each row."
+        )
+    column = column.ravel()
+    if column.dtype.kind in "OS":
+        # None stands for a missing value, and NaN is the value that differs from itself.
+        items = ["" if item is None or item != item else item for item in column.tolist()]
+        column = np.array([i.decode() if isinstance(i, bytes) else str(i) for i in items])
+    missing = ~np.isfinite(column) if column.dtype.kind == "f" else column == ""
+    if missing.any():
+        raise InputError(
+            f"The {what} of rows {listed(np.flatnonzero(missing))} are missing. "
+            "Fill them in, or remove the rows."
+        )
+    whole = column.dtype.kind == "f" and (column == column.round()).all()
+    return column.astype(np.int64) if whole or column.dtype.kind in "iu" else column

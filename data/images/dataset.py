@@ -1,0 +1,268 @@
+"""Opening a data set by name or folder, and dividing it into checked splits."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, listed, log, unknown
+from ..splits import SPLITS
+from ..storage import fingerprint
+from .benchmarks import BENCHMARKS, Benchmark
+from .cache import ImageCache, Pixels
+from .forms import fetch, glyphs, recognize
+from .source import Source, View
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """Which images to use, as the command line says it."""
+
+    dataset: str = "glyphs"
+    data: str | None = None
+    download: bool = False
+    skip_unreadable: bool = False
+
+    @property
+    def benchmark(self) -> Benchmark | None:
+        return BENCHMARKS.get(self.dataset.lower())
+
+    @property
+    def name(self) -> str:
+        return self.benchmark.name if self.benchmark else Path(self.dataset).resolve().name
+
+    def check_name(self) -> None:
+        if not self.benchmark and not Path(self.dataset).is_dir():
+            message = unknown("data set", self.dataset, BENCHMARKS)
+            raise InputError(f"{message} It isn't a folder of images either.")
+        if self.data and (not self.benchmark or self.name == "glyphs"):
+            raise InputError(
+                f"--data says where a benchmark lies, and '{self.dataset}' takes none. "
+                "Use --dataset NAME --data PATH for a benchmark, or --dataset FOLDER alone."
+            )
+
+
+@dataclass(frozen=True)
+class ImageSplit:
+    cache: ImageCache
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.cache.index["id"][self.rows]
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        labels = self.cache.index["label"][self.rows]
+        return labels if (labels != "").all() else None
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [] if self.labels is None else list(dict.fromkeys(self.labels.tolist()))
+
+    @property
+    def support(self) -> np.ndarray | None:
+        marks = self.cache.index["support"][self.rows]
+        return marks == 1 if (marks >= 0).all() else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        columns = ("id", "label", "digest", "support")
+        return fingerprint(*(self.cache.index[name][self.rows] for name in columns))
+
+    def view(self, view: View) -> Pixels:
+        return self.cache.view(self.rows, view)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    root: Path | None
+    form: str
+    splits: dict[str, ImageSplit]
+    deviations: list[str] = field(default_factory=list)  # from the standard benchmark
+    split_seed: int | None = None  # set when we divided a folder's classes ourselves
+
+    @property
+    def side(self) -> int | None:
+        """The side of the stored images, if they are small squares of one size."""
+        shape = next(iter(self.splits.values())).cache.index["shape"]
+        return int(shape[0]) if shape.size and shape[0] == shape[1] else None
+
+    def split(self, name: str) -> ImageSplit:
+        if name not in self.splits:
+            raise InputError(
+                f"{self.name} has no {name} split, only {listed(self.splits)}. "
+                "Choose one of those, or add it to the data."
+            )
+        return self.splits[name]
+
+    def provenance(self) -> dict[str, Any]:
+        return {
+            "dataset": self.name,
+            "data": str(self.root) if self.root else None,
+            "form": self.form,
+            "image_side": self.side,
+            "deviations": self.deviations,
+            "split_seed": self.split_seed,
+            "images": {name: split.fingerprint for name, split in self.splits.items()},
+        }
+
+
+def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = False) -> Dataset:
+    """A folder without splits is all `test`, unless `split_seed` is given to divide its classes."""
+    spec.check_name()
+    root, source = _locate(spec)
+    cache = ImageCache(source, f"{spec.benchmark and spec.name}:{root}", not spec.benchmark)
+    faults = cache.index["faults"].tolist()
+    report = f"{len(faults)} unreadable images in {root}:\n  " + "\n  ".join(faults)
+    if faults and not spec.skip_unreadable:
+        raise InputError(f"{report}\nMend or remove them, or pass --skip-unreadable.")
+    if not len(cache.index["id"]):
+        raise InputError(f"{root} holds no readable image. Check the folder.")
+    if spec.benchmark or cache.index["split"][0]:
+        split_seed = None
+    assigned = _assign(cache.index["split"], cache.index["label"], spec.benchmark, split_seed)
+    splits = {
+        name: ImageSplit(cache, rows)
+        for name in SPLITS
+        if len(rows := np.flatnonzero(assigned == name))
+    }
+    if not splits:
+        raise InputError(
+            f"None of the classes in {root} belongs to {spec.name}. Check --data, or use "
+            "--dataset FOLDER for images of your own."
+        )
+    _refuse_shared_classes(splits)
+    deviations = _deviations(splits, spec.benchmark) if spec.benchmark else []
+    if spec.name == "cub" and "boxes" not in source.form and root and _is_uncropped(cache):
+        deviations.append("the images aren't cropped to their boxes")
+    if not quiet:
+        if faults:
+            log.warning(f"Skipped {report}")
+        if deviations:
+            log.warning(
+                f"This is not the standard {spec.name}: {'; '.join(deviations)}. "
+                "Its results carry that mark."
+            )
+        _report_identical_images(splits)
+    return Dataset(spec.name, root, source.form, splits, deviations, split_seed)
+
+
+def _is_uncropped(cache: ImageCache) -> bool:
+    """CUB's original photos are nearly all 500 px on their longer side; few boxes are."""
+    sample = np.linspace(0, len(cache.index["id"]) - 1, 20).astype(int)
+    return sum(max(cache.open(row).size) == 500 for row in sample) > 10
+
+
+def _locate(spec: DataSpec) -> tuple[Path | None, Source]:
+    benchmark = spec.benchmark
+    if benchmark is None:
+        root = Path(spec.dataset).resolve()
+        if source := recognize(root, None):
+            return root, source
+        raise InputError(
+            f"Found no images in {root}. Use {{train,val,test}}/<class>/ folders, "
+            "<class>/ folders, CSV lists beside an image folder, or loose images."
+        )
+    if benchmark.name == "glyphs":
+        return None, glyphs.source()
+    homes = [home for home in (os.environ.get("HUBLESS_DATA"), "datasets") if home]
+    places = [Path(spec.data)] if spec.data else [Path(home, benchmark.name) for home in homes]
+    places = [place.expanduser().resolve() for place in places]
+    for place in places:
+        if source := recognize(place, benchmark):
+            return place, source
+    if spec.download:
+        fetch.download(benchmark, places[0])
+        if source := recognize(places[0], benchmark):
+            return places[0], source
+    raise InputError(
+        f"Found no {benchmark.title} in {' or '.join(map(str, places))}. Point --data at it, or "
+        f"put it in $HUBLESS_DATA/{benchmark.name}. Forms that work: {benchmark.forms}. "
+        f"Get it from {benchmark.origin}"
+    )
+
+
+def _assign(
+    given: np.ndarray, labels: np.ndarray, benchmark: Benchmark | None, seed: int | None
+) -> np.ndarray:
+    """The split of each image; '' for one that the benchmark doesn't use."""
+    if benchmark and benchmark.classes:
+        # CIFAR's and ImageNet's own splits divide each class's images, so they mean nothing here.
+        train, others = set(labels[given == "train"]), set(labels[given != "train"])
+        if not given[0] or others <= train:
+            lookup = benchmark.split_of_class
+            names = [lookup.get(_unturned(label), "") for label in labels.tolist()]
+            if any(names) or not given[0]:
+                return np.array(names)
+    if given[0]:
+        return given
+    if seed is None:
+        return np.full(len(labels), "test")
+    # Ordering by a hash needs no generator, so the split is the same under every NumPy.
+    classes = sorted(set(labels.tolist()), key=lambda name: fingerprint(seed, name))
+    held = max(5, round(len(classes) / 5))
+    if len(classes) < 15:
+        raise InputError(
+            f"Training on a folder without splits needs 15 classes, and this one has "
+            f"{len(set(classes) - {''})}. Add classes, or arrange {{train,val,test}}/<class>/."
+        )
+    test, val = np.isin(labels, classes[:held]), np.isin(labels, classes[held : 2 * held])
+    return np.select([test, val], ["test", "val"], "train")
+
+
+def _unturned(label: str) -> str:
+    return label.partition("/rot")[0]
+
+
+def _refuse_shared_classes(splits: dict[str, ImageSplit]) -> None:
+    homes = defaultdict(list)
+    for name, split in splits.items():
+        for label in split.classes:
+            homes[label].append(name)
+    shared = [f"{label} ({' and '.join(names)})" for label, names in homes.items() if names[1:]]
+    if shared:
+        raise InputError(
+            f"These classes are in two splits: {listed(shared)}. Few-shot splits share no class, "
+            "so keep each in one."
+        )
+
+
+def _deviations(splits: dict[str, ImageSplit], benchmark: Benchmark) -> list[str]:
+    found = []
+    counts = {name: len(split) for name, split in splits.items()}
+    counts["all"] = sum(counts.values())
+    for name, standard in benchmark.images.items():
+        if counts.get(name, 0) != standard:
+            found.append(f"{name} has {counts.get(name, 0):,} images, not {standard:,}")
+    for name, classes in benchmark.classes.items():
+        labels = set(map(_unturned, splits[name].classes)) if name in splits else set()
+        if len(labels) != len(classes):
+            found.append(f"{name} has {len(labels)} classes, not {len(classes)}")
+        # Pickles only number their classes, and then the counts are all that can be compared.
+        if labels & benchmark.split_of_class.keys() and (strays := labels - set(classes)):
+            found.append(f"{name} holds other classes ({listed(sorted(strays), 3)})")
+    return found
+
+
+def _report_identical_images(splits: dict[str, ImageSplit]) -> None:
+    first: dict[str, tuple[str, str]] = {}
+    groups = {}
+    for name, split in splits.items():
+        digests = split.cache.index["digest"][split.rows].tolist()
+        for digest, image in zip(digests, split.ids.tolist(), strict=True):
+            home, twin = first.setdefault(digest, (name, image))
+            if home != name:
+                groups[digest] = f"{twin} = {image}"
+    if groups:
+        log.warning(
+            f"{len(groups)} groups of identical images span two splits: {listed(groups.values())}."
+        )

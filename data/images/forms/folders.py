@@ -1,0 +1,86 @@
+"""Images in folders: by split and class, by class, or loose."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...errors import InputError, listed
+from ...splits import split_of
+from ...storage import is_hidden
+from ..benchmarks import Benchmark
+from ..source import Entry, Source
+
+# HEIC is listed though Pillow can't read it, so that such photos are reported, not passed over.
+_KINDS = "jpg jpeg jfif png bmp gif tif tiff webp ppm pgm avif heic"
+_SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
+
+
+def subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
+    return [folder / name for name in sorted(names)]
+
+
+def image_names(folder: Path) -> list[str]:
+    """The images directly in `folder`, sorted so that the file system's order plays no part."""
+    names = os.listdir(folder)
+    return sorted(n for n in names if n.lower().endswith(_SUFFIXES) and not is_hidden(n))
+
+
+def images_below(folder: Path) -> list[str]:
+    deeper = [f"{sub.name}/{name}" for sub in subfolders(folder) for name in images_below(sub)]
+    return image_names(folder) + deeper
+
+
+def class_entries(root: Path, folders: Iterable[Path], split: str | None) -> list[Entry]:
+    """Each folder is a class. An image's id is its path below `root`."""
+    entries = []
+    for folder in folders:
+        prefix = folder.relative_to(root).as_posix()
+        for name in images_below(folder):
+            entries.append(Entry(split, folder.name, f"{prefix}/{name}", f"{folder}/{name}"))
+    return entries
+
+
+def file_source(form: str, entries: list[Entry], lists: Iterable[Path] = ()) -> Source | None:
+    files = [*(str(entry.image) for entry in entries), *map(str, lists)]
+    return Source(form, files, lambda: iter(entries)) if entries else None
+
+
+def _refuse_strays(folder: Path) -> None:
+    if strays := image_names(folder):
+        raise InputError(
+            f"{folder} holds class folders, and also images in no class: {listed(strays, 3)}. "
+            "Move them into a class folder, or out of the way."
+        )
+
+
+def split_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
+    entries = []
+    for folder in subfolders(root):
+        if split := split_of(folder.name):
+            classes = class_entries(root, subfolders(folder), split)
+            if classes and not benchmark:
+                _refuse_strays(folder)
+            entries += classes
+    return file_source("split folders", entries)
+
+
+def class_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
+    if benchmark:
+        # The classes may lie in `images` or `data`, and the benchmark's list says which count.
+        for place in [root, *subfolders(root)]:
+            for parent in [place, *(p for p in [place / "data"] if p.is_dir())]:
+                classes = [f for f in subfolders(parent) if f.name in benchmark.split_of_class]
+                if classes:
+                    return file_source("class folders", class_entries(parent, classes, None))
+        return None
+    if entries := class_entries(root, subfolders(root), None):
+        _refuse_strays(root)
+        return file_source("class folders", entries)
+    return loose_images(root)
+
+
+def loose_images(root: Path) -> Source | None:
+    entries = [Entry(None, None, name, f"{root}/{name}") for name in images_below(root)]
+    return file_source("images without classes", entries)

@@ -1,0 +1,52 @@
+"""Parquet files as the Hugging Face `datasets` library writes them."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...errors import InputError, listed, reading
+from ...splits import split_of
+from ...storage import is_hidden
+from ..benchmarks import Benchmark
+from ..source import Entry, Source
+
+_LABEL_COLUMNS = ("fine_label", "label", "labels", "class")
+
+
+def hugging_face(root: Path, benchmark: Benchmark | None) -> Source | None:
+    paths = sorted([*root.glob("*.parquet"), *root.glob("data/*.parquet")])
+    files = {p: split_of(re.split(r"[-_.]", p.name)[0]) for p in paths if not is_hidden(p.name)}
+
+    def entries() -> Iterator[Entry]:
+        for path, split in files.items():
+            with reading(path, "a Parquet file of images"):
+                yield from _read(path, split)
+
+    return Source("Parquet", list(map(str, files)), entries) if files else None
+
+
+def _read(path: Path, split: str | None) -> Iterator[Entry]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(path)
+    schema = file.schema_arrow
+    image = next((field.name for field in schema if pa.types.is_struct(field.type)), None)
+    if image is None:
+        raise InputError(
+            f"{path} has no image column, only {listed(schema.names)}. "
+            "Write it with the `datasets` library's Image feature."
+        )
+    label = next((name for name in _LABEL_COLUMNS if name in schema.names), None)
+    metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    names = metadata.get("info", {}).get("features", {}).get(label, {}).get("names")
+    batches = file.iter_batches(256, columns=[image, label] if label else [image])
+    for row, record in enumerate(record for batch in batches for record in batch.to_pylist()):
+        value = record[label] if label else None
+        if names and value is not None:
+            value = names[value] if value >= 0 else None  # -1 stands for "unlabelled"
+        elif isinstance(value, int) and split:
+            value = f"{split}-{value}"
+        content = record[image]["bytes"] or str(path.parent / record[image]["path"])
+        yield Entry(split, None if value is None else str(value), f"{path.stem}/{row}", content)

@@ -1,0 +1,96 @@
+"""From uint8 images to features."""
+
+import copy
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..data.errors import InputError
+from ..data.images.cache import Pixels
+from .preprocessing import Preprocess
+
+
+def standardize(images: Tensor, preprocess: Preprocess) -> Tensor:
+    """(B, H, W, 3) RGB in 0 to 255 → (B, 3, H, W) network input, laid out channels-last."""
+    images = images.flip(-1) if preprocess.bgr else images
+    # Constants as long as a row, as a last axis of three defeats vectorization.
+    std = torch.tensor(preprocess.std * images.shape[2], device=images.device)
+    mean = torch.tensor(preprocess.mean * images.shape[2], device=images.device)
+    rows = torch.addcmul(-mean / std, images.flatten(2).float(), 1 / (255 * std))
+    return rows.view(images.shape).permute(0, 3, 1, 2)
+
+
+def encode(network: nn.Module, inputs: Tensor, views: int = 1) -> Tensor:
+    """(B, views·D). IEPT's four anticlockwise rotations each have a pass of their own."""
+    turned = [inputs, *(inputs.rot90(turns, (2, 3)) for turns in range(1, views))]
+    outputs = [network(view.contiguous(memory_format=_layout(network))) for view in turned]
+    if not isinstance(outputs[0], Tensor) or outputs[0].shape[:1] != inputs.shape[:1]:
+        raise InputError("The backbone must return one tensor of shape (batch, D). Wrap it so.")
+    return torch.cat([output.flatten(1).float() for output in outputs], dim=1)
+
+
+def _layout(network: nn.Module) -> torch.memory_format:
+    # Channels-last is far faster, but breaks the `.view` calls that users' modules often make.
+    fast = getattr(network, "hubless_channels_last", False)
+    return torch.channels_last if fast else torch.contiguous_format
+
+
+def place(network: nn.Module, device: torch.device) -> nn.Module:
+    return network.to(device, memory_format=_layout(network))  # type: ignore[call-overload]
+
+
+def frozen(network: nn.Module, device: torch.device) -> nn.Module:
+    """A copy for inference, with batch norms folded into the convolutions before them."""
+    network = copy.deepcopy(network).eval().requires_grad_(False)
+    # Only a plain Sequential is sure to run its layers one after the other.
+    for chain in [module for module in network.modules() if type(module) is nn.Sequential]:
+        for i, (conv, norm) in enumerate(itertools.pairwise(list(chain))):
+            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                if norm.running_mean is not None:
+                    chain[i], chain[i + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+    return place(network, device)
+
+
+def embed_batches(
+    network: nn.Module, batches: Iterable[Tensor], count: int, device: torch.device, views: int = 1
+) -> np.ndarray:
+    """Float32 features of standardized batches. `network` itself is left as it was."""
+    network = frozen(network, device)
+    features, start = np.empty(0, np.float32), 0
+    # cuDNN would otherwise round products to TF32's ten bits.
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        for batch in batches:
+            vectors = encode(network, batch.to(device), views).cpu().numpy()
+            if start == 0:
+                features = np.empty((count, vectors.shape[1]), np.float32)
+            features[start : start + len(vectors)] = vectors
+            start += len(vectors)
+    return features
+
+
+def batch_size_for(side: int, device: torch.device) -> int:
+    """On a CPU, few enough images for the first layer's output to stay in the cache."""
+    return max(4, (256 if device.type == "cuda" else 8) * 84**2 // side**2)
+
+
+def embed_pixels(
+    network: nn.Module,
+    pixels: Pixels,
+    preprocess: Preprocess,
+    device: torch.device,
+    views: int = 1,
+    batch_size: int | None = None,
+    description: str = "Embedding",
+) -> np.ndarray:
+    size = batch_size or batch_size_for(preprocess.size, device)
+    # Reading many batches at a time spares the CPU's cores a thread switch for each.
+    blocks = pixels.batches(size * max(1, 256 // size), description)
+    batches = (
+        standardize(batch, preprocess)
+        for block in blocks
+        for batch in torch.from_numpy(block).to(device).split(size)
+    )
+    return embed_batches(network, batches, pixels.count, device, views)

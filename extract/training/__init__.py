@@ -1,0 +1,3 @@
+"""Pre-training and episodic training."""
+
+__all__: list[str] = []

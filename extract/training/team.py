@@ -1,0 +1,53 @@
+"""The processes of one run: one alone, or several under `torchrun`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from ..devices import pick_device
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader validates and writes."""
+        return self.rank == 0
+
+    def wrap(self, learner: nn.Module) -> nn.Module:
+        return nn.parallel.DistributedDataParallel(learner) if self.size > 1 else learner
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values / self.size
+
+    def wait(self) -> None:
+        self.mean(torch.zeros(1, device=self.device)).item()
+
+
+@contextmanager
+def join(device_name: str) -> Iterator[Team]:
+    device = pick_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Team(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    # The others wait while the leader fills the image cache or validates.
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=4))
+    try:
+        yield Team(device, dist.get_rank(), dist.get_world_size())
+    finally:
+        dist.destroy_process_group()

@@ -1,0 +1,3 @@
+"""The command line, recipes and the step runner."""
+
+__all__: list[str] = []
