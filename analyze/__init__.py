@@ -1,0 +1,25 @@
+"""Stage two: episodic evaluation, hubness and reports, from cached features."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .evaluation import evaluate
+    from .hubs.analysis import hubness, neighbors
+    from .prediction import predict
+
+__all__ = ["evaluate", "hubness", "neighbors", "predict"]
+
+_HOMES = {
+    "evaluate": "evaluation",
+    "hubness": "hubs.analysis",
+    "neighbors": "hubs.analysis",
+    "predict": "prediction",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use: training needs only the equations and the sampler.
+    if name in _HOMES:
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -72,8 +72,8 @@ def embed_batches(
 
 
 def batch_size_for(side: int, device: torch.device) -> int:
-    """On a CPU, few enough images for the first layer's output to stay in the cache."""
-    return max(4, (256 if device.type == "cuda" else 8) * 84**2 // side**2)
+    """On a CPU, larger batches only spill out of the cache."""
+    return max(4, (256 if device.type == "cuda" else 32) * 84**2 // side**2)
 
 
 def embed_pixels(

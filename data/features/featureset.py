@@ -28,6 +28,11 @@ class Head:
     alpha: float | None = None  # IMP's concentration
     epsilon: float | None = None  # SEN's ε at test time
 
+    def __post_init__(self) -> None:
+        for name in ("weight", "bias"):
+            if isinstance(values := getattr(self, name), list):
+                object.__setattr__(self, name, np.array(values))
+
     def as_json(self) -> dict[str, Any]:
         return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in vars(self).items()}
 

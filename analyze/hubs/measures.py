@@ -1,0 +1,54 @@
+"""Measures of hubness. `counts` is each point's k-occurrence, zeros included."""
+
+import math
+
+import numpy as np
+
+
+def k_occurrence(neighbors: np.ndarray) -> np.ndarray:
+    """N_k: how often each point is among the k nearest of the others."""
+    return np.bincount(neighbors.ravel(), minlength=len(neighbors))
+
+
+def foreign_occurrence(neighbors: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The part of N_k that comes from points of other classes."""
+    return np.bincount(neighbors[codes[neighbors] != codes[:, None]], minlength=len(neighbors))
+
+
+def skewness(counts: np.ndarray) -> float:
+    """Eq. 18 of Fei et al., with population moments. Undefined when all counts are equal."""
+    spread = counts.std()
+    return float(np.mean((counts - counts.mean()) ** 3) / spread**3) if spread else math.nan
+
+
+def robin_hood(counts: np.ndarray) -> float:
+    """The share of occurrences that would have to move to make all counts equal."""
+    return float(np.abs(counts - counts.mean()).sum() / (2 * counts.sum()))
+
+
+def gini(counts: np.ndarray) -> float:
+    """Σᵢ Σⱼ |Oᵢ − Oⱼ| / (2n·ΣO), by way of the sorted counts."""
+    n = len(counts)
+    return float((2 * np.arange(n) - n + 1) @ np.sort(counts) / (n * counts.sum()))
+
+
+def atkinson(counts: np.ndarray) -> float:
+    """With ε = ½."""
+    return float(1 - np.sqrt(counts).mean() ** 2 / counts.mean())
+
+
+def summary(counts: np.ndarray, k: int) -> dict[str, float]:
+    return {
+        "skewness": skewness(counts),
+        "robin_hood": robin_hood(counts),
+        "gini": gini(counts),
+        "atkinson": atkinson(counts),
+        "antihub_occurrence": float(np.mean(counts == 0)),
+        "hub_occurrence": float(counts[counts >= 2 * k].sum() / counts.sum()),
+        "groupie_ratio": float(counts.max() / counts.sum()),
+    }
+
+
+def top_prototype_share(counts: np.ndarray) -> float:
+    """The mean share of an episode's queries that its busiest prototype takes; 1/ways is even."""
+    return float(counts.max(1).sum() / counts.sum())
