@@ -49,7 +49,9 @@ def choices(
     what: str, value: Any, valid: Iterable[str], aliases: Mapping[str, str] | None = None
 ) -> list[Choice]:
     """A mapping, or `NAME=CHOICE` in text, gives the printed names."""
-    pairs = list(value.items()) if isinstance(value, Mapping) else [(None, v) for v in as_list(value)]
+    pairs = (
+        list(value.items()) if isinstance(value, Mapping) else [(None, v) for v in as_list(value)]
+    )
     found: dict[str, Choice] = {}
     for name, item in pairs:
         if name is None and isinstance(item, str) and "=" in item.partition("/")[0]:

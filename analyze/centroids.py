@@ -30,7 +30,9 @@ def nearest_centroids(space: Space, centred: Centred, episodes: Episodes) -> np.
         return nearest
 
     width = ways * max(episodes.query[0].size, size)
-    return np.concatenate([*kernels.in_parallel(predict, row_blocks(len(episodes), width, 1 << 20))])
+    return np.concatenate(
+        [*kernels.in_parallel(predict, row_blocks(len(episodes), width, 1 << 20))]
+    )
 
 
 def _nearest_and_gap(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

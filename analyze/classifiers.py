@@ -95,7 +95,9 @@ def reference_predictions(space: Space, classifier: Classifier, episodes: Episod
     queries = episodes.query.reshape(len(episodes), -1)
     predictions = np.empty(queries.shape, np.int32)
     bits = random_bits(0)
-    for block in row_blocks(len(episodes), episodes.rows[0].size * space.features.shape[1], 1 << 19):
+    for block in row_blocks(
+        len(episodes), episodes.rows[0].size * space.features.shape[1], 1 << 19
+    ):
         rows = queries[block]
         # Queries lie in class order, which would give their labels away to the user's function.
         keys = bits.random_raw(rows.shape) if classifier.own else np.zeros(rows.shape, bool)

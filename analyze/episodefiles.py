@@ -34,7 +34,11 @@ def read_episodes(path: Path, split: Split) -> list[Episodes]:
     with concerning(path):
         if not names or any(f"query{name}" not in arrays for name in names):
             raise InputError("It needs a `support` and a `query` array of row numbers. Add them.")
-        if "ids" in arrays and split.ids is not None and not np.array_equal(arrays["ids"], split.ids):
+        if (
+            "ids" in arrays
+            and split.ids is not None
+            and not np.array_equal(arrays["ids"], split.ids)
+        ):
             raise InputError("It was drawn from other images, or another order. Export it again.")
         return [_checked(arrays[f"support{n}"], arrays[f"query{n}"], split) for n in names]
 

@@ -58,7 +58,7 @@ class ClassPool:
         self.starts = (np.cumsum(sizes) - sizes)[kept]
         self.rows = np.argsort(codes, kind="stable").astype(np.int32)
 
-    def check(self, protocol: Protocol, mend: str = "pass --drop-small-classes") -> None:
+    def check(self, protocol: Protocol, mend: str = "add samples") -> None:
         ways, shots, queries = protocol
         if not 2 <= ways <= len(self.sizes):
             raise InputError(

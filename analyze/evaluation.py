@@ -110,7 +110,14 @@ class Plan:
 
     @classmethod
     def make(
-        cls, classifier: Any, ways: Any, shots: Any, queries: Any, episodes: Any, seed: Any, **more: Any
+        cls,
+        classifier: Any,
+        ways: Any,
+        shots: Any,
+        queries: Any,
+        episodes: Any,
+        seed: Any,
+        **more: Any,
     ) -> "Plan":
         if more.get("episodes_from") and (ways is not None or shots is not None):
             raise InputError("--episodes-from fixes the ways and shots. Leave those two out.")
@@ -127,13 +134,15 @@ class Plan:
             **more,
         )
 
-    def protocols(self, classes: np.ndarray, codes: np.ndarray) -> dict[Protocol, ClassPool]:
+    def protocols(
+        self, classes: np.ndarray, codes: np.ndarray, flag: str = "--drop-small-classes"
+    ) -> dict[Protocol, ClassPool]:
         """Each protocol with the classes that it draws on, all checked before any is run."""
         pools = {}
         for ways, shots in itertools.product(self.ways or [5], self.shots or [1, 5]):
             pool = ClassPool(classes, codes, shots + self.queries if self.drop_small_classes else 0)
             protocol = Protocol(ways or len(pool.sizes), shots, self.queries)
-            pool.check(protocol)
+            pool.check(protocol, f"leave such classes out with {flag}")
             pools[protocol] = pool
         return pools
 
@@ -237,11 +246,15 @@ def _measure(subject: Subject, plan: Plan) -> list[Accuracy]:
     if reused:
         log.info(f"{name}: reused {reused} of {len(records)} results, whose inputs are unchanged.")
     if plan.export_episodes:
-        write_episodes(Path(plan.export_episodes), split, [t.episodes for t in trials if t.episodes])
+        write_episodes(
+            Path(plan.export_episodes), split, [t.episodes for t in trials if t.episodes]
+        )
     return records
 
 
-def _score_episodes(split: Split, space: Space, centred: Callable[[], Centred], rule: Classifier, trial: _Trial) -> dict[str, Any]:
+def _score_episodes(
+    split: Split, space: Space, centred: Callable[[], Centred], rule: Classifier, trial: _Trial
+) -> dict[str, Any]:
     def tally(episodes: Episodes) -> np.ndarray:
         """(episodes, true way, predicted way) counts."""
         ways, _, queries = episodes.protocol
@@ -266,7 +279,9 @@ def _score_episodes(split: Split, space: Space, centred: Callable[[], Centred], 
         "top_prototype_share": top_prototype_share(np.einsum("etp->ep", counts)),
         "confusions": _confusions(classes[:, :, None], classes[:, None, :], counts),
         "supports": _NOTHING,
-        "disjoint_correct": np.einsum("eww->e", tally(trial.disjoint)) if trial.disjoint else _NOTHING,
+        "disjoint_correct": np.einsum("eww->e", tally(trial.disjoint))
+        if trial.disjoint
+        else _NOTHING,
         "transductive": space.transductive or is_transductive(space, rule, trial.episodes),
     }
 

@@ -18,3 +18,15 @@ def student_interval(values: np.ndarray) -> float:
     if count < 2:
         return math.nan
     return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(count)
+
+
+def welch_interval(a: np.ndarray, b: np.ndarray) -> float:
+    """For the difference between the means of two independent groups of at least two."""
+    from scipy.special import stdtrit
+
+    counts = np.array([len(a), len(b)])
+    variances = np.array([a.var(ddof=1), b.var(ddof=1)]) / counts
+    if not variances.any():
+        return 0.0
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    return float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))

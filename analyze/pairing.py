@@ -51,5 +51,7 @@ def find_baseline(record: Accuracy, records: Sequence[Accuracy], baseline: str) 
         ):
             matches.append(other)
     return min(
-        matches, key=lambda m: (m.base != record.base, m.shrinkage != record.shrinkage), default=None
+        matches,
+        key=lambda m: (m.base != record.base, m.shrinkage != record.shrinkage),
+        default=None,
     )

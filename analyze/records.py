@@ -112,7 +112,10 @@ class Store:
         self.folder = out / "records"
 
     def path(self, kind: str, features: str, split: str, content: str, question: Any) -> Path:
-        return self.folder / f"{kind}-{_subject(features, split)}-{content[:12]}-{fingerprint(question)}.npz"
+        return (
+            self.folder
+            / f"{kind}-{_subject(features, split)}-{content[:12]}-{fingerprint(question)}.npz"
+        )
 
     def find(self, path: Path, key: str, kind: type[R]) -> R | None:
         with suppress(ValueError):  # one that is missing or damaged is computed again
@@ -123,7 +126,9 @@ class Store:
 
     def put(self, path: Path, record: Record) -> None:
         (make_folder(self.folder) / OUTPUT_MARK).touch()
-        arrays: dict[str, Any] = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+        arrays: dict[str, Any] = {
+            k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)
+        }
         fields = {name: value for name, value in vars(record).items() if name not in arrays}
         text = json.dumps({"format_version": FORMAT_VERSION, "kind": record.kind, **fields})
         with atomic(path) as temporary:

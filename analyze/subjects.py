@@ -122,12 +122,12 @@ class Subject:
         head = self.features.head
         return {
             "content": fingerprint(self.split.fingerprint, head and head.as_json()),
-            "labelling": fingerprint(self.split.codes if self.split.labels is not None else len(self.split)),
+            "labelling": fingerprint(
+                self.split.codes if self.split.labels is not None else len(self.split)
+            ),
         }
 
-    def slot(
-        self, kind: type[R], norm: Choice, space: Space, question: Any, inputs: Any
-    ) -> "Slot":
+    def slot(self, kind: type[R], norm: Choice, space: Space, question: Any, inputs: Any) -> "Slot":
         """`question` tells a result from others that stay; `inputs` from those it replaces."""
         request, name = self.request, self.features.name
         uses_base = request.base is not None and norm.kind in ("cl2n", "whiten", None)
@@ -148,7 +148,9 @@ class Subject:
         store = Store(request.out)
         path = store.path(kind.kind, name, request.split, fields["content"], question)
         # Nothing can tell whether a user's function, or anything that it calls, has changed.
-        return Slot(fields, store, path, None if norm.own else store.find(path, fields["key"], kind))
+        return Slot(
+            fields, store, path, None if norm.own else store.find(path, fields["key"], kind)
+        )
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,9 @@ def check_same_model(ours: FeatureSet, other: FeatureSet, size: int, role: str) 
     sizes |= set() if other.train_mean is None else {len(other.train_mean)}
     mend = f"Give {role} features from the same model."
     if sizes - {size}:
-        raise InputError(f"{other.name} has {sizes.pop()} dimensions, and {ours.name} {size}. {mend}")
+        raise InputError(
+            f"{other.name} has {sizes.pop()} dimensions, and {ours.name} {size}. {mend}"
+        )
     for key, what in (("weights", "weights"), ("preprocess", "preprocessing")):
         a, b = ours.provenance.get(key), other.provenance.get(key)
         if a and b and a != b:

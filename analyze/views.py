@@ -19,7 +19,9 @@ from .records import Accuracy, Hubness, Record, Store, read_record, record_files
 
 TOP_HUBS = 10
 MOST_CONFUSED = 20
-_ALWAYS = "features split norm classifier ways shots queries episodes seed accuracy ci95 k n skewness"
+_ALWAYS = (
+    "features split norm classifier ways shots queries episodes seed accuracy ci95 k n skewness"
+)
 
 
 def _frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
@@ -142,7 +144,9 @@ def hub_table(records: Sequence[Hubness], most: int = TOP_HUBS) -> pd.DataFrame:
     for record in records:
         counts = measures.k_occurrence(record.neighbors)
         labelled = len(record.codes) > 0
-        foreign = measures.foreign_occurrence(record.neighbors, record.codes) if labelled else counts
+        foreign = (
+            measures.foreign_occurrence(record.neighbors, record.codes) if labelled else counts
+        )
         for row in np.argsort(-counts, kind="stable")[:most]:
             hub = {
                 "id": str(record.ids[row]),
@@ -179,7 +183,9 @@ def write_tables(folder: Path, records: Sequence[Record], baseline: str | None =
     for name, table in tables.items():
         if len(table):
             write_text(folder / f"{name}.csv", to_csv(table.round(6)))
-        elif (old := folder / f"{name}.csv").exists() and old.read_bytes()[:15] == b"features,split,":
+        elif (old := folder / f"{name}.csv").exists() and old.read_bytes()[
+            :15
+        ] == b"features,split,":
             old.unlink(missing_ok=True)  # all that it showed has been superseded
 
 
@@ -206,6 +212,8 @@ def write_views(out: Path, baseline: str | None = None) -> None:
 def _last_baseline(out: Path) -> str | None:
     """So that a later command doesn't take the differences out of `accuracy.csv`."""
     try:
-        return str(pd.read_csv(out / "accuracy.csv", nrows=1, dtype=str, na_filter=False).baseline[0])
+        return str(
+            pd.read_csv(out / "accuracy.csv", nrows=1, dtype=str, na_filter=False).baseline[0]
+        )
     except (OSError, ValueError, AttributeError, KeyError):
         return None

@@ -83,9 +83,7 @@ def load_model(
         model = Model(network, name, timm_preprocess(name, network))
     else:
         path = weights_file(Path(weights))
-        with reading(path, "a checkpoint"), path.open("rb") as file:
-            is_safetensors = file.read(9)[8:] == b"{"
-        content, about = load_tensors(path) if is_safetensors else (load_torch(path), {})
+        content, about = _read(path)
         if about:
             model = _ours(path, content, about, backbone)
         else:
@@ -94,6 +92,36 @@ def load_model(
         log.warning(f"{weights} expects: {model.preprocess}. As asked, it gets: {chosen}.")
         return replace(model, preprocess=chosen)
     return model
+
+
+def implied_backbone(weights: str) -> str:
+    """The backbone that these weights are for, where they say so and it is none of the user's."""
+    if weights.startswith("timm:"):
+        return weights
+    path = weights_file(Path(weights))
+    content, about = _read(path)
+    name = about.get("backbone") if about else _layout(content, _state_dict(path, content))[1]
+    if not name or is_function_name(name):
+        raise InputError(f"{path} needs its backbone named. Pass --backbone.")
+    return name
+
+
+def _read(path: Path) -> tuple[Any, dict[str, Any]]:
+    with reading(path, "a checkpoint"), path.open("rb") as file:
+        is_safetensors = file.read(9)[8:] == b"{"
+    return load_tensors(path) if is_safetensors else (load_torch(path), {})
+
+
+def _layout(content: Any, state: dict[str, Tensor]) -> tuple[str, str]:
+    """Whose checkpoint this is and for which backbone; both empty for a bare state dict."""
+    if "arch" in content and "state_dict" in content:
+        return "SimpleShot", _SIMPLESHOT_NAMES.get(content["arch"], content["arch"])
+    if "params" in content or ("args" in content and "state_dict" in content):
+        last = [
+            t for n, t in state.items() if re.fullmatch(r"(encoder\.|module\.)*3\.0\.weight", n)
+        ]
+        return "FEAT", f"conv4-{len(last[0])}" if last else "resnet12"
+    return "", ""
 
 
 def _ours(
@@ -128,14 +156,11 @@ def _theirs(
     heads = [t for name, t in state.items() if name.split(".")[0] in _KNOWN_HEADS[:-1]]
     classes = len(heads[0]) if heads else None
     trained_on = _TRAINED_ON.get(classes or 0)
-    if "arch" in content:
-        author, implied = "SimpleShot", _SIMPLESHOT_NAMES.get(content["arch"], content["arch"])
+    author, implied = _layout(content, state)
+    if author == "SimpleShot":
         # It tests its classifiers on enlarged images, and its ProtoNet, which has no head, not.
         usual = PREPROCESSING["simpleshot" if heads else "plain"]
-    elif "params" in content or ("args" in content and "state_dict" in content):
-        author = "FEAT"
-        last = [t for name, t in state.items() if name.endswith("3.0.weight")]
-        implied = f"conv4-{len(last[0])}" if last else "resnet12"
+    elif author == "FEAT":
         tiered = (trained_on or dataset.name) == "tiered"
         usual = PREPROCESSING["feat" + "-tiered" * tiered + "-resnet12" * (implied == "resnet12")]
     elif backbone and chosen:
@@ -152,8 +177,8 @@ def _theirs(
     if name != implied:
         log.warning(f"As asked, it runs as {name}, so its features aren't those of {author}.")
     training: dict[str, Any] = {"published_by": author}
-    if heads:
-        training["method"] = "pretrain"
+    if heads or author == "SimpleShot":
+        training["method"] = "pretrain" if heads else "protonet"
     if trained_on:
         training |= {"dataset": trained_on, "classes": BENCHMARKS[trained_on].classes["train"]}
     return Model(network, name, usual, None, training)
@@ -186,7 +211,9 @@ def _filled(path: Path, backbone: str, state: dict[str, Tensor]) -> nn.Module:
         # Old files lack the batch counters, which only a BN without momentum reads.
         "missing": [n for n in expected if n not in found and "num_batches_tracked" not in n],
         "surplus": [n for n in found if n not in expected and n.split(".")[0] not in _KNOWN_HEADS],
-        "of another shape": [n for n in expected if n in found and found[n].shape != expected[n].shape],
+        "of another shape": [
+            n for n in expected if n in found and found[n].shape != expected[n].shape
+        ],
     }
     if any(faults.values()):
         report = "; ".join(f"{kind}: {listed(names)}" for kind, names in faults.items() if names)

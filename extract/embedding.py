@@ -1,6 +1,7 @@
 """Embedding a data set's splits with a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,9 @@ def extract(
     out: Path | None = None,
     split_seed: int | None = None,
     quiet: bool = False,
+    grid: dict[str, list[Any]] | None = None,
 ) -> FeatureSet:
+    """`grid` records the settings among which validation chose these weights."""
     where = pick_device(device)
     names = [split_name(name) for name in splits]
     if out and out.is_dir():
@@ -78,9 +81,32 @@ def extract(
         # The folder that the model was trained on: keep its training classes out of the test.
         dataset = open_dataset(spec, recorded, quiet=True)
     features = embed_dataset(model, dataset, names or list(dataset.splits), where, batch_size)
+    if grid:
+        features.provenance["grid"] = grid
     if out:
         hdf5.write(out, features)
     return features
+
+
+def embed_folders(
+    weights: str | None,
+    folders: dict[int, str],
+    backbone: str | None,
+    preprocess: str | None,
+    device: str,
+    skip_unreadable: bool,
+) -> dict[int, FeatureSet]:
+    """For `predict`: the supports at 0, and at 1 the queries, whose subfolders mean nothing."""
+    where = pick_device(device)
+    datasets = {
+        role: open_dataset(
+            DataSpec(str(Path(path).absolute()), None, False, skip_unreadable, role == 1)
+        )
+        for role, path in folders.items()
+    }
+    model = find_model(weights, next(iter(datasets.values())), backbone, preprocess)
+    model = replace(model, training={})  # labelling classes seen in training is no leak
+    return {role: embed_dataset(model, d, ["test"], where, None) for role, d in datasets.items()}
 
 
 def _seen(model: Model, dataset: Dataset, split: str) -> list[str]:

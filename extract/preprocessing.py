@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..data.errors import choose
-from ..data.images.dataset import Dataset
 from ..data.images.benchmarks import BENCHMARKS
+from ..data.images.dataset import Dataset
 from ..data.images.source import View
 
 _CONSTANTS = {

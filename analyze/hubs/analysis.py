@@ -47,7 +47,9 @@ def hubness(
     number of points, so `samples` draws a seeded subset to compare sets of different sizes.
     """
     request = Request.make(norm, split, base, shrinkage, labels, class_split, out)
-    records, errors = run_hubness(features, labels, request, Plan.make(k, samples, seed, device), jobs)
+    records, errors = run_hubness(
+        features, labels, request, Plan.make(k, samples, seed, device), jobs
+    )
     raise_errors(errors)
     return views.hubness_table(records)
 

@@ -113,7 +113,9 @@ def on_cpu(spaces: list[Space], centred: Centred, count: int, title: str) -> lis
 def on_gpu(centred: Centred, count: int, title: str) -> Candidates:
     points = centred.points
     blocks = list(row_blocks(len(points), 1, 1 << 15))
-    hits = [kernels.gpu_search(points[b], points, count + 1) for b in track(blocks, title, len(blocks))]
+    hits = [
+        kernels.gpu_search(points[b], points, count + 1) for b in track(blocks, title, len(blocks))
+    ]
     distances, rows = (np.concatenate(part) for part in zip(*hits, strict=True))
     # Among duplicates, a point may be any of its own hits, or none of them.
     others = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :count]

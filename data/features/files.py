@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError, listed, log
 from ..splits import SPLITS, split_name
+from ..storage import file_fingerprint
 from . import hdf5
 from .discovery import FeatureFiles, find_feature_sets, labels_file
 from .featureset import FeatureSet, Split, make_split, mean_of
@@ -33,10 +34,25 @@ def load_features(
     return load_set(one_set(path), Hints(Path(labels) if labels else None, class_split), wanted)
 
 
+def import_files(paths: Sequence[str], hints: Hints, out: Path) -> FeatureSet:
+    """Write the files, and their siblings, as one feature file."""
+    sets = find_feature_sets(paths)
+    roles = {path: role for files in sets for path, role in files.roles.items()}
+    if out.resolve() in (path.resolve() for path in roles):
+        raise InputError(f"--out would overwrite the input {out}. Choose another name.")
+    features = load_set(FeatureFiles(sets[0].name, roles), hints, SPLITS)
+    origins = {path.name: file_fingerprint(path) for path in roles}
+    features = replace(features, provenance=features.provenance | {"imported_from": origins})
+    hdf5.write(out, features)
+    return features
+
+
 def one_set(path: str | Path) -> FeatureFiles:
     sets = find_feature_sets([path])
     if len(sets) > 1:
-        raise InputError(f"{path} holds several feature sets: {listed(s.name for s in sets)}. Name one.")
+        raise InputError(
+            f"{path} holds several feature sets: {listed(s.name for s in sets)}. Name one."
+        )
     return sets[0]
 
 
@@ -125,5 +141,7 @@ def save_features(
         }
         if len({part.features.shape[1] for part in splits.values()}) != 1:
             raise InputError("Give at least one split, and the same feature size in each.")
-        features = FeatureSet(splits, mean_of(splits["train"].features) if "train" in splits else None)
+        features = FeatureSet(
+            splits, mean_of(splits["train"].features) if "train" in splits else None
+        )
     hdf5.write(Path(path), features)

@@ -15,6 +15,7 @@ from ..storage import fingerprint
 from .benchmarks import BENCHMARKS, Benchmark
 from .cache import ImageCache, Pixels
 from .forms import fetch, glyphs, recognize
+from .forms.folders import loose_images
 from .source import Source, View
 
 
@@ -26,6 +27,7 @@ class DataSpec:
     data: str | None = None
     download: bool = False
     skip_unreadable: bool = False
+    unlabelled: bool = False  # every image below the folder, with no classes or splits
 
     @property
     def benchmark(self) -> Benchmark | None:
@@ -33,7 +35,11 @@ class DataSpec:
 
     @property
     def name(self) -> str:
-        return self.benchmark.name if self.benchmark else Path(self.dataset).resolve().name
+        if self.benchmark:
+            return self.benchmark.name
+        # A folder that happens to be called `mini` wasn't checked against that benchmark.
+        folder = Path(self.dataset).resolve().name
+        return f"{folder}-folder" if folder in BENCHMARKS else folder
 
     def check_name(self) -> None:
         if not self.benchmark and not Path(self.dataset).is_dir():
@@ -120,7 +126,9 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
     """A folder without splits is all `test`, unless `split_seed` is given to divide its classes."""
     spec.check_name()
     root, source = _locate(spec)
-    cache = ImageCache(source, f"{spec.benchmark and spec.name}:{root}", not spec.benchmark)
+    cache = ImageCache(
+        source, f"{spec.benchmark and spec.name}:{root}:{spec.unlabelled}", not spec.benchmark
+    )
     faults = cache.index["faults"].tolist()
     report = f"{len(faults)} unreadable images in {root}:\n  " + "\n  ".join(faults)
     if faults and not spec.skip_unreadable:
@@ -166,7 +174,7 @@ def _locate(spec: DataSpec) -> tuple[Path | None, Source]:
     benchmark = spec.benchmark
     if benchmark is None:
         root = Path(spec.dataset).resolve()
-        if source := recognize(root, None):
+        if source := loose_images(root) if spec.unlabelled else recognize(root, None):
             return root, source
         raise InputError(
             f"Found no images in {root}. Use {{train,val,test}}/<class>/ folders, "

@@ -19,7 +19,9 @@ def timm_model(name: str) -> nn.Module:
         return timm.create_model(name, pretrained=True, num_classes=0)
     except (OSError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"Can't load timm:{name} ({cause}). Check the name and network.") from error
+        raise InputError(
+            f"Can't load timm:{name} ({cause}). Check the name and network."
+        ) from error
 
 
 def timm_preprocess(name: str, model: nn.Module) -> Preprocess:

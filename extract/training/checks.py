@@ -8,8 +8,6 @@ from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset, ImageSplit
 from ..settings import Episodic, Training
 
-_MEND = "add images"
-
 
 def class_pool(split: ImageSplit, rows: np.ndarray | slice = slice(None)) -> ClassPool:
     if split.labels is None:
@@ -40,8 +38,8 @@ def check_data(dataset: Dataset, training: Training) -> None:
     train = dataset.split("train")
     with concerning(f"The train split of {dataset.name}"):
         episodic = isinstance(training.settings, Episodic)
-        class_pool(train).check(training_protocol(training) if episodic else Protocol(2, 1, 0), _MEND)
+        class_pool(train).check(training_protocol(training) if episodic else Protocol(2, 1, 0))
     if val := dataset.splits.get("val"):
         with concerning(f"The val split of {dataset.name}"):
             pool = class_pool(val, validation_rows(val, training))
-            pool.check(validation_protocol(pool, training), _MEND)
+            pool.check(validation_protocol(pool, training))

@@ -1,6 +1,7 @@
 """One training run, from its inputs to the files in its folder."""
 
 import platform
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib.metadata import version
@@ -36,6 +37,7 @@ def train(
     device: str = "auto",
     workers: int | None = None,
     quiet: bool = False,
+    report: Callable[[float], None] = lambda share: None,
 ) -> None:
     """Train into `folder`, carrying on from whatever an earlier attempt finished."""
     with join(device) as team, ExitStack() as stack:
@@ -60,7 +62,10 @@ def train(
         if team.leads and trainer.validator is None:
             log.warning(f"{dataset.name} has no validation split, so the last epoch is kept.")
         for row in trainer.epochs(folder):
-            validation = f", validation {row['val_accuracy']:.2f} %" if "val_accuracy" in row else ""
+            report(row["epoch"] / training.settings.epochs)
+            validation = (
+                f", validation {row['val_accuracy']:.2f} %" if "val_accuracy" in row else ""
+            )
             log.info(
                 f"Epoch {row['epoch']} of {training.settings.epochs}: loss {row['train_loss']:.3f}"
                 f"{validation} ({row['seconds']:.0f} s)"
@@ -139,7 +144,9 @@ def _finish(folder: Path, run: dict[str, Any], trainer: Trainer, start: Model) -
         "classes": list(dict.fromkeys(seen)),
         "selected": selected,
         "history": history,
-        "started_from": {k: v for k, v in start.training.items() if k not in ("classes", "history")},
+        "started_from": {
+            k: v for k, v in start.training.items() if k not in ("classes", "history")
+        },
     }
     save_model(folder / WEIGHTS, replace(start, head=trainer.learner.head(), training=record))
     write_json(folder / RUN, run | {"selected": selected})

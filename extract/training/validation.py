@@ -57,7 +57,9 @@ class Validator:
         figures = {
             "val_none": self._accuracy(features, centroid),
             "val_l2": self._accuracy(equations.l2(features), centroid),
-            "val_cl2n": self._accuracy(equations.cl2n(features, embed(self.base).mean(0)), centroid),
+            "val_cl2n": self._accuracy(
+                equations.cl2n(features, embed(self.base).mean(0)), centroid
+            ),
             "val_cs_l2": self._accuracy(features, lambda s, q: centroid(*equations.cs_l2(s, q))),
             "val_zn": self._accuracy(equations.zn(features), centroid),
         }

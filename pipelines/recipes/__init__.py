@@ -1,0 +1,3 @@
+"""Recipes: TOML files that say which models to train and how to test them."""
+
+__all__: list[str] = []

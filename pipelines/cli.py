@@ -1,0 +1,50 @@
+"""The `hubless` command."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ..data.errors import InputError, log
+from .commands import analysis, inspection, stage_one
+
+app = typer.Typer(
+    help="Few-shot image classification: train once, cache the embeddings, then ask the cache.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(stage_one.run)
+app.command()(stage_one.train)
+app.command()(stage_one.extract)
+app.command("import")(analysis.import_)
+app.command()(analysis.evaluate)
+app.command()(analysis.hubness)
+app.command()(analysis.predict)
+app.command()(analysis.report)
+app.command()(inspection.info)
+app.command("list")(inspection.list_)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, as a progress bar replaces sys.stderr while it is drawn.
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    handler, level = _Messages(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="hubless")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        mistake = isinstance(error, InputError | PermissionError)
+        raise SystemExit(2 if mistake else 1) from None
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
