@@ -97,7 +97,8 @@ def _pairs(flag: str, given: Mapping[str, Any] | Sequence[str] | None) -> list[t
 def _value(name: str, record: Record, results: Results) -> str:
     """A field as the user types it."""
     if name == "features":
-        return results.model(record)
+        # Each shot's model has a skewness of its own, but they fill one row of accuracies.
+        return results.family(record) if isinstance(record, Hubness) else results.model(record)
     value = results.data_name(record) if name == "dataset" else FIELDS[name](record)
     return "" if value is None else str(value)
 
@@ -136,7 +137,7 @@ def general_table(
         return tuple(_text(f, record, results) for f in fields)
 
     def heading(record: Record) -> str:
-        return ", ".join(filter(None, texts(column_fields, record))) or title.split()[0]
+        return ", ".join(filter(None, texts(column_fields, record))) or name
 
     # Rows of different protocols are separate blocks, so that no best is found across them.
     block_fields = [f for f in row_fields if f in _PROTOCOL]

@@ -252,7 +252,7 @@ def departures(paper: str, record: Record) -> Iterator[str]:
     provenance, training = record.provenance, record.training
     if provenance["dataset"] in ("mini", "cub") and (side := provenance["image_side"]):
         yield (
-            f"Our {provenance['dataset']} is a {side} px copy ({provenance['form']}), where the "
+            f"Our {provenance['dataset']} is a copy at {side} px ({provenance['form']}), where the "
             "paper crops from full-size images."
         )
     for stage in filter(None, (training, training.get("started_from"))):

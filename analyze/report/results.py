@@ -132,7 +132,7 @@ def _find_families(records: list[Record], repeats: Sequence[tuple[str, str]]) ->
             plain = re.sub(r"[-_/]?seed[-_=]?\d+", "", names[0]).strip("/") or names[0]
             title = (
                 plain
-                if plain in names or plain not in families.values() and plain not in sets
+                if plain in names or (plain not in families.values() and plain not in sets)
                 else names[0]
             )
             families |= dict.fromkeys(seeds.values(), title)

@@ -34,8 +34,8 @@ def all_tables(results: Results, layout: Layout) -> list[Table]:
     general = [
         general_table(name, title, records, results, layout)
         for name, title, records in [
-            ("accuracy", "Accuracy of each method.", results.accuracy),
-            ("hubness", "Skewness under each normalization.", results.hubness),
+            ("accuracy", "Few-shot classification.", results.accuracy),
+            ("hubness", "Hubness.", results.hubness),
         ]
         if records
     ]

@@ -10,10 +10,12 @@ from typing import Any
 
 from ...data.errors import InputError, choose, concerning, reading, unknown
 from ...data.images.benchmarks import BENCHMARKS
+from ...data.storage import check_version
 from ...extract.backbones import BACKBONES
 from ...extract.settings import METHODS
 from .schema import DEFAULTS, checked, full_key
 
+FORMAT_VERSION = 1
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 Scope = tuple[str, str]  # ("", ""), ("when", "tiered/resnet12") or ("rows", "protonet")
@@ -79,6 +81,7 @@ def _layers(name: str, folder: Path, children: list[Path]) -> list[Layer]:
     with concerning(path):
         if not table:
             raise InputError('It is empty. Start it with extends = "standard".')
+        check_version(path, table.pop("format_version", 1), FORMAT_VERSION)
         parent = table.pop("extends", None)
         layer = _layer(list(_leaves(table, ())))
     return [

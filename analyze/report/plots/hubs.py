@@ -68,7 +68,7 @@ def worst_hubs(records: list[Hubness], images: ImageSplit, results: Results) -> 
             panel.imshow(strip(foreign, _ATTRACTED), interpolation="none")
             name = style.text(results.norm_title(record), 16, 1)
             panel.set_title(
-                f"{name}: attracts {len(points)}, {len(foreign)} of other classes",
+                f"{name}: attracts {len(points)} ({len(foreign)} of other classes)",
                 size=6.5,
                 loc="left",
                 pad=2,

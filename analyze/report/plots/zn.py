@@ -81,7 +81,7 @@ def geometry() -> Figure:
         panel.plot(
             *[[0, 2]] * 3, color="grey", linewidth=0.6, linestyle="--", label="vector of ones"
         )
-        limits, ticks = (-1.6, 2.2), [-1, 0, 1, 2]
+        limits, ticks = (-1.6, 2.2), [0, 2]
         panel.set(xlim=limits, ylim=limits, zlim=limits, xticks=ticks, yticks=ticks, zticks=ticks)
         panel.set_title(name, y=0.97)
         panel.tick_params(pad=-4, labelsize=5.5)

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.installed
+	$(BIN)/python pipelines/run_all.py --recipe demo
+
+# SLOW=1 adds the longer checks.
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile $(if $(SLOW),,-m "not slow")
+
+# mypy and import-linter look for a folder named hubless, so they get a link to the checkout.
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p $(VENV)/source && ln -sfn "$(CURDIR)" $(VENV)/source/hubless
+	MYPYPATH=$(VENV)/source $(BIN)/mypy $(foreach p,data analyze extract pipelines,-p hubless.$(p))
+	PYTHONPATH=$(VENV)/source $(BIN)/lint-imports --no-cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ $(VENV)/.installed

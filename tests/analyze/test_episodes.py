@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chisquare
+from support import FIXTURES, blobs
+
+from hubless.analyze import evaluate
+from hubless.analyze.episodes import (
+    SAMPLER_VERSION,
+    ClassPool,
+    Protocol,
+    disjoint_episodes,
+    sample_episodes,
+)
+from hubless.data.features.featureset import encode_labels
+
+
+def pool_of(labels):
+    return ClassPool(*encode_labels(np.asarray(labels)))
+
+
+@given(
+    st.lists(st.integers(6, 12), min_size=3, max_size=8), st.integers(1, 3), st.integers(0, 2**40)
+)
+def test_supports_and_queries_never_overlap(sizes, shots, seed):
+    labels = np.random.default_rng(seed).permutation(np.repeat(range(len(sizes)), sizes))
+    for episode in sample_episodes(pool_of(labels), Protocol(3, shots, 3), 20, seed).rows:
+        assert len(set(episode.ravel())) == episode.size
+        assert (labels[episode] == labels[episode][:, :1]).all()
+        assert len(set(labels[episode][:, 0])) == 3
+
+
+def test_the_sampler_is_pinned():
+    pinned = json.loads((FIXTURES / f"episodes-sampler{SAMPLER_VERSION}.json").read_text())
+    drawn = sample_episodes(pool_of(pinned["labels"]), Protocol(3, 1, 2), 4, 7)
+    assert drawn.rows.tolist() == pinned["rows"]
+
+
+def test_a_short_run_is_the_start_of_a_long_one():
+    pool = pool_of(np.repeat(range(20), 30))
+    short, long = (sample_episodes(pool, Protocol(5, 5, 15), n, 3).rows for n in (2000, 10_000))
+    assert (long[:2000] == short).all()
+
+
+def test_every_ordered_draw_is_equally_likely():
+    rows = sample_episodes(pool_of(np.repeat(range(3), 4)), Protocol(2, 1, 2), 50_000, 0).rows
+    outcomes = np.column_stack([rows[:, 0], rows[:, 1, 0]])
+    counts = np.unique(outcomes, axis=0, return_counts=True)[1]
+    assert len(counts) == 3 * 24 * 8
+    assert chisquare(counts).pvalue > 0.001
+
+
+def test_labels_are_names_not_positions():
+    features, labels = blobs()
+    renamed = np.array(["2", "10", "198", "x", "None", "001", "1", "b"])[labels]
+    a, b = (evaluate(features, y, norm="l2", episodes=50).accuracy for y in (labels, renamed))
+    assert a.equals(b)
+
+
+def test_disjoint_episodes_share_no_image():
+    labels = np.repeat(range(7), 43)
+    rows = disjoint_episodes(pool_of(labels), Protocol(5, 1, 4), 0).rows
+    assert len(set(rows.ravel())) == rows.size
+    assert (labels[rows] == labels[rows][..., :1]).all()
+    assert 8 <= len(rows) <= 11
+
+
+def test_exported_episodes_read_back(tmp_path):
+    features, labels = blobs()
+    path = tmp_path / "episodes.npz"
+    first = evaluate(features, labels, norm="zn", episodes=40, seed=5, export_episodes=path)
+    again = evaluate(features, labels, norm="zn", episodes_from=path)
+    assert sorted(again.accuracy) == sorted(first.accuracy)
+    with pytest.raises(ValueError, match="mixes classes"):
+        evaluate(features, np.roll(labels, 7), episodes_from=path)
+    np.savez(path, support=[[[0], [30]]], query=[[[0], [31]]])
+    with pytest.raises(ValueError, match="uses a row twice"):
+        evaluate(features, labels, episodes_from=path)
+
+
+def test_what_each_interval_covers():
+    """The papers' interval covers the accuracy on these images; the other, on these classes."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(5, 6)) * 0.7
+
+    def images(size):
+        labels = np.repeat(range(5), size)
+        return centres[labels] + rng.normal(size=(len(labels), 6)), labels
+
+    def run(data, **options):
+        return evaluate(*data, norm="none", shots=1, queries=4, **options).iloc[0]
+
+    these = images(60)
+    on_these, on_all = (run(data, episodes=100_000).accuracy for data in (these, images(20_000)))
+    reseeded = [run(these, episodes=1000, seed=seed) for seed in range(1, 201)]
+    redrawn = [run(images(60), episodes=1000, disjoint=True) for _ in range(200)]
+    assert 0.91 < np.mean([abs(r.accuracy - on_these) < r.ci95 for r in reseeded]) < 0.99
+    assert (
+        0.91
+        < np.mean([abs(r.disjoint_accuracy - on_all) < r.disjoint_ci95 for r in redrawn])
+        < 0.99
+    )
+    assert np.mean([abs(r.accuracy - on_all) < r.ci95 for r in redrawn]) < 0.7

@@ -1,0 +1,159 @@
+"""Each equation against a value worked by hand, under NumPy and torch."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from pytest import approx  # noqa: PT013
+
+from hubless.analyze import equations as eq
+from hubless.analyze.hubs import measures
+from hubless.analyze.intervals import normal_interval, student_interval, welch_interval
+from hubless.data.features.featureset import Head
+from hubless.extract.training.learners import episode_loss, ring_loss
+
+
+@pytest.fixture(params=["numpy", "torch"])
+def array(request):
+    if request.param == "numpy":
+        return lambda values: np.array(values, float)
+    return lambda values: torch.tensor(values, dtype=torch.float64)
+
+
+def flat(values):
+    return np.asarray(values).ravel().tolist()
+
+
+def test_l2_and_cl2n(array):
+    assert flat(eq.l2(array([3, 4]))) == approx([0.6, 0.8])
+    assert flat(eq.cl2n(array([4, 6]), array([1, 2]))) == approx([0.6, 0.8])
+
+
+def test_zn_uses_the_population_deviation(array):
+    # Mean 3, variance (4 + 1 + 0 + 9)/4 = 3.5.
+    assert flat(eq.zn(array([1, 2, 3, 6]))) == approx([-1.06904, -0.53452, 0, 1.60357], abs=1e-5)
+
+
+def test_cs_l2_centres_on_all_supports(array):
+    support, query = eq.cs_l2(array([[[0, 0]], [[6, 8]]]), array([[3, 9]]))
+    assert flat(support) == approx([-0.6, -0.8, 0.6, 0.8])
+    assert flat(query) == approx([0, 1])
+
+
+def test_a_prototype_is_not_normalized_again(array):
+    assert flat(eq.prototypes(eq.l2(array([[[10, 0], [0, 1]]])))) == approx([0.5, 0.5])
+
+
+def test_distances_temperature_softmax_and_loss(array):
+    support, query = array([[[0, 0], [2, 0]], [[1, 2], [1, 4]]]), array([[1, 1]])
+    scores = eq.centroid_scores(support, query, temperature=3)
+    assert flat(scores) == approx([-1 / 3, -4 / 3])
+    assert flat(eq.class_probabilities(scores)) == approx([0.731059, 0.268941], abs=1e-6)
+    assert episode_loss(torch.as_tensor(scores), torch.tensor([0])) == approx(
+        -math.log(0.731059), 1e-5
+    )
+
+
+def test_cosine(array):
+    assert flat(eq.cosine_scores(array([[[5, 0]], [[0, 2]]]), array([[3, 4]]))) == approx(
+        [0.6, 0.8]
+    )
+
+
+def test_whiten(array):
+    # (0.6, 0.8) − (0.3, 0.6) = (0.3, 0.2), scaled to (0.3, 0.4).
+    result = eq.whiten(array([3, 4]), array([0.3, 0.6]), array([[1, 0], [0, 2]]))
+    assert flat(result) == approx([0.6, 0.8])
+
+
+def test_sen(array):
+    # ‖z − p‖² = 20, and the lengths are 5 and 1.
+    assert flat(eq.sen_scores(array([[[1, 0]]]), array([[3, 4]]), 1.0)) == approx([-6])
+
+
+def test_ring_loss():
+    features = torch.tensor([[3.0, 4.0], [0.0, 1.0]])
+    assert ring_loss(features, torch.tensor(2.0), 0.1) == approx(0.1 / 2 * (9 + 1) / 2)
+
+
+def test_imp_splits_off_the_far_support(array):
+    support = array([[[0, 0], [0, 1], [6, 0]], [[3, 4], [3, 5], [4, 4]]])
+    assert float(eq.imp_threshold(eq.prototypes(support), 1.0, 0.1)) == approx(7.99436, abs=1e-5)
+    centres, exist = eq.imp_clusters(support, 1.0, 0.1)
+    assert flat(centres[exist]) == approx([0.00095, 0.49992, 6, 0, 3.33333, 4.33333], abs=1e-5)
+    assert flat(eq.imp_scores(support, array([[5, 2]]), 1.0, 0.1)) == approx(
+        [-2.5, -4.11111], abs=1e-4
+    )
+    assert eq.centroid_scores(support, array([[5, 2]])).argmax() == 1
+
+
+def test_imp_at_one_shot_is_protonet():
+    rng = np.random.default_rng(0)
+    support, query = rng.normal(size=(3, 5, 1, 8)), rng.normal(size=(3, 7, 8))
+    assert eq.imp_scores(support, query, 4.0, 1e-5) == approx(eq.centroid_scores(support, query, 8))
+
+
+def test_the_trained_head_applies_its_affine_and_views():
+    head = Head("iept", "zn", 1, 1.0, 2, True, np.array([1, 2, 3, 4]), np.ones(4))
+    assert eq.head_normalize(head, np.array([0.0, 2, 30, 10])) == approx([0, 3, 4, -3], abs=1e-4)
+    unit = eq.head_normalize(Head("protonet", "l2", 1, 1.0), np.array([0.0, 0, 3, 4]))
+    assert unit == approx([0, 0, 1.2, 1.6])
+
+
+@given(st.lists(st.floats(-1e3, 1e3), min_size=2, max_size=100))
+def test_zn_lies_on_a_sphere_in_the_plane_across_the_ones(values):
+    assume(np.std(values) > 1e-3)
+    z = eq.zn(np.array(values))
+    assert np.linalg.norm(z) == approx(len(values) ** 0.5)  # Eq. 7
+    assert z.sum() == approx(0, abs=1e-6)  # Eq. 8
+
+
+def expected_gap(points, first, second):
+    return (eq.squared_distances(points, np.stack([first, second])) @ [1, -1]).mean()
+
+
+def test_equation_13_by_simulation():
+    size, variance, gamma = 30, 2.0, 1.5
+    points = 3 + np.random.default_rng(0).normal(size=(200_000, size)) * variance**0.5
+    squares = ((points - 3) ** 2).sum(1)
+    far = np.abs(squares - squares[0] - gamma * squares.std()).argmin()
+    gap = expected_gap(points, points[far], points[0])
+    assert gap == approx((2 * size) ** 0.5 * gamma * variance, rel=0.02)
+
+
+def test_equation_17_by_simulation():
+    points = eq.l2(0.5 + np.random.default_rng(0).normal(size=(200_000, 30)))
+    mean, gamma = points[:100_000].mean(0), 1.5
+    cosines = points @ eq.l2(mean)
+    near = np.abs(cosines - cosines[0] - gamma * cosines.std()).argmin()
+    gap = expected_gap(points[100_000:], points[near], points[0])
+    assert gap == approx(-2 * np.linalg.norm(mean) * gamma * cosines.std(), rel=0.03)
+
+
+def test_hubness_measures():
+    # Mean 2, so the deviations are −2, −2, −1, −1, −1, 0, 1, 6.
+    assert measures.summary(np.array([0, 0, 1, 1, 1, 2, 3, 8]), k=2) == approx(
+        {
+            "skewness": (198 / 8) / 6**1.5,
+            "robin_hood": 7 / 16,
+            "gini": 148 / 256,
+            "atkinson": 0.370742,
+            "antihub_occurrence": 0.25,
+            "hub_occurrence": 0.5,
+            "groupie_ratio": 0.5,
+        },
+        abs=1e-6,
+    )
+    assert math.isnan(measures.skewness(np.ones(4)))
+    assert measures.top_prototype_share(np.array([[3, 1], [2, 2]])) == 5 / 8
+
+
+def test_intervals():
+    values = np.array([40.0, 40, 60, 60])
+    assert normal_interval(values) == approx(1.96 * 10 / 2)
+    assert student_interval(values) == approx(3.18245 * (400 / 3) ** 0.5 / 2, rel=1e-5)
+    assert welch_interval(values, values) == approx(2.44691 * (200 / 3) ** 0.5, rel=1e-5)
+    assert math.isnan(normal_interval(values[:1]))

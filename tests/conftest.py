@@ -1,0 +1,74 @@
+import os
+
+# Test files run side by side, and OpenMP threads that compete for cores are very slow.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import logging
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+from support import write_split_folders
+
+from hubless.pipelines.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_image_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HUBLESS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("HUBLESS_DATA", raising=False)
+        yield
+
+
+@pytest.fixture
+def log(caplog):
+    caplog.set_level(logging.INFO, "hubless")
+    return caplog
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and checks its exit status."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        assert stop.value.code == status, err
+        assert "Traceback" not in err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Split folders of 16 px images that a network can learn in seconds."""
+    return write_split_folders(tmp_path_factory.mktemp("data") / "photos")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "HUBLESS_TEST_DATA" not in os.environ:
+        pytest.skip("HUBLESS_TEST_DATA doesn't name a folder with miniImageNet and the weights")
+    return Path(os.environ["HUBLESS_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def unpack(real_data, tmp_path_factory):
+    def run(pattern):
+        folder = tmp_path_factory.mktemp("real")
+        for path in real_data.glob(pattern):
+            with tarfile.open(path) as archive:
+                archive.extractall(folder, filter="data")
+        return folder
+
+    return run

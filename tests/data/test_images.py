@@ -1,0 +1,277 @@
+"""Data sets in every form, and photos as people have them."""
+
+import shutil
+import subprocess
+
+import benchmark_forms as forms
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+from support import HUBLESS, encoded, pictures, write_classes, write_image, write_pickle
+from torchvision import transforms
+
+from hubless.data.images.benchmarks import BENCHMARKS
+from hubless.data.images.dataset import DataSpec, open_dataset
+from hubless.data.images.forms.glyphs import CHARACTERS, SAMPLES
+from hubless.data.images.source import View, decode
+
+
+def opened(name, data=None, seed=None, **options):
+    return open_dataset(DataSpec(str(name), data and str(data), **options), seed)
+
+
+def pixels(split):
+    return np.stack([np.asarray(split.cache.open(row)) for row in split.rows])
+
+
+def expected(name, split, side, count=2):
+    return next(images for s, images, _ in forms.by_split(name, side, count) if s == split)
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_class_lists_are_disjoint_and_as_long_as_published(name):
+    sizes = {"mini": [64, 16, 20], "tiered": [351, 97, 160], "fc100": [60, 20, 20], "glyphs": []}
+    sizes |= {"cifar-fs": [64, 16, 20], "inat": [908, 227], "omniglot": [1028, 172, 423]}
+    benchmark = BENCHMARKS[name]
+    assert list(map(len, benchmark.classes.values())) == sizes.get(name, [100, 50, 50])
+    assert len(benchmark.split_of_class) == sum(map(len, benchmark.classes.values()))
+
+
+def tiered_npz(root, count):
+    for split, images, labels in forms.by_split("tiered", 16, count):
+        write_pickle(root / f"{split}_labels.pkl", {"labels": labels.tolist()})
+        np.savez_compressed(root / f"{split}_images.npz", images=images[..., ::-1])
+
+
+def tiered_torchmeta(root, count):
+    for split, label, images in forms.each_class("tiered", 16, count):
+        with h5py.File(root / f"{split}_data.hdf5", "a") as file:
+            pngs = file.create_dataset(f"datasets/{label}", (count,), h5py.vlen_dtype(np.uint8))
+            for row, image in enumerate(images):
+                pngs[row] = np.frombuffer(encoded(image), np.uint8)
+
+
+def tiered_export(root, count):
+    for split, label, images in forms.each_class("tiered", 16, count):
+        for number, image in enumerate(images):
+            write_image(root / "data" / f"{label}_{number}.png", image)
+            with (root / f"{split}.csv").open("a") as file:  # SimpleShot's have no header
+                file.write(f"{label}_{number}.png,{label}\n")
+
+
+def tiered_tree(root, count):
+    for _, label, images in forms.each_class("tiered", 16, count):
+        for number, image in enumerate(images):
+            write_image(root / "train" / label / f"{label}_{number}.JPEG", image)
+    write_image(root / "train" / "n00000000" / "n00000000_1.JPEG", image)
+
+
+def mini_ren(root, count):
+    for split, images, labels in forms.by_split("mini", 16, count):
+        rows = {
+            c: np.flatnonzero(labels == i).tolist()
+            for i, c in enumerate(forms.classes_of("mini")[split])
+        }
+        name = f"mini-imagenet-cache-{split.replace('val', 'validation')}.pkl"
+        write_pickle(root / name, {"image_data": images, "class_dict": rows})
+
+
+def mini_metaoptnet(root, count):
+    for split, images, labels in forms.by_split("mini", 16, count):
+        part = split.replace("train", "train_phase_train")
+        write_pickle(
+            root / f"miniImageNet_category_split_{part}.pickle",
+            {"data": images, "labels": list(labels)},
+        )
+    extra = {"data": images[:1], "labels": [0]}
+    write_pickle(root / "miniImageNet_category_split_train_phase_test.pickle", extra)
+
+
+def cifar_folders(root, count):
+    for _, label, images in forms.each_class("fc100", 32, count):
+        for part, image in zip(("test", "train"), images, strict=True):
+            write_image(root / part / label / "0.png", image)
+
+
+def hugging_face(root, count):
+    import datasets
+
+    _, names, images = zip(*forms.each_class("mini", 16, count), strict=True)
+    features = datasets.Features(
+        image=datasets.Image(), label=datasets.ClassLabel(names=list(names))
+    )
+    for number, split in enumerate(["test", "train"]):  # by image, with every class in each
+        columns = {
+            "image": [Image.fromarray(c[number]) for c in images],
+            "label": range(len(names)),
+        }
+        datasets.Dataset.from_dict(columns, features).to_parquet(
+            root / "data" / f"{split}-00000-of-00001.parquet"
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "write"),
+    [
+        ("tiered", 84, forms.tiered),
+        ("tiered", 16, tiered_npz),
+        ("tiered", 16, tiered_torchmeta),
+        ("tiered", 16, tiered_export),
+        ("tiered", 16, tiered_tree),
+        ("tiered", 132, lambda root, count: forms.tiered(root, count, 132)),
+        ("mini", 16, mini_ren),
+        ("mini", 16, mini_metaoptnet),
+        ("mini", 16, hugging_face),
+        ("cub", 24, forms.cub),
+        ("fc100", 32, forms.cifar),
+        ("fc100", 32, cifar_folders),
+    ],
+)
+def test_every_form_gives_the_same_rgb_images_and_classes(tmp_path, log, name, side, write):
+    write(tmp_path, 2)
+    before = sorted(tmp_path.rglob("*"))
+    dataset = opened(name, tmp_path)
+    for split in ("train", "val", "test"):
+        images, labels = pixels(dataset.split(split)), dataset.split(split).labels
+        found = {frozenset(i.tobytes() for i in images[labels == c]) for c in set(labels)}
+        pairs = expected(name, split, side).reshape(5, 2, -1)
+        assert found == {frozenset(image.tobytes() for image in pair) for pair in pairs}
+    assert f"not the standard {name}" in log.text
+    assert "test has 5 classes" in str(dataset.provenance()["deviations"])
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_minis_names_are_ranks_in_an_imagenet_tree(tmp_path):
+    label, images = BENCHMARKS["mini"].classes["test"][0], pictures(0, 3)
+    for number, image in zip((9, 10, 100), images, strict=True):
+        write_image(tmp_path / "train" / label / f"{label}_{number}.JPEG", image)
+    rows = [f"{label}{rank:08}.jpg,{label}" for rank in (1, 3)]
+    (tmp_path / "test.csv").write_text("\n".join(["filename,label", *rows]))
+    assert (pixels(opened("mini", tmp_path).split("test")) == images[[0, 2]]).all()
+    (tmp_path / "train" / label / f"{label}_10.JPEG").unlink()
+    with pytest.raises(ValueError, match="by rank"):
+        opened("mini", tmp_path)
+
+
+def test_inat_reads_its_cut_from_broken_links(tmp_path):
+    forms.inat(tmp_path, 10)
+    test = opened("inat", tmp_path).split("test")
+    for label in test.classes:
+        assert test.support[test.labels == label].sum() == (test.labels == label).sum() // 5
+
+
+def test_each_rotation_of_omniglot_is_a_class(tmp_path):
+    forms.omniglot(tmp_path, 1)
+    test = opened("omniglot", tmp_path).split("test")
+    assert len(test.classes) == 8
+    assert (np.rot90(pixels(test)[0]) == pixels(test)[1]).all()
+    assert pixels(test).shape[1:] == (28, 28, 3)
+
+
+@pytest.mark.parametrize(("name", "fetcher"), [("fc100", "CIFAR100"), ("omniglot", "Omniglot")])
+def test_download_goes_through_torchvision(tmp_path, monkeypatch, name, fetcher):
+    def fetch(root, download, **options):
+        forms.WRITERS[name](root / "omniglot-py" if name == "omniglot" else root, 2)
+
+    monkeypatch.setattr(f"torchvision.datasets.{fetcher}", fetch)
+    monkeypatch.setenv("HUBLESS_DATA", str(tmp_path))
+    assert opened(name, download=True).root == tmp_path / name
+
+
+def test_a_missing_benchmark_says_where_what_and_whence(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=r"datasets/tiered.*images_png\.pkl.*https://"):
+        opened("tiered")
+
+
+def test_glyphs_are_standard_and_no_two_classes_look_alike():
+    dataset = opened("glyphs")
+    assert not dataset.deviations
+    assert len(set("".join(CHARACTERS.values()))) == 108
+    grey = np.concatenate([pixels(split) for split in dataset.splits.values()]).mean(-1)
+    means = grey.reshape(108, SAMPLES, -1).mean(1)
+    likeness = np.corrcoef(means - means.mean(0)) - np.eye(108)
+    assert likeness.max() < 0.97
+
+
+def test_a_folder_without_splits(tmp_path):
+    write_classes(tmp_path, [f"c{kind}" for kind in range(20)], 2)
+    write_classes(tmp_path, [".ipynb_checkpoints", "__MACOSX"], 1)
+    (tmp_path / "c0" / "._00.png").write_bytes(b"\0\5\26\7")
+    assert {name: len(split) for name, split in opened(tmp_path).splits.items()} == {"test": 40}
+    a, b, c = (
+        [s.classes for s in opened(tmp_path, seed=seed).splits.values()] for seed in (0, 0, 1)
+    )
+    assert list(map(len, a)) == [10, 5, 5]
+    assert a == b != c
+    assert opened(tmp_path / "c1").split("test").labels is None
+
+
+def test_shared_classes_are_refused_and_shared_images_reported(tmp_path, log):
+    write_classes(tmp_path / "train", ["a"], 2)
+    write_classes(tmp_path / "Test", ["b"], 2)
+    opened(tmp_path)
+    assert "train/a/00.png = Test/b/00.png" in log.text
+    write_classes(tmp_path / "Test", ["a"], 1)
+    with pytest.raises(ValueError, match=r"two splits: a \(train and test\)"):
+        opened(tmp_path)
+
+
+def test_the_fingerprint_follows_content_not_place_or_order(tmp_path):
+    images = dict(zip(["a/0.png", "a/1.png", "b/0.png"], pictures(0, 3), strict=True))
+    for copy, names in {"one": list(images), "two": list(images)[::-1]}.items():
+        for name in names:
+            write_image(tmp_path / copy / name, images[name], "BMP")
+    first = opened(tmp_path / "one").split("test").fingerprint
+    assert opened(tmp_path / "two").split("test").fingerprint == first
+    for source, target in [("a/0.png", "b/0.png"), ("b/0.png", "a/0.png")]:
+        shutil.copy2(tmp_path / "two" / source, tmp_path / "one" / target)
+    swapped = opened(tmp_path / "one").split("test")
+    assert swapped.fingerprint != first
+    assert (pixels(swapped)[0] == images["b/0.png"]).all()
+
+
+def test_unreadable_images_are_all_listed(tmp_path):
+    write_classes(tmp_path, ["a"], 3)
+    (tmp_path / "a" / "cut.jpg").write_bytes(encoded(pictures(0, 1, 64)[0], "JPEG")[:900])
+    (tmp_path / "a" / "empty.png").touch()
+    with pytest.raises(ValueError, match=r"(?s)cut\.jpg.*empty\.png.*--skip-unreadable"):
+        opened(tmp_path)
+    assert len(opened(tmp_path, skip_unreadable=True).split("test")) == 3
+
+
+def test_photos_load_in_their_true_colours(tmp_path):
+    red = Image.new("RGB", (8, 8), (200, 30, 30))
+    red.convert("CMYK").save(tmp_path / "a.jpg", quality=98)
+    Image.new("L", (8, 8), 90).save(tmp_path / "b.JPEG", "PNG")
+    Image.fromarray(np.full((8, 8), 90 * 257, np.uint16)).save(tmp_path / "c.png")
+    Image.new("RGBA", (8, 8), (9, 9, 9, 0)).save(tmp_path / "d.png")
+    colours = pixels(opened(tmp_path).split("test"))[:, 0, 0]
+    np.testing.assert_allclose(colours, [[200, 30, 30], [90] * 3, [90] * 3, [255] * 3], atol=2)
+
+
+def test_orientation_is_honoured_only_in_a_users_folder(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = tmp_path / "test" / "n01930112" / "a.jpg"
+    path.parent.mkdir(parents=True)
+    Image.new("RGB", (20, 10)).save(path, exif=exif)
+    assert pixels(opened(tmp_path).split("test")).shape == (1, 20, 10, 3)
+    assert pixels(opened("mini", tmp_path).split("test")).shape == (1, 10, 20, 3)
+
+
+@pytest.mark.parametrize("size", [(84, 84), (333, 500), (501, 375), (97, 60)])
+def test_the_evaluation_view_is_torchvisions(size):
+    picture = decode(np.random.default_rng(0).integers(0, 255, (*size, 3), np.uint8), None, False)
+    theirs = transforms.CenterCrop(84)(transforms.Resize(92)(picture))
+    assert (View(84, 92).of(picture) == np.asarray(theirs)).all()
+
+
+def test_several_commands_may_fill_the_cache_at_once(tmp_path):
+    write_classes(tmp_path, ["a", "b"], 200)
+    command = [*HUBLESS, "info", "--dataset", tmp_path]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    outputs = {process.communicate()[0] for process in processes}
+    assert len(outputs) == 1
+    assert "400" in outputs.pop()
