@@ -70,7 +70,7 @@ def head_classifier(head: Head) -> Classifier:
 def episode_scores(
     space: Space, classifier: Classifier, support_rows: np.ndarray, query_rows: np.ndarray
 ) -> np.ndarray:
-    """The float64 reference: (episodes, M, ways) for rows (episodes, ways, shots), (episodes, M)."""
+    """In float64, for support rows (episodes, ways, shots) and query rows (episodes, M)."""
     support, query = space.take(support_rows), space.take(query_rows)
     with np.errstate(all="ignore"):
         if space.per_episode:

@@ -72,8 +72,8 @@ class Space:
 
     def refuse(self, rows: np.ndarray) -> None:
         raise InputError(
-            f"`{self.name}` can't normalize row {listed(np.unique(rows))}: nothing is left of it to "
-            "scale, as it is all zeros, constant or equal to the mean. Remove it, or choose "
+            f"`{self.name}` can't normalize row {listed(np.unique(rows))}: it is all zeros, "
+            "constant or equal to the mean, so nothing is left to scale. Remove it, or choose "
             "another --norm."
         )
 
@@ -89,7 +89,7 @@ class Space:
         squares = np.vecdot(points, points).astype(np.float64)
         if not squares.max() < 1e30:
             raise InputError(
-                f"Row {squares.argmax()} is over 10^14 times the size of the others. Embed it again."
+                f"Row {squares.argmax()} is over 10^14 times the others' size. Embed it again."
             )
         return Centred(points, offset, scale, squares)
 

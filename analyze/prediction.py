@@ -37,7 +37,7 @@ def predict(
     request = Request.make(norm, "test", base, shrinkage, labels, None, None)
     rules = classifier_choices(classifier)
     found = [sources(support, labels, "test"), sources(query, None, "test")]
-    if any(len(items) > 1 for items in (*found, rules, request.norms or [])):
+    if max(*map(len, found), len(rules), len(request.norms or [])) > 1:
         raise InputError("Give one support set, one query set, one norm and one classifier.")
     known = Subject(found[0][0], request)
     new = Subject(found[1][0], Request())

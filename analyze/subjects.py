@@ -81,7 +81,10 @@ def sources(features: Any, labels: Any, split: str) -> list[Source]:
         if labels is not None and not isinstance(labels, str | Path):
             raise InputError("A feature file brings its own labels. Give labels only with arrays.")
         loaded = [item for item in items if isinstance(item, FeatureSet)]
-        found = [*loaded, *find_feature_sets([i for i in items if not isinstance(i, FeatureSet)])]
+        found: list[Source] = [
+            *loaded,
+            *find_feature_sets([i for i in items if not isinstance(i, FeatureSet)]),
+        ]
         if len({source.name for source in found}) < len(found):
             raise InputError('Two feature sets share a name. Load them as "NAME=FILE".')
         return found

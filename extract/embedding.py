@@ -29,7 +29,7 @@ def embed_tensor(
     if batch.ndim != 4 or not batch.is_floating_point() or not len(batch):
         raise InputError(
             f"Images in memory must be floats of shape (n, 3, H, W), already standardized, and "
-            f"these are {batch.dtype} of shape {tuple(batch.shape)}. Convert them, or give a folder."
+            f"these are {batch.dtype} of shape {tuple(batch.shape)}. Convert them."
         )
     where = pick_device(device)
     size = batch_size or batch_size_for(batch.shape[-1], where)

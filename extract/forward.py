@@ -48,9 +48,12 @@ def frozen(network: nn.Module, device: torch.device) -> nn.Module:
     # Only a plain Sequential is sure to run its layers one after the other.
     for chain in [module for module in network.modules() if type(module) is nn.Sequential]:
         for i, (conv, norm) in enumerate(itertools.pairwise(list(chain))):
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
-                if norm.running_mean is not None:
-                    chain[i], chain[i + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+            if (
+                type(conv) is nn.Conv2d
+                and type(norm) is nn.BatchNorm2d
+                and norm.track_running_stats
+            ):
+                chain[i], chain[i + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
     return place(network, device)
 
 

@@ -1,6 +1,6 @@
 """What happens to an image before a network sees it. It travels with the weights."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..data.errors import choose
@@ -8,7 +8,7 @@ from ..data.images.benchmarks import BENCHMARKS
 from ..data.images.dataset import Dataset
 from ..data.images.source import View
 
-_CONSTANTS = {
+_CONSTANTS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
     "ImageNet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
     "miniImageNet": (
         (120.39586422 / 255, 115.59361427 / 255, 104.54012653 / 255),
@@ -40,7 +40,7 @@ class Preprocess:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Preprocess":
-        return cls(**values | {"mean": tuple(values["mean"]), "std": tuple(values["std"])})
+        return replace(cls(**values), mean=tuple(values["mean"]), std=tuple(values["std"]))
 
     def __str__(self) -> str:
         names = {constants: f"{name} constants" for name, constants in _CONSTANTS.items()}

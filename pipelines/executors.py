@@ -105,7 +105,7 @@ class Cluster:
             self.client = Client(**place, timeout=20, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"No Dask scheduler answers at {address} ({error}). Start one, or check the address."
+                f"No Dask scheduler answers at {address} ({error}). Check the address."
             ) from error
 
     def has_room(self, step: Step) -> bool:

@@ -28,7 +28,9 @@ def train(job: Job, folder: Path, report: Report) -> list[str]:
     from ..extract.training.run import train
 
     described = job["training"]
-    values = {k: tuple(v) if isinstance(v, list) else v for k, v in described["settings"].items()}
+    values: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in described["settings"].items()
+    }
     kind = Pretraining if described["method"] == "pretrain" else Episodic
     train(
         Training(**described | {"settings": kind(**values)}),

@@ -197,7 +197,7 @@ class Planner:
     ) -> str:
         settings, trained_at = model.settings, model.first.shots
         names = ("queries", "episodes", "seed", "disjoint", "drop_small_classes")
-        options = {name: settings[f"evaluate.{name}"] for name in names} | {
+        options: dict[str, Any] = {name: settings[f"evaluate.{name}"] for name in names} | {
             "classifier": listify(settings["evaluate.classifier"]),
             "ways": listify(settings["evaluate.ways"]),
             "shots": [trained_at] if trained_at else listify(settings["shots"]),

@@ -112,7 +112,9 @@ def run_steps(
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 step = running.pop(future)
                 error = future.exception()  # such as Dask's, when a step keeps killing its worker
-                outcome = {"error": repr(error), "input": False} if error else future.result()
+                outcome: Event = (
+                    {"error": repr(error), "input": False} if error else future.result()
+                )
                 if "error" in outcome:
                     message = f"{outcome['error']} Log: {ledger.out / step.name / LOG}"
                     failures.append(Failure(step.name, message, outcome["input"]))

@@ -107,7 +107,8 @@ def protocol_text(record: Accuracy) -> str:
     if record.shots is None:
         return f"one {record.ways}-way problem with given supports and {record.asked:,} queries"
     seed = "" if record.seed is None else f" (seed {record.seed})"
-    return f"{len(record.correct):,} {record.ways}-way episodes{seed} of {record.queries} queries a class"
+    count = len(record.correct)
+    return f"{count:,} {record.ways}-way episodes{seed} of {record.queries} queries a class"
 
 
 def standard_notes(table: Table, results: Results) -> list[str]:
@@ -158,7 +159,7 @@ def _warnings(records: list[Record], results: Results) -> list[str]:
             notes.append(f"Not the standard {results.data_name(record)}: {'; '.join(deviations)}.")
         if isinstance(record, Accuracy) and record.dropped_classes:
             notes.append(
-                f"At {record.shots} shots, {len(record.dropped_classes)} small classes are left out."
+                f"At {record.shots} shots, {len(record.dropped_classes)} classes are left out."
             )
     unknown = sorted({results.show(r.features) for r in records if not r.provenance.get("images")})
     if unknown and len({record.features for record in records}) > 1:

@@ -28,12 +28,8 @@ def _option(record: Record, results: Results) -> str:
 def _subject(record: Record, results: Results) -> str:
     if record.norm_kind == "trained":
         backbone = record.provenance.get("backbone")
-        return f"{method_title(record).replace('+' + _trained_norm(record), '')} on {results.show(backbone)}"
+        return f"{method_title(record, with_norm=False)} on {results.show(backbone)}"
     return results.show(results.family(record))
-
-
-def _trained_norm(record: Record) -> str:
-    return str(record.training.get("norm")).upper()
 
 
 def findings(results: Results) -> list[Finding]:

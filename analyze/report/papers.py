@@ -13,7 +13,8 @@ from .cells import Cell, Row, Table, make_cell, mark_best, protocol_text, standa
 from .results import Results, grouped, is_untrained, method_title
 
 CITATIONS = {
-    "zn": "Fei, Gao, Lu and Xiang, Z-Score Normalization, Hubness, and Few-Shot Learning, ICCV 2021",
+    "zn": "Fei, Gao, Lu and Xiang, Z-Score Normalization, Hubness, and Few-Shot Learning, "
+    "ICCV 2021",
     "simpleshot": "Wang, Chao, Weinberger and van der Maaten, SimpleShot: Revisiting "
     "Nearest-Neighbor Classification for Few-Shot Learning, arXiv:1911.04623, 2019",
 }

@@ -38,7 +38,7 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327\u030a", "`'^~\"v
 def _latex_character(character: str) -> str:
     if character in _LATEX or character.isascii():
         return _LATEX.get(character, character if character.isprintable() else " ")
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}]"  # pdflatex would stop at it
@@ -88,14 +88,20 @@ def to_latex(table: Table) -> str:
             numbers = _cells(table, row.cells, latex_text, r"{\bfseries\boldmath %s}")
             body.append(line([*map(latex_text, row.labels), *numbers]))
     shape = "l" * len(table.label_heads) + "r" * len(table.columns)
-    environment = "table*" if width > 3 else "table"
+    texts = [
+        [*row.labels, *_cells(table, row.cells, str, "%s")]
+        for rows in table.sections.values()
+        for row in rows
+    ]
+    # In characters: about 50 fit one column of a paper at \small, and 105 fit both.
+    length = sum(3 + max(map(len, column)) for column in zip(headings(table), *texts, strict=True))
+    environment = "table" if max(length, *map(len, table.sections)) <= 50 else "table*"
+    size = r"\small" if length <= 105 else r"\scriptsize\setlength{\tabcolsep}{3pt}"
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}",
             rf"\begin{{{environment}}}",
-            r"  \centering\small"
-            if width < 10
-            else r"  \centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
+            rf"  \centering{size}",
             rf"  \caption{{{latex_text(table.caption)}}}",
             rf"  \label{{tab:{table.name}}}",
             rf"  \begin{{tabular}}{{{shape}}}",

@@ -28,10 +28,12 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def method_title(record: Record) -> str:
+def method_title(record: Record, with_norm: bool = True) -> str:
     """Such as ProtoNet+ZN, for a meta-trained model."""
     method, norm = record.training.get("method", ""), record.training.get("norm", "none")
-    return _METHOD_TITLES.get(method, method) + f"+{NORM_TITLES.get(norm)}" * (norm != "none")
+    return _METHOD_TITLES.get(method, method) + f"+{NORM_TITLES.get(norm)}" * (
+        with_norm and norm != "none"
+    )
 
 
 def is_untrained(record: Record) -> bool:
@@ -93,7 +95,7 @@ def _name_data(records: list[Record]) -> dict[Any, str]:
     """A file that doesn't record its images joins the data whose labels it matches."""
     examples = {_data_key(record): record for record in records}
     known = {key[1]: record for key, record in examples.items() if key[1]}
-    titles = {}
+    titles: dict[str, str] = {}
     for name, same in grouped(known, lambda images: known[images].provenance["dataset"]).items():
         titles |= {images: name if len(same) == 1 else f"{name} ({images[:6]})" for images in same}
     names = {key: titles[key[1]] for key in examples if key[1]}

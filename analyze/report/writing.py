@@ -13,7 +13,7 @@ from ...data.errors import InputError, listed
 from ...data.features.discovery import OUTPUT_MARK
 from ...data.storage import atomic, make_folder, write_json, write_text
 from ...data.version import __version__
-from ..records import Hubness
+from ..records import Hubness, Record
 from . import rendering
 from .cells import TIE, Table
 from .findings import findings
@@ -31,14 +31,11 @@ def load(folders: str | Path | Sequence[str | Path], layout: Layout) -> Results:
 
 
 def all_tables(results: Results, layout: Layout) -> list[Table]:
-    general = [
-        general_table(name, title, records, results, layout)
-        for name, title, records in [
-            ("accuracy", "Few-shot classification.", results.accuracy),
-            ("hubness", "Hubness.", results.hubness),
-        ]
-        if records
+    kinds: list[tuple[str, str, Sequence[Record]]] = [
+        ("accuracy", "Few-shot classification.", results.accuracy),
+        ("hubness", "Hubness.", results.hubness),
     ]
+    general = [general_table(*kind, results, layout) for kind in kinds if kind[2]]
     return [*general, *paper_tables(results)]
 
 

@@ -92,7 +92,8 @@ class ImageCache:
                 if not path.exists():
                     require_disk(len(rows) * int(np.prod(shape)), self.folder)
                     with atomic(path) as temporary, temporary.open("wb") as file:
-                        file.writelines(fresh.batches(_BLOCK, "Resizing images"))
+                        for block in fresh.batches(_BLOCK, "Resizing images"):
+                            file.write(block.data)
         stored = np.memmap(path, np.uint8, "r", shape=(len(rows), *shape))
         return Pixels(len(rows), lambda positions: np.asarray(stored[positions]))
 

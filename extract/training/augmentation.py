@@ -127,7 +127,7 @@ class Augmenter:
         return np.asarray(picture.resize((size, size), Image.Resampling.BILINEAR))
 
     def finish(self, draw: Draw, loaded: np.ndarray | None, size: int) -> Tensor:
-        def tensor(values: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
+        def tensor(values: np.ndarray | None, dtype: torch.dtype | None = None) -> Tensor:
             return torch.as_tensor(values, dtype=dtype, device=self.device)
 
         settings = self.settings

@@ -28,11 +28,11 @@ class Learner(nn.Module):
 
     def __init__(self, backbone: nn.Module, bfloat16: bool) -> None:
         super().__init__()
-        self.backbone, self.bfloat16 = backbone, bfloat16
+        self.backbone, self.mixed_precision = backbone, bfloat16
 
     def features(self, images: Tensor, views: int = 1) -> Tensor:
         # Only the backbone runs in bfloat16: distances need float32's digits.
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.mixed_precision):
             return encode(self.backbone, images, views)
 
     def head(self) -> Head | None:

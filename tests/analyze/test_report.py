@@ -194,7 +194,8 @@ def test_the_tables_compile_and_fit_the_page(cli, stored, awkward, tmp_path):
 def test_the_page_opens_offline_without_errors(awkward, tmp_path):
     page = awkward / "report" / "index.html"
     assert not re.search(r'(src|href)="(?!data:|#)', page.read_text())
-    probe = "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth > 0)</script>"
+    script = "onload = () => document.title = [...document.images].map(i => i.naturalWidth > 0)"
+    probe = f"<script>{script}</script>"
     (tmp_path / "page.html").write_text(page.read_text() + probe)
     quiet = "gpu quic background-networking component-update sync"
     flags = [f"--disable-{name}" for name in quiet.split()]

@@ -225,7 +225,7 @@ def test_every_backbone_and_method_runs_through_a_recipe(cli, tmp_path):
     (tmp_path / "all.toml").write_text(f"""
         extends = "smoke"
         shots = 1
-        pretrain = {{ batches = 1, batch_size = 4, val_queries = 2, precision = "float32", optimizer = "sgd" }}
+        pretrain = {{ batches = 1, batch_size = 4, val_queries = 2, optimizer = "sgd" }}
         meta = {{ queries = 2, val_queries = 2 }}
         evaluate = {{ queries = 2, norm = "l2", splits = "test" }}
         hubness.k = []

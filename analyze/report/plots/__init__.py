@@ -65,7 +65,8 @@ def _comparisons(results: Results) -> Iterator[tuple[str, list[Hubness]]]:
         yield family, same[:_MOST_PANELS]
 
     def method(r: Hubness) -> tuple[object, ...]:
-        name = f"{r.provenance.get('backbone')}/{r.training.get('method')}-{r.training.get('shots')}shot"
+        backbone, training = r.provenance.get("backbone"), r.training
+        name = f"{backbone}/{training.get('method')}-{training.get('shots')}shot"
         return name, results.data_name(r), r.k, r.ids.tobytes(), r.subset_rows.tobytes()
 
     trained = (record for record in searches if record.norm_kind == "trained")
@@ -136,8 +137,8 @@ def _accuracy_drafts(results: Results) -> Iterator[Draft]:
             settings = training["settings"]
             yield (
                 f"simpleshot-figure1-{style.slug(family)}",
-                f"{results.show(family)}: accuracy during pre-training, on {settings['val_episodes']:,} "
-                f"{settings['val_ways']}-way validation episodes.",
+                f"{results.show(family)}: accuracy during pre-training, on "
+                f"{settings['val_episodes']:,} {settings['val_ways']}-way validation episodes.",
                 partial(simpleshot.validation_curves, history),
             )
     single = (a for a in results.accuracy if a.shots is None and a.classifier == "centroid")

@@ -25,7 +25,9 @@ def images_of(record: Hubness, data: str | None) -> ImageSplit | None:
     if "images" not in provenance:
         return None
     name, place = provenance["dataset"], data or provenance["data"]
-    where = (name, None if name == "glyphs" else place) if name in BENCHMARKS else (place, None)
+    where: tuple[str, str | None] = (
+        (name, None if name == "glyphs" else place) if name in BENCHMARKS else (place, None)
+    )
     try:
         dataset = open_dataset(
             DataSpec(*where, skip_unreadable=True), provenance["split_seed"], quiet=True
@@ -76,7 +78,7 @@ def worst_hubs(records: list[Hubness], images: ImageSplit, results: Results) -> 
     for panel in axes.flat:
         panel.set_axis_off()
     figure.supxlabel(
-        f"Hubs (left) and images that have them among their k = {first.k} nearest, of n = {len(harm):,}"
+        f"Hubs (left), and images that have them as neighbours (k = {first.k}, n = {len(harm):,})"
     )
     return figure
 

@@ -51,9 +51,9 @@ def occurrences_and_cosines(records: list[Hubness], results: Results) -> Figure:
     cosines = [unit @ unit.T for unit in units]
     scale = Normalize(min(np.nanmin(cosine, initial=0.99) for cosine in cosines), 1)
     for panel, record, cosine in zip(axes[1], records, cosines, strict=True):
-        edges = (0.5, len(cosine) + 0.5)
+        ends = (0.5, len(cosine) + 0.5)
         image = panel.imshow(
-            cosine, "viridis", scale, interpolation="none", extent=(*edges, *edges[::-1])
+            cosine, "viridis", scale, interpolation="none", extent=(*ends, *ends[::-1])
         )
         to_mean = record.cosine_to_mean
         panel.set_title(f"μ = {to_mean.mean():.3f}, σ = {to_mean.std():.3f}", size=6.5)

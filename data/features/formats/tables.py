@@ -44,12 +44,15 @@ def read_csv(path: Path) -> dict[str, Any]:
     rows = read_rows(path)
     start = next((i for i, row in enumerate(rows[:10]) if set(map(_key, row)) & set(_ROLES)), 0)
     names, rows = [_key(name) for name in rows[start]], rows[start + 1 :]
-    if not set(names) & set(_ROLES) and names != [str(i) for i in range(len(names))]:
-        if all(_is_number(name.replace(",", ".")) for name in names[1:-1] or names):
-            raise InputError(
-                "It has no header, so nothing says which column holds the labels. "
-                "Add a first row such as label,f0,f1,f2."
-            )
+    numbered = [name for name in names if name] == [
+        str(i) for i in range(len(names) - ("" in names))
+    ]
+    numeric = all(_is_number(name.replace(",", ".")) for name in names[1:-1] or names)
+    if numeric and not numbered and not set(names) & set(_ROLES):
+        raise InputError(
+            "It has no header, so nothing says which column holds the labels. "
+            "Add a first row such as label,f0,f1,f2."
+        )
     if len(names) < 2 or not rows:
         raise InputError("It is damaged, or not this kind of file: it holds no table of features.")
     for number, row in enumerate(rows, 1):
