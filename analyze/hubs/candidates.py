@@ -52,6 +52,7 @@ class _Metric:
 
             extras = np.concatenate([describe(space.features[b]) for b in row_blocks(n, size)])
             radii = extras[:, 0].copy()
+            space.take(np.argsort(radii)[:8])  # refuses rows that have no length to scale
             # Measured from the centre, no part of e is longer than y, so the slack covers it.
             extras = (extras - describe(centred.offset[None])) * centred.scale
             self.weights = (np.median(radii) / radii).astype(np.float32)

@@ -98,6 +98,8 @@ def _read_member(
     splits = {role if name == UNSTATED else name: split for name, split in part.splits.items()}
     if alone and UNSTATED in part.splits and role != "test":
         log.info(f"By its name, {path.name} is a {role} split. Rename it if it isn't.")
+    if role != "test" and part.provenance.get("splits", list(part.splits)) == ["test"]:
+        log.warning(f"{path.name} is named like a {role} split, but says inside that it is test.")
     mean = part.train_mean
     if mean is None and "train" in splits:
         mean = mean_of(splits["train"].features)

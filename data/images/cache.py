@@ -193,6 +193,9 @@ def _scan(source: Source, upright: bool, store: BinaryIO, fixed: bool) -> dict[s
         if fixed:
             if pixels is None or pixels.shape != (shape := shape or pixels.shape):
                 raise _NotFixed
+            if not rows:  # at the least: loose files are an image each, and containers only grow
+                packed = sum(_stamp(file)[1] for file in source.files)
+                require_disk(max(packed, pixels.nbytes * len(source.files)), cache_root())
             store.write(pixels.tobytes())
         elif isinstance(entry.image, str):
             path = entry.image

@@ -137,7 +137,11 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
         raise InputError(f"{root} holds no readable image. Check the folder.")
     if spec.benchmark or cache.index["split"][0]:
         split_seed = None
-    assigned = _assign(cache.index["split"], cache.index["label"], spec.benchmark, split_seed)
+    labels, given = cache.index["label"], cache.index["split"]
+    if spec.name == "tiered" and np.char.isdigit(np.char.replace(labels, "_", "")).all():
+        # SimpleShot's and FRN's exports number the classes anew in each split.
+        cache.index["label"] = np.char.add(np.char.add(given, "-"), labels)
+    assigned = _assign(given, cache.index["label"], spec.benchmark, split_seed)
     splits = {
         name: ImageSplit(cache, rows)
         for name in SPLITS

@@ -53,11 +53,11 @@ def tiered_torchmeta(root, count):
 
 
 def tiered_export(root, count):
-    for split, label, images in forms.each_class("tiered", 16, count):
-        for number, image in enumerate(images):
-            write_image(root / "data" / f"{label}_{number}.png", image)
+    for split, images, labels in forms.by_split("tiered", 16, count):
+        for number, (image, label) in enumerate(zip(images, labels, strict=True)):
+            write_image(root / "data" / f"{split}_0_{label}_{number}.png", image)
             with (root / f"{split}.csv").open("a") as file:  # SimpleShot's have no header
-                file.write(f"{label}_{number}.png,{label}\n")
+                file.write(f"{split}_0_{label}_{number}.png,{label}\n")
 
 
 def tiered_tree(root, count):

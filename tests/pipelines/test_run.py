@@ -6,11 +6,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import benchmark_forms
 import pandas as pd
 import psutil
 import pytest
+from hubless.pipelines import executors
+from hubless.pipelines.runner import run_steps
+from hubless.pipelines.steps import Ledger, Step
 from support import ROOT, wait_until, write_classes, write_split_folders
 
 from hubless.extract.backbones import BACKBONES
@@ -82,6 +87,34 @@ def test_a_failed_step_stops_only_its_dependants(cli, photos, tmp_path):
     assert "stopped being finite" in log.read_text()
     assert set(pd.read_csv(tmp_path / "accuracy.csv").features) == {"conv4-64/pretrain"}
     assert (tmp_path / "report" / "index.html").exists()
+
+
+def test_independent_steps_run_side_by_side_on_one_gpu_each(tmp_path, monkeypatch):
+    both_started, seen = threading.Barrier(2, timeout=60), {}
+
+    class Pretend:
+        def __init__(self, gpus):
+            self.gpus = gpus
+
+        def run(self, request, listen):
+            if request["kind"] == "count_gpus":
+                return {"value": 2}
+            seen[Path(request["folder"]).name] = self.gpus
+            if request["processes"] == 1:
+                both_started.wait()
+            return {"value": []}
+
+        def stop(self):
+            pass
+
+    monkeypatch.setattr(executors, "Child", Pretend)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    steps = [Step("pre", "train", "k", {}, [], gpus=4)]
+    steps += [Step(name, "train", name, {}, ["pre"]) for name in "ab"]
+    local = executors.Local(tmp_path, "auto")
+    local.find_gpus(tmp_path)
+    assert run_steps(steps, Ledger(tmp_path), local, {}) == []
+    assert seen == {"pre": ("3", "5"), "a": ("3",), "b": ("5",)}
 
 
 def test_class_sizes_and_disk_space_are_checked_first(cli, photos, tmp_path, monkeypatch):
