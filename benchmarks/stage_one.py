@@ -120,7 +120,7 @@ def main(source, name="conv4-64"):
             (fast, mine), times = pool.submit(ours, Path(place), name).result()
     gap = np.abs(theirs - mine).max()
     print(f"{name} on {DEVICE}, {len(mine):,} images")
-    print(f"Embedding: {slow:.2f} s ÷ {fast:.2f} s = {slow / fast:.1f}×; largest gap {gap:.0e}")
+    print(f"Embedding: {slow:.2f} s ÷ {fast:.2f} s = {slow / fast:.1f}×; gap {gap:.0e}")
     for precision, took in times.items():
         print(
             f"Training, precision {precision}: {baseline:.2f} s ÷ {took:.2f} s = {baseline / took:.1f}×"

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -112,7 +111,7 @@ class Cluster:
         return True
 
     def submit(self, step: Step, listen: Callable[[Event], None]) -> Future[Event]:
-        executor = self.client.get_executor(pure=False, key=f"{step.name}-{uuid.uuid4().hex}")
+        executor = self.client.get_executor(pure=False)
         return executor.submit(run_on_worker, _request(step, self.out, self.device))
 
     def close(self) -> None:

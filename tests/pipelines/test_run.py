@@ -13,13 +13,13 @@ import benchmark_forms
 import pandas as pd
 import psutil
 import pytest
-from hubless.pipelines import executors
-from hubless.pipelines.runner import run_steps
-from hubless.pipelines.steps import Ledger, Step
 from support import ROOT, wait_until, write_classes, write_split_folders
 
 from hubless.extract.backbones import BACKBONES
 from hubless.extract.settings import METHODS
+from hubless.pipelines import executors
+from hubless.pipelines.runner import run_steps
+from hubless.pipelines.steps import Ledger, Step
 
 RUN_ALL = [sys.executable, str(ROOT / "pipelines" / "run_all.py")]
 SMALL = ["--recipe", "smoke", "--set", "shots=1", "--device", "cpu"]
