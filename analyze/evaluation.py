@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,19 +12,14 @@ import pandas as pd
 from ..data.errors import InputError, listed, log
 from ..data.features.featureset import Split
 from ..data.progress import track
-from ..data.resources import require_memory
 from ..data.storage import fingerprint
 from . import views
 from .arguments import Choice, as_list, seed_number, whole_number, whole_numbers
-from .centroids import nearest_centroids
+from .batch import for_each, raise_errors
 from .classifiers import (
-    Classifier,
     classifier_choices,
     head_classifier,
-    is_transductive,
     make_classifier,
-    reference_predictions,
-    single_problem_scores,
 )
 from .episodefiles import read_episodes, write_episodes
 from .episodes import (
@@ -37,14 +31,13 @@ from .episodes import (
     disjoint_episodes,
     sample_episodes,
 )
-from .hubs.measures import top_prototype_share
-from .norms import SHRINKAGE, Centred, Space
+from .norms import SHRINKAGE
+from .outcomes import score_episodes, score_single_problem
 from .pairing import check_baseline
 from .records import Accuracy
-from .subjects import Request, Subject, for_each, raise_errors, sources
+from .subjects import Request, Subject, sources
 
 REVISION = 1  # raise it whenever the same inputs would give other results
-_NOTHING = np.empty(0, np.int32)
 
 
 def evaluate(
@@ -227,9 +220,9 @@ def _measure(subject: Subject, plan: Plan) -> list[Accuracy]:
                 reused += 1
                 continue
             outcome = (
-                _score_episodes(split, space, centred, rule, trial)
+                score_episodes(split, space, centred, rule, trial.episodes, trial.disjoint)
                 if trial.episodes
-                else _score_single_problem(split, space, rule)
+                else score_single_problem(split, space, rule)
             )
             records.append(
                 slot.fill(
@@ -250,71 +243,3 @@ def _measure(subject: Subject, plan: Plan) -> list[Accuracy]:
             Path(plan.export_episodes), split, [t.episodes for t in trials if t.episodes]
         )
     return records
-
-
-def _score_episodes(
-    split: Split, space: Space, centred: Callable[[], Centred], rule: Classifier, trial: _Trial
-) -> dict[str, Any]:
-    def tally(episodes: Episodes) -> np.ndarray:
-        """(episodes, true way, predicted way) counts."""
-        ways, _, queries = episodes.protocol
-        require_memory(32 * len(episodes) * ways * max(ways, queries), "Counting the outcomes")
-        if rule.is_nearest_centroid:
-            predicted = nearest_centroids(space, centred(), episodes).reshape(-1, queries)
-        else:
-            predicted = reference_predictions(space, rule, episodes).reshape(-1, queries)
-        cells = predicted + ways * np.arange(len(predicted))[:, None]
-        return np.bincount(cells.ravel(), minlength=len(predicted) * ways).reshape(-1, ways, ways)
-
-    assert trial.episodes is not None
-    counts = tally(trial.episodes)
-    classes = split.codes[trial.episodes.rows[:, :, 0]]
-    ways, shots, queries = trial.episodes.protocol
-    return {
-        "ways": ways,
-        "shots": shots,
-        "queries": queries,
-        "asked": ways * queries,
-        "correct": np.einsum("eww->e", counts),
-        "top_prototype_share": top_prototype_share(np.einsum("etp->ep", counts)),
-        "confusions": _confusions(classes[:, :, None], classes[:, None, :], counts),
-        "supports": _NOTHING,
-        "disjoint_correct": np.einsum("eww->e", tally(trial.disjoint))
-        if trial.disjoint
-        else _NOTHING,
-        "transductive": space.transductive or is_transductive(space, rule, trial.episodes),
-    }
-
-
-def _score_single_problem(split: Split, space: Space, rule: Classifier) -> dict[str, Any]:
-    """meta-iNat's test: all classes at once, with the supports that the data set fixes."""
-    assert split.support is not None
-    support, query = np.flatnonzero(split.support), np.flatnonzero(~split.support)
-    ways = len(split.classes)
-    sizes = [np.bincount(split.codes[rows], minlength=ways) for rows in (support, query)]
-    if lacking := split.classes[np.minimum(*sizes) == 0].tolist():
-        raise InputError(f"The classes {listed(lacking)} lack supports or queries. Mark some.")
-    predicted = single_problem_scores(space, rule, support, split.codes[support], query).argmax(1)
-    true = split.codes[query]
-    return {
-        "ways": ways,
-        "shots": None,
-        "queries": None,
-        "asked": len(query),
-        "correct": np.array([(predicted == true).sum()]),
-        "top_prototype_share": top_prototype_share(np.bincount(predicted)[None]),
-        "confusions": _confusions(true, predicted, np.ones_like(true)),
-        "supports": sizes[0],
-        "disjoint_correct": _NOTHING,
-        "transductive": space.transductive or rule.transductive,
-    }
-
-
-def _confusions(true: np.ndarray, predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    classes = int(max(true.max(), predicted.max())) + 1
-    cells = (true * classes + predicted).ravel()
-    pairs = np.arange(classes**2) if classes**2 <= cells.size else None
-    if pairs is None:  # too many classes for a full table
-        pairs, cells = np.unique(cells, return_inverse=True)
-    totals = np.bincount(cells, counts.ravel(), len(pairs)).astype(np.int64)
-    return np.column_stack([*np.divmod(pairs, classes), totals])[totals > 0]

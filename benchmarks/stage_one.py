@@ -122,9 +122,7 @@ def main(source, name="conv4-64"):
     print(f"{name} on {DEVICE}, {len(mine):,} images")
     print(f"Embedding: {slow:.2f} s ÷ {fast:.2f} s = {slow / fast:.1f}×; gap {gap:.0e}")
     for precision, took in times.items():
-        print(
-            f"Training, precision {precision}: {baseline:.2f} s ÷ {took:.2f} s = {baseline / took:.1f}×"
-        )
+        print(f"Training in {precision}: {baseline:.2f} s ÷ {took:.2f} s = {baseline / took:.1f}×")
 
 
 if __name__ == "__main__":

@@ -12,11 +12,12 @@ from ...data.errors import InputError, log
 from ...data.features.featureset import Split
 from .. import kernels, views
 from ..arguments import seed_number, whole_number, whole_numbers
+from ..batch import for_each, raise_errors
 from ..centroids import nearest_centroids
 from ..episodes import ClassPool, Episodes, Protocol, random_bits, sample_episodes, shuffled
 from ..norms import SHRINKAGE, Space
 from ..records import Hubness
-from ..subjects import Request, Subject, for_each, raise_errors, sources
+from ..subjects import Request, Subject, sources
 from .measures import top_prototype_share
 from .search import MOST_NEIGHBORS, copy_numbers, nearest
 

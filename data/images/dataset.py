@@ -1,9 +1,7 @@
 """Opening a data set by name or folder, and dividing it into checked splits."""
 
 import os
-from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,13 @@ import numpy as np
 from ..errors import InputError, listed, log, unknown
 from ..splits import SPLITS
 from ..storage import fingerprint
+from . import audit
 from .benchmarks import BENCHMARKS, Benchmark
-from .cache import ImageCache, Pixels
+from .cache import ImageCache
 from .forms import fetch, glyphs, recognize
 from .forms.folders import loose_images
-from .source import Source, View
+from .source import Source
+from .split import ImageSplit
 
 
 @dataclass(frozen=True)
@@ -50,41 +50,6 @@ class DataSpec:
                 f"--data says where a benchmark lies, and '{self.dataset}' takes none. "
                 "Use --dataset NAME --data PATH for a benchmark, or --dataset FOLDER alone."
             )
-
-
-@dataclass(frozen=True)
-class ImageSplit:
-    cache: ImageCache
-    rows: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def ids(self) -> np.ndarray:
-        return self.cache.index["id"][self.rows]
-
-    @cached_property
-    def labels(self) -> np.ndarray | None:
-        labels = self.cache.index["label"][self.rows]
-        return labels if (labels != "").all() else None
-
-    @cached_property
-    def classes(self) -> list[str]:
-        return [] if self.labels is None else list(dict.fromkeys(self.labels.tolist()))
-
-    @property
-    def support(self) -> np.ndarray | None:
-        marks = self.cache.index["support"][self.rows]
-        return marks == 1 if (marks >= 0).all() else None
-
-    @cached_property
-    def fingerprint(self) -> str:
-        columns = ("id", "label", "digest", "support")
-        return fingerprint(*(self.cache.index[name][self.rows] for name in columns))
-
-    def view(self, view: View) -> Pixels:
-        return self.cache.view(self.rows, view)
 
 
 @dataclass(frozen=True)
@@ -152,9 +117,9 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
             f"None of the classes in {root} belongs to {spec.name}. Check --data, or use "
             "--dataset FOLDER for images of your own."
         )
-    _refuse_shared_classes(splits)
-    deviations = _deviations(splits, spec.benchmark) if spec.benchmark else []
-    if spec.name == "cub" and "boxes" not in source.form and root and _is_uncropped(cache):
+    audit.refuse_shared_classes(splits)
+    deviations = audit.deviations_from(splits, spec.benchmark) if spec.benchmark else []
+    if spec.name == "cub" and "boxes" not in source.form and root and audit.is_uncropped(cache):
         deviations.append("the images aren't cropped to their boxes")
     if not quiet:
         if faults:
@@ -164,14 +129,8 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
                 f"This is not the standard {spec.name}: {'; '.join(deviations)}. "
                 "Its results carry that mark."
             )
-        _report_identical_images(splits)
+        audit.report_identical_images(splits)
     return Dataset(spec.name, root, source.form, splits, deviations, split_seed)
-
-
-def _is_uncropped(cache: ImageCache) -> bool:
-    """CUB's original photos are nearly all 500 px on their longer side; few boxes are."""
-    sample = np.linspace(0, len(cache.index["id"]) - 1, 20).astype(int)
-    return sum(max(cache.open(row).size) == 500 for row in sample) > 10
 
 
 def _locate(spec: DataSpec) -> tuple[Path | None, Source]:
@@ -212,7 +171,7 @@ def _assign(
         train, others = set(labels[given == "train"]), set(labels[given != "train"])
         if not given[0] or others <= train:
             lookup = benchmark.split_of_class
-            names = [lookup.get(_unturned(label), "") for label in labels.tolist()]
+            names = [lookup.get(audit.unturned(label), "") for label in labels.tolist()]
             if any(names) or not given[0]:
                 return np.array(names)
     if given[0]:
@@ -229,52 +188,3 @@ def _assign(
         )
     test, val = np.isin(labels, classes[:held]), np.isin(labels, classes[held : 2 * held])
     return np.select([test, val], ["test", "val"], "train")
-
-
-def _unturned(label: str) -> str:
-    return label.partition("/rot")[0]
-
-
-def _refuse_shared_classes(splits: dict[str, ImageSplit]) -> None:
-    homes = defaultdict(list)
-    for name, split in splits.items():
-        for label in split.classes:
-            homes[label].append(name)
-    shared = [f"{label} ({' and '.join(names)})" for label, names in homes.items() if names[1:]]
-    if shared:
-        raise InputError(
-            f"These classes are in two splits: {listed(shared)}. Few-shot splits share no class, "
-            "so keep each in one."
-        )
-
-
-def _deviations(splits: dict[str, ImageSplit], benchmark: Benchmark) -> list[str]:
-    found = []
-    counts = {name: len(split) for name, split in splits.items()}
-    counts["all"] = sum(counts.values())
-    for name, standard in benchmark.images.items():
-        if counts.get(name, 0) != standard:
-            found.append(f"{name} has {counts.get(name, 0):,} images, not {standard:,}")
-    for name, classes in benchmark.classes.items():
-        labels = set(map(_unturned, splits[name].classes)) if name in splits else set()
-        if len(labels) != len(classes):
-            found.append(f"{name} has {len(labels)} classes, not {len(classes)}")
-        # Pickles only number their classes, and then the counts are all that can be compared.
-        if labels & benchmark.split_of_class.keys() and (strays := labels - set(classes)):
-            found.append(f"{name} holds other classes ({listed(sorted(strays), 3)})")
-    return found
-
-
-def _report_identical_images(splits: dict[str, ImageSplit]) -> None:
-    first: dict[str, tuple[str, str]] = {}
-    groups = {}
-    for name, split in splits.items():
-        digests = split.cache.index["digest"][split.rows].tolist()
-        for digest, image in zip(digests, split.ids.tolist(), strict=True):
-            home, twin = first.setdefault(digest, (name, image))
-            if home != name:
-                groups[digest] = f"{twin} = {image}"
-    if groups:
-        log.warning(
-            f"{len(groups)} groups of identical images span two splits: {listed(groups.values())}."
-        )

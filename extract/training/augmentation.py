@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...data.images.dataset import ImageSplit
+from ...data.images.split import ImageSplit
 from ..forward import standardize
 from ..preprocessing import Preprocess
 from ..settings import Settings

@@ -5,7 +5,8 @@ import numpy as np
 from ...analyze.episodes import ClassPool, Protocol
 from ...data.errors import InputError, concerning
 from ...data.features.featureset import encode_labels
-from ...data.images.dataset import Dataset, ImageSplit
+from ...data.images.dataset import Dataset
+from ...data.images.split import ImageSplit
 from ..settings import Episodic, Training
 
 

@@ -10,7 +10,8 @@ from ...analyze import equations
 from ...analyze.episodes import ClassPool, random_bits, sample_episodes, shuffled
 from ...data.features.featureset import encode_labels
 from ...data.images.cache import Pixels
-from ...data.images.dataset import Dataset, ImageSplit
+from ...data.images.dataset import Dataset
+from ...data.images.split import ImageSplit
 from ..forward import embed_pixels
 from ..preprocessing import Preprocess
 from ..settings import Pretraining, Training

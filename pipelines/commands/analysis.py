@@ -66,7 +66,8 @@ def evaluate(
 ) -> None:
     """Few-shot accuracy of cached features, under each normalization."""
     from ...analyze import evaluation, views
-    from ...analyze.subjects import Request, raise_errors
+    from ...analyze.batch import raise_errors
+    from ...analyze.subjects import Request
     from .. import printing
 
     request = Request.make(o.joined(norm), split, base, shrinkage, labels, class_split, out)
@@ -111,8 +112,9 @@ def hubness(
 ) -> None:
     """Hubness of a whole split, from its exact nearest neighbours."""
     from ...analyze import views
+    from ...analyze.batch import raise_errors
     from ...analyze.hubs import analysis
-    from ...analyze.subjects import Request, raise_errors
+    from ...analyze.subjects import Request
     from .. import printing
 
     request = Request.make(o.joined(norm), split, base, shrinkage, labels, class_split, out)

@@ -182,6 +182,7 @@ def test_no_code_runs(tmp_path, kind):
     "text",
     [
         "label,f0,f1\nNone,1.5,2\n001,3,-4.25\n",
+        "f10,label,f9,remarks\n2,None,1.5,blurred\n-4.25,001,3,\n",
         "\ufeffMy features\r\n\r\nLABEL;F0;F1;\r\nNone;1,5;2;\r\n;;;\r\n001;3;-4,25;\r\n",
         '"f 0"\t"f 1"\t"Class"\n1.5\t2\tNone\n3\t-4.25\t001',
     ],

@@ -7,8 +7,9 @@ from matplotlib.ticker import MaxNLocator
 
 from ....data.errors import InputError, log
 from ....data.images.benchmarks import BENCHMARKS
-from ....data.images.dataset import DataSpec, ImageSplit, open_dataset
+from ....data.images.dataset import DataSpec, open_dataset
 from ....data.images.source import View
+from ....data.images.split import ImageSplit
 from ...hubs import measures
 from ...records import Accuracy, Hubness
 from ..cells import make_cell

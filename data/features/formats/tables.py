@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +27,23 @@ def _key(name: str) -> str:
     return name.strip().lower().replace(" ", "_")
 
 
-def _feature_columns(names: list[str]) -> list[int]:
+def _feature_columns(names: list[str], is_numeric: Callable[[int], bool]) -> list[int]:
+    """In the order of their numbers, so that two files of one model agree."""
     columns = [i for i, name in enumerate(names) if name not in (*_ROLES, *_ROW_NUMBERS)]
     stems = {i: re.sub(r"\d+", "", names[i]) for i in columns}
     if not stems:
         raise InputError(f"It has no columns of features, only {listed(names)}. Add them.")
     stem, count = Counter(stems.values()).most_common(1)[0]
-    if count > 1 and (odd := [names[i] for i in columns if stems[i] != stem]):
+    if count == 1:
+        return columns
+    # Other text is a remark, but other numbers may or may not be features.
+    if odd := [names[i] for i in columns if stems[i] != stem and is_numeric(i)]:
         raise InputError(
             f"The columns {listed(odd)} aren't named like the other features. Remove them, or "
             "call them `label`, `id` or `split`."
         )
-    return columns
+    alike = [i for i in columns if stems[i] == stem]
+    return sorted(alike, key=lambda i: list(map(int, re.findall(r"\d+", names[i]))))
 
 
 def read_csv(path: Path) -> dict[str, Any]:
@@ -56,11 +62,12 @@ def read_csv(path: Path) -> dict[str, Any]:
     if len(names) < 2 or not rows:
         raise InputError("It is damaged, or not this kind of file: it holds no table of features.")
     for number, row in enumerate(rows, 1):
+        row += [""] * (len(names) - len(row))
         if len(row) != len(names):
             raise InputError(
                 f"Row {number} below the header has {len(row)} cells, not {len(names)}. Mend it."
             )
-    columns = _feature_columns(names)
+    columns = _feature_columns(names, lambda i: _is_number(rows[0][i].replace(",", ".")))
     parts: dict[str, Any] = {
         name: [row[i] for row in rows] for i, name in enumerate(names) if name in _ROLES
     }
@@ -131,7 +138,8 @@ def read_parquet(path: Path) -> dict[str, Any]:
     if len(lists) > 1:
         raise InputError("Several columns hold vectors. Call the one to use `embedding`.")
     if not lists:
-        columns = [table[i].to_numpy() for i in _feature_columns(names)]
+        numeric = _feature_columns(names, lambda i: pa.types.is_primitive(table[i].type))
+        columns = [table[i].to_numpy() for i in numeric]
         return parts | {"features": np.column_stack(columns)}
     vectors = table[lists[0]]
     if len(pc.unique(pc.list_value_length(vectors))) > 1:

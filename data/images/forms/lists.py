@@ -36,6 +36,8 @@ def read_list(path: Path) -> list[tuple[str, str]]:
         if files and labels:
             file, label, rows = files[0], labels[0], rows[number + 1 :]
             break
+    if not rows:
+        raise InputError(f"{path} lists no images. Add them, or remove the file.")
     if short := [row for row in rows if len(row) <= max(file, label) or not row[label]]:
         raise InputError(f"{path} has a row without a file and a label: {short[0]}. Mend it.")
     pairs = [(row[file].replace("\\", "/"), row[label]) for row in rows]
