@@ -66,6 +66,7 @@ def easyfsl_loop(x, labels, shots, episodes):
     from easyfsl.samplers import TaskSampler
     from easyfsl.utils import evaluate as their_evaluate
 
+    torch.utils.data.Sampler.__init__ = lambda *_, **__: None  # it passes an argument since removed
     dataset = FeaturesDataset(labels.tolist(), torch.from_numpy(x), list(map(str, range(20))))
     sampler = TaskSampler(dataset, 5, shots, 15, episodes)
     loader = torch.utils.data.DataLoader(

@@ -10,7 +10,7 @@ from ...data.progress import track
 from .. import kernels
 from ..norms import Centred, Space
 
-_TILE = 512
+_TILE = 400  # fits the cache; a power of two would make transposing it slow
 
 
 class Candidates(NamedTuple):

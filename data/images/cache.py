@@ -183,7 +183,8 @@ def _build(source: Source, folder: Path, upright: bool) -> None:
 
 
 def _scan(source: Source, upright: bool, store: BinaryIO, fixed: bool) -> dict[str, Any]:
-    rows, faults = [], []
+    rows: list[tuple[Any, ...]] = []
+    faults = []
     shape: tuple[int, ...] = ()
     for entry, digest, pixels, fault in _read_all(source, upright):
         if fault:

@@ -53,7 +53,7 @@ def test_normalizations_that_share_one_gram_matrix_are_exact(tmp_path, kind):
         assert_exact(record.neighbors, normalized(x, record.norm, x[:50].mean(0, np.float64)))
 
 
-@pytest.mark.parametrize("rows", [513, 2000])
+@pytest.mark.parametrize("rows", [401, 1600, 2000])
 def test_any_number_of_tiles(rows):
     x = np.random.default_rng(0).normal(size=(rows, 4))
     assert (neighbors(x, k=3) == brute_force(x, 3)).all()
