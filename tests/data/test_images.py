@@ -7,13 +7,14 @@ import benchmark_forms as forms
 import h5py
 import numpy as np
 import pytest
+from matplotlib.ft2font import FT2Font
 from PIL import Image
 from support import HUBLESS, encoded, pictures, write_classes, write_image, write_pickle
 from torchvision import transforms
 
 from hubless.data.images.benchmarks import BENCHMARKS
 from hubless.data.images.dataset import DataSpec, open_dataset
-from hubless.data.images.forms.glyphs import CHARACTERS, SAMPLES
+from hubless.data.images.forms.glyphs import CHARACTERS, SAMPLES, source
 from hubless.data.images.source import View, decode
 
 
@@ -189,6 +190,8 @@ def test_glyphs_are_standard_and_no_two_classes_look_alike():
     dataset = opened("glyphs")
     assert not dataset.deviations
     assert len(set("".join(CHARACTERS.values()))) == 108
+    for font in filter(lambda file: file.endswith(".ttf"), source().files):
+        assert all(FT2Font(font).get_char_index(ord(c)) for c in "".join(CHARACTERS.values())), font
     grey = np.concatenate([pixels(split) for split in dataset.splits.values()]).mean(-1)
     means = grey.reshape(108, SAMPLES, -1).mean(1)
     likeness = np.corrcoef(means - means.mean(0)) - np.eye(108)
@@ -225,8 +228,8 @@ def test_the_fingerprint_follows_content_not_place_or_order(tmp_path):
             write_image(tmp_path / copy / name, images[name], "BMP")
     first = opened(tmp_path / "one").split("test").fingerprint
     assert opened(tmp_path / "two").split("test").fingerprint == first
-    for source, target in [("a/0.png", "b/0.png"), ("b/0.png", "a/0.png")]:
-        shutil.copy2(tmp_path / "two" / source, tmp_path / "one" / target)
+    for origin, target in [("a/0.png", "b/0.png"), ("b/0.png", "a/0.png")]:
+        shutil.copy2(tmp_path / "two" / origin, tmp_path / "one" / target)
     swapped = opened(tmp_path / "one").split("test")
     assert swapped.fingerprint != first
     assert (pixels(swapped)[0] == images["b/0.png"]).all()

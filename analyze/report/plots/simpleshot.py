@@ -40,6 +40,10 @@ def gains_by_class_size(plain: Accuracy, others: list[Accuracy], results: Result
     panel.set(xlabel="supports in the class (number of classes)", ylabel="gain over None (points)")
     titles = [style.text(results.norm_title(record), 12, 1) for record in others]
     figure.legend(
-        handles, titles, loc="outside upper center", ncols=min(4, len(others)), columnspacing=0.8
+        handles,
+        titles,
+        loc="outside upper center",
+        ncols=4 if max(map(len, titles)) <= 6 else 3,
+        columnspacing=0.8,
     )
     return figure

@@ -2,6 +2,7 @@
 
 import importlib.util
 import random
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,11 +12,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..source import Entry, Source
 
-# Characters that differ only in size, slant or script (c and C, A and Α, 9 and g) appear once.
+# Characters that look alike (c and C, A and Α, 9 and g, n and Π) appear only once.
 CHARACTERS = {
-    "train": "ABCDEFGHJKLMNOPRSTabdefg23456ΓΔΘΣΦλμДЖИЧ&@#%+=<±∞√←↑({!*¿½ÆÞ†©«∇",
+    "train": "ABCDEFGHJKLMNOPRSTabdefg23456♠ΔΘΣΦλμДЖИЧ&@#%+=<±∞√←↑({!*¿½ÆÞ♥©«∇",
     "val": "UVZhi7ΞΨξШЮ?$§>≠→[~‡",
-    "test": "QWXYmnrt8ΠΩσωЫЯ¶£€÷∫↓↔/»",
+    "test": "QWXYmnrt8♣ΩσωЫЯ¶£€÷∫↓↔/»",
 }
 SAMPLES = 80
 SIDE = 32
@@ -42,7 +43,7 @@ def _entries(paths: list[str]) -> Iterator[Entry]:
     fonts = [ImageFont.truetype(path, 44, layout_engine=ImageFont.Layout.BASIC) for path in paths]
     for split, characters in CHARACTERS.items():
         for character in characters:
-            label = unicodedata.name(character).lower()
+            label = re.sub("latin |letter ", "", unicodedata.name(character).lower())
             shapes = [_shape(character, font) for font in fonts]
             draw = random.Random(ord(character))
             for sample in range(SAMPLES):
