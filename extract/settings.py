@@ -74,6 +74,14 @@ class Settings:
         if max(self.jitter, self.min_area, self.momentum) > 1:
             raise InputError("jitter, min_area and momentum are fractions. Make them 1 or less.")
 
+    def image_sizes(self, full: int) -> list[int]:
+        """The side of the training images in each epoch."""
+        return [full] * self.epochs
+
+    def work(self, full: int) -> list[float]:
+        """What each epoch costs, if one on images of side `full` costs 1."""
+        return [(size / full) ** 2 for size in self.image_sizes(full)]
+
 
 @dataclass(frozen=True)
 class Pretraining(Settings):
@@ -97,6 +105,11 @@ class Pretraining(Settings):
                 "Make batch_size at least 2, val_mean_images at least 1, and label_smoothing at "
                 "most 1."
             )
+
+    def image_sizes(self, full: int) -> list[int]:
+        stages = zip(self.sizes, self.size_epochs, strict=True)
+        small = [size for size, epochs in stages for _ in range(epochs)]
+        return (small + super().image_sizes(full))[: self.epochs]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..extract import runfolder
 from ..extract.settings import Episodic, Pretraining, Training
 
 Job = dict[str, Any]
-Report = Callable[[float], None]  # told what share of the job is done
+Report = Callable[[float], None]  # told what share of the job is done, first before any work
 
 
 def _best(candidates: list[str]) -> str:

@@ -118,7 +118,8 @@ class Planner:
                 settings.episodes * settings.ways * ((training.shots or 0) + settings.queries)
             )
             summary = f"{settings.epochs} × {settings.episodes} episodes"
-        passes = 3 * per_epoch + self.sizes.get("val", 0) / settings.val_every
+        validated = self.sizes.get("val", 0) * settings.epochs / settings.val_every
+        passes = 3 * per_epoch * sum(settings.work(self.side)) + validated
         backbone = BACKBONES.get(training.backbone, BACKBONES["resnet18"])
         return self._add(
             f"{model.name}/train{'-' * bool(label)}{label}",
@@ -127,7 +128,7 @@ class Planner:
             {"training": described | {"backbone": _absolute(training.backbone)}, **start, **data},
             parents,
             summary=summary,
-            cost=settings.epochs * passes * self._network_cost(training),
+            cost=passes * self._network_cost(training),
             disk=4 * backbone.parameters,
             gpus=whole_number("pretrain.gpus", model.settings["pretrain.gpus"], 1, 64)
             if training.method == "pretrain"

@@ -35,6 +35,7 @@ class _Watch:
     display: Progress
     steps: list[Step]
     shares: dict[str, float] = field(default_factory=dict)
+    inherited: dict[str, float] = field(default_factory=dict)  # from an earlier attempt
     tasks: dict[str, TaskID] = field(default_factory=dict)
     started: dict[str, float] = field(default_factory=dict)
     ended: int = 0
@@ -53,7 +54,8 @@ class _Watch:
         self.shares[step.name] = share * step.cost
         done = sum(list(self.shares.values()))
         self.display.update(self.whole, completed=done)
-        left = (time.monotonic() - self.start_time) * (self.total - done) / done if done else 0
+        new = done - sum(list(self.inherited.values()))
+        left = (time.monotonic() - self.start_time) * (self.total - done) / new if new > 0 else 0
         return f"; about {duration(left)} left" if left >= 1 else ""
 
     def listen(self, step: Step, event: Event) -> None:
@@ -62,6 +64,7 @@ class _Watch:
                 self.said.add(event["message"])
                 log.log(event["level"], f"{step.name}: {event['message']}")
         elif "share" in event:
+            self.inherited.setdefault(step.name, event["share"] * step.cost)
             left = self._advance(step, event["share"])
             if self.display.disable and time.monotonic() > self.last_line + 60:
                 self.last_line = time.monotonic()

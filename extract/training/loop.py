@@ -87,15 +87,13 @@ class Trainer:
             raise InputError(f"{self.team.size} processes need a larger batch_size. Raise it.")
         return batches[: settings.batches or None]
 
-    def _image_size(self, epoch: int) -> int:
-        if not isinstance(self.settings, Pretraining):
-            return self.size
-        stage = int(np.searchsorted(np.cumsum(self.settings.size_epochs), epoch, side="right"))
-        return [*self.settings.sizes, self.size][stage]
+    def share_done(self) -> float:
+        work = self.settings.work(self.size)
+        return sum(work[: len(self.history)]) / sum(work) if work else 1
 
     def train_epoch(self, epoch: int) -> dict[str, float]:
         """`epoch` counts from 0."""
-        team, size = self.team, self._image_size(epoch)
+        team, size = self.team, self.settings.image_sizes(self.size)[epoch]
         rng = np.random.default_rng([self.training.seed, epoch])
         batches = self._batches(epoch, rng)
         torch.manual_seed(int(rng.integers(1 << 62)) + team.rank)  # for dropout
@@ -145,8 +143,6 @@ class Trainer:
 
     def epochs(self, folder: Path) -> Iterator[dict[str, float]]:
         """Train the remaining epochs, saving after each. The learner ends as the selected one."""
-        if (folder / STATE).exists():
-            self._restore(folder / STATE)
         self.team.wait()  # nobody may still be reading when the leader writes
         for epoch in range(len(self.history), self.settings.epochs):
             started = time.monotonic()
@@ -178,7 +174,7 @@ class Trainer:
         tensors = {f"{part}/{k}": v for part, state in parts.items() for k, v in state.items()}
         save_tensors(path, tensors, {"history": self.history, "best_epoch": self.best_epoch})
 
-    def _restore(self, path: Path) -> None:
+    def restore(self, path: Path) -> None:
         tensors, about = load_tensors(path)
         parts: dict[str, dict[str, Any]] = {"learner": {}, "optimizer": {}, "best": {}}
         for key, tensor in tensors.items():

@@ -61,8 +61,11 @@ def train(
         trainer = Trainer(training, model, dataset, team, workers)
         if team.leads and trainer.validator is None:
             log.warning(f"{dataset.name} has no validation split, so the last epoch is kept.")
+        if (folder / STATE).exists():
+            trainer.restore(folder / STATE)
+        report(trainer.share_done())
         for row in trainer.epochs(folder):
-            report(row["epoch"] / training.settings.epochs)
+            report(trainer.share_done())
             validation = (
                 f", validation {row['val_accuracy']:.2f} %" if "val_accuracy" in row else ""
             )

@@ -8,16 +8,18 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import benchmark_forms
 import pandas as pd
 import psutil
 import pytest
+from rich.progress import Progress
 from support import ROOT, wait_until, write_classes, write_split_folders
 
 from hubless.extract.backbones import BACKBONES
-from hubless.extract.settings import METHODS
-from hubless.pipelines import executors
+from hubless.extract.settings import METHODS, Pretraining
+from hubless.pipelines import executors, runner
 from hubless.pipelines.runner import run_steps
 from hubless.pipelines.steps import Ledger, Step
 
@@ -115,6 +117,24 @@ def test_independent_steps_run_side_by_side_on_one_gpu_each(tmp_path, monkeypatc
     local.find_gpus(tmp_path)
     assert run_steps(steps, Ledger(tmp_path), local, {}) == []
     assert seen == {"pre": ("3", "5"), "a": ("3",), "b": ("5",)}
+
+
+def test_small_images_count_as_less_work():
+    settings = Pretraining(epochs=4, sizes=(21, 42), size_epochs=(2, 1))
+    assert settings.work(84) == [1 / 16, 1 / 16, 1 / 4, 1]
+    assert Pretraining(epochs=1, sizes=(42,), size_epochs=(3,)).image_sizes(84) == [42]
+
+
+def test_the_time_left_after_resuming_follows_the_new_work_alone(monkeypatch):
+    clock, lines = SimpleNamespace(monotonic=lambda: 0), []
+    monkeypatch.setattr(runner, "time", clock)
+    monkeypatch.setattr(runner.log, "info", lines.append)
+    step = Step("pre", "train", "k", {}, [], cost=5)
+    watch = runner._Watch(Progress(disable=True), [step])
+    watch.listen(step, {"share": 0.6})
+    clock.monotonic = lambda: 600
+    watch.listen(step, {"share": 0.7})
+    assert lines == ["pre: 70% done; about 30 min left"]
 
 
 def test_class_sizes_and_disk_space_are_checked_first(cli, photos, tmp_path, monkeypatch):
