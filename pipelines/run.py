@@ -63,7 +63,8 @@ def run_recipe(
         if isinstance(executor, Local) and remaining:
             with tempfile.TemporaryDirectory() as scratch:
                 executor.find_gpus(Path(scratch))
-            if top["meant_for"] == "gpu" and not executor.gpus:
+            trains = any(step.kind == "train" for step in remaining)
+            if trains and top["meant_for"] == "gpu" and not executor.gpus:
                 log.warning(
                     f"The recipe {recipe.name} is meant for a GPU on {spec.name}, and this run has "
                     "none, so it may take days. `--recipe quick` asks the same question on a CPU."

@@ -52,7 +52,10 @@ def gone(processes):
 def test_a_run_does_nothing_twice(cli, tmp_path):
     data, out = write_split_folders(tmp_path / "data"), tmp_path / "out"
     command = ["run", "--dataset", data, "--out", out, *SMALL, "--set", "meta.temperature=1,64"]
+    command += ["--set", "meant_for=gpu"]
     first = cli(*command)
+    assert "meant for a GPU" in first.err
+    assert "--recipe quick" in first.err
     assert len(redone(first)) == 4 + 2 * 5 + 1
     assert "Validation chooses train-temperature=" in first.err
     assert (
@@ -172,8 +175,7 @@ def test_published_weights_stand_in_for_pretraining(cli, photos, tmp_path):
     ]
     result = cli(*command, "--only", "conv4-64/pretrain/evaluate", "--device", "cpu")
     assert redone(result) == {"conv4-64/pretrain/extract", "conv4-64/pretrain/evaluate", "report"}
-    assert "meant for a GPU" in result.err
-    assert "--recipe quick" in result.err
+    assert "meant for a GPU" not in result.err  # nothing is trained
     publish()
     assert " done " not in cli(*command, "--dry-run").out
 
