@@ -12,6 +12,10 @@ from ..data.errors import InputError
 from ..data.images.cache import Pixels
 from .preprocessing import Preprocess
 
+# Weight decay leaves dead channels with subnormal weights, as in FEAT's checkpoints, and Intel CPUs
+# compute with those many times slower. Above this bound, products of two weights are normal too.
+NEGLIGIBLE = torch.finfo(torch.float32).tiny ** 0.5
+
 
 def standardize(images: Tensor, preprocess: Preprocess) -> Tensor:
     """(B, H, W, 3) RGB in 0 to 255 → (B, 3, H, W) network input, laid out channels-last."""
@@ -39,6 +43,9 @@ def _layout(network: nn.Module) -> torch.memory_format:
 
 
 def place(network: nn.Module, device: torch.device) -> nn.Module:
+    """Ready `network` itself for fast work on `device`."""
+    for weights in network.parameters():
+        weights.detach().masked_fill_(weights.abs() < NEGLIGIBLE, 0)
     return network.to(device, memory_format=_layout(network))  # type: ignore[call-overload]
 
 

@@ -10,6 +10,7 @@ from torch import nn
 from hubless.extract import create_backbone, embed
 from hubless.extract.backbones import BACKBONES
 from hubless.extract.backbones.resnet12 import RAMP, DropBlock
+from hubless.extract.forward import frozen, place
 from hubless.extract.preprocessing import PREPROCESSING
 
 PUBLISHED = {
@@ -89,6 +90,14 @@ def test_an_embedding_is_the_networks_own_whatever_the_batch(name):
     torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
     for features in (one, many):
         np.testing.assert_allclose(features, network.eval()(images).detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("ready", [place, frozen])
+def test_vanishing_weights_become_zero_and_small_ones_stay(ready):
+    layer = torch.nn.Linear(5, 1, bias=False)
+    layer.weight.data = torch.tensor([[1e-42, -1e-30, 1e-15, -1e-8, -2]])
+    weight = ready(layer, torch.device("cpu")).weight
+    assert torch.equal(weight, torch.tensor([[0, 0, 1e-15, -1e-8, -2]]))
 
 
 def test_feats_tiered_weights_get_bgr(tmp_path, two):
