@@ -109,6 +109,8 @@ def ours(folder, name):
 def main(source, name="conv4-64"):
     with tempfile.TemporaryDirectory() as place:
         paths = sorted(Path(source).glob("train/*/*"))
+        if not paths:
+            sys.exit(f"{source} has no images at train/<class>/*.")
         for path in paths[:: max(1, len(paths) // IMAGES)][:IMAGES]:
             target = Path(place, path.relative_to(source))
             target.parent.mkdir(parents=True, exist_ok=True)
