@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .evaluation import evaluate
+    from .accuracy.evaluation import evaluate
+    from .accuracy.prediction import predict
     from .hubs.analysis import hubness, neighbors
-    from .prediction import predict
 
 __all__ = ["evaluate", "hubness", "neighbors", "predict"]
 
 _HOMES = {
-    "evaluate": "evaluation",
+    "evaluate": "accuracy.evaluation",
     "hubness": "hubs.analysis",
     "neighbors": "hubs.analysis",
-    "predict": "prediction",
+    "predict": "accuracy.prediction",
 }
 
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..data.features.featureset import row_blocks
-from . import kernels
 from .classifiers import CLASSIFIERS, episode_scores
-from .episodes import Episodes
+from .episodes.sampling import Episodes
 from .norms import Centred, Space
+from .numerics import faiss_routines
 
 
 def nearest_centroids(space: Space, centred: Centred, episodes: Episodes) -> np.ndarray:
@@ -31,7 +31,7 @@ def nearest_centroids(space: Space, centred: Centred, episodes: Episodes) -> np.
 
     width = ways * max(episodes.query[0].size, size)
     return np.concatenate(
-        [*kernels.in_parallel(predict, row_blocks(len(episodes), width, 1 << 20))]
+        [*faiss_routines.in_parallel(predict, row_blocks(len(episodes), width, 1 << 20))]
     )
 
 
@@ -56,7 +56,7 @@ def _sums(points: np.ndarray, rows: np.ndarray, weights: np.ndarray | float) -> 
 
 def _tolerance(centred: Centred, shots: int) -> float:
     """Rounding errors add like a random walk. This is over ten times their deviation."""
-    return 4 * kernels.ROUNDING * (centred.points.shape[1] ** 0.5 + shots**0.5 + 4)
+    return 4 * faiss_routines.ROUNDING * (centred.points.shape[1] ** 0.5 + shots**0.5 + 4)
 
 
 def _distances(
@@ -67,7 +67,7 @@ def _distances(
     points, squares = centred.points, centred.squares
     prototypes = points[support.ravel()] if shots == 1 else _sums(points, support, 1 / shots)
     rows = np.repeat(query.astype(np.int64), ways, axis=0)
-    distances = kernels.squared_distances(prototypes, points, rows).reshape(count, ways, -1)
+    distances = faiss_routines.squared_distances(prototypes, points, rows).reshape(count, ways, -1)
     largest = squares[support].max((1, 2))[:, None]
     return distances, _tolerance(centred, shots) * (squares[query] + largest)
 
@@ -79,13 +79,13 @@ def _support_centred_distances(
     count, ways, shots = support.shape
     points, members = centred.points, support.reshape(count, -1)
     mean = _sums(points, members, 1 / (ways * shots))
-    support_lengths = np.sqrt(kernels.squared_distances(mean, points, members))
-    query_lengths = np.sqrt(kernels.squared_distances(mean, points, query))
+    support_lengths = np.sqrt(faiss_routines.squared_distances(mean, points, members))
+    query_lengths = np.sqrt(faiss_routines.squared_distances(mean, points, query))
     weights = 1 / (shots * support_lengths.reshape(support.shape))
     prototypes = _sums(points, support, weights).reshape(count, ways, -1)
     prototypes -= weights.sum(-1, keepdims=True) * mean[:, None]
     rows = np.repeat(query.astype(np.int64), ways, axis=0)
-    products = kernels.inner_products(prototypes.reshape(count * ways, -1), points, rows)
+    products = faiss_routines.inner_products(prototypes.reshape(count * ways, -1), points, rows)
     products = products.reshape(count, ways, -1) - np.vecdot(prototypes, mean[:, None])[..., None]
     distances = np.vecdot(prototypes, prototypes)[..., None] - 2 * products / query_lengths[:, None]
     # Subtracting the mean magnifies errors by the ratio of the lengths before and after.

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..data.errors import InputError, log
 from ..data.features.featureset import Head, row_blocks
-from . import equations
 from .arguments import Choice, call_own, choices
-from .episodes import Episodes, random_bits
+from .episodes.sampling import Episodes, random_bits
+from .methods import equations
 from .norms import Space, agree
 
 

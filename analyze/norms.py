@@ -10,8 +10,8 @@ import numpy as np
 from ..data.errors import InputError, listed, log
 from ..data.features.featureset import FeatureSet, Split, row_blocks
 from ..data.storage import fingerprint
-from . import equations
 from .arguments import Choice, call_own, choices
+from .methods import equations
 
 NORMS = {
     "none": "the raw features (SimpleShot's UN)",

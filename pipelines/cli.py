@@ -7,7 +7,17 @@ from collections.abc import Sequence
 import typer
 
 from ..data.errors import InputError, log
-from .commands import analysis, inspection, stage_one
+from .commands import (
+    accuracy,
+    embedding,
+    hubs,
+    inspection,
+    labelling,
+    listing,
+    reporting,
+    running,
+    training,
+)
 
 app = typer.Typer(
     help="Few-shot image classification: train once, cache the embeddings, then ask the cache.",
@@ -16,16 +26,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(stage_one.run)
-app.command()(stage_one.train)
-app.command()(stage_one.extract)
-app.command("import")(analysis.import_)
-app.command()(analysis.evaluate)
-app.command()(analysis.hubness)
-app.command()(analysis.predict)
-app.command()(analysis.report)
+app.command()(running.run)
+app.command()(training.train)
+app.command()(embedding.extract)
+app.command("import")(inspection.import_)
+app.command()(accuracy.evaluate)
+app.command()(hubs.hubness)
+app.command()(labelling.predict)
+app.command()(reporting.report)
 app.command()(inspection.info)
-app.command("list")(inspection.list_)
+app.command("list")(listing.list_)
 
 
 class _Messages(logging.Handler):

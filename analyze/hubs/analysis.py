@@ -10,16 +10,24 @@ from scipy.sparse import csr_array
 
 from ...data.errors import InputError, log
 from ...data.features.featureset import Split
-from .. import kernels, views
 from ..arguments import seed_number, whole_number, whole_numbers
-from ..batch import for_each, raise_errors
 from ..centroids import nearest_centroids
-from ..episodes import ClassPool, Episodes, Protocol, random_bits, sample_episodes, shuffled
+from ..episodes.sampling import (
+    ClassPool,
+    Episodes,
+    Protocol,
+    random_bits,
+    sample_episodes,
+    shuffled,
+)
+from ..inputs.parallel import for_each, raise_errors
+from ..inputs.sources import Request, Subject, sources
 from ..norms import SHRINKAGE, Space
-from ..records import Hubness
-from ..subjects import Request, Subject, sources
-from .measures import top_prototype_share
-from .search import MOST_NEIGHBORS, copy_numbers, nearest
+from ..numerics import faiss_routines
+from ..numerics.nearest import MOST_NEIGHBORS, copy_numbers, nearest
+from ..numerics.occurrence import top_prototype_share
+from ..results import tables
+from ..results.records import Hubness
 
 REVISION = 1  # raise it whenever the same inputs would give other results
 PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES = Protocol(ways=5, shots=1, queries=15), 1000
@@ -52,7 +60,7 @@ def hubness(
         features, labels, request, Plan.make(k, samples, seed, device), jobs
     )
     raise_errors(errors)
-    return views.hubness_table(records)
+    return tables.hubness_table(records)
 
 
 def neighbors(
@@ -71,7 +79,9 @@ def neighbors(
         raise InputError("`neighbors` takes one feature set and one normalization.")
     subject = Subject(found[0], request)
     space = _whole_split(subject.space(request.norms[0]))
-    return nearest([space], whole_number("k", k, 1, MOST_NEIGHBORS), kernels.use_gpu(device))[0]
+    return nearest(
+        [space], whole_number("k", k, 1, MOST_NEIGHBORS), faiss_routines.use_gpu(device)
+    )[0]
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,7 @@ class Plan:
             whole_numbers("k", k, 1, MOST_NEIGHBORS),
             None if samples is None else whole_number("samples", samples, 2, 10**9),
             seed_number(seed),
-            kernels.use_gpu(device),
+            faiss_routines.use_gpu(device),
         )
 
 
@@ -98,7 +108,7 @@ def run_hubness(
     jobs = jobs or (1 if plan.gpu else None)
     records, errors = for_each(found, request, lambda subject: _measure(subject, plan), jobs)
     if request.out and records:
-        views.write_views(request.out)
+        tables.write_views(request.out)
     return records, errors
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...data.errors import listed
-from ..hubs import measures
-from ..intervals import normal_interval, student_interval, welch_interval
-from ..pairing import can_pair
-from ..records import Accuracy, Hubness, Record
+from ..numerics import occurrence
+from ..numerics.intervals import normal_interval, student_interval, welch_interval
+from ..results.pairing import can_pair
+from ..results.records import Accuracy, Hubness, Record
 from .results import Results
 
 TIE = "‡"  # the ZN paper has taken † for IEPT
@@ -49,7 +49,7 @@ class Table:
 
 def _value(record: Record, per_class: bool = False) -> float:
     if isinstance(record, Hubness):
-        return measures.skewness(measures.k_occurrence(record.neighbors))
+        return occurrence.skewness(occurrence.k_occurrence(record.neighbors))
     assert isinstance(record, Accuracy)
     return float(
         (100 * np.divide(*record.class_totals()) if per_class else record.percentages).mean()

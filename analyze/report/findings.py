@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..records import Accuracy, Record
+from ..results.records import Accuracy, Record
 from .cells import Cell, difference, make_cell
 from .rendering import number
 from .results import Results, grouped, is_untrained, method_title

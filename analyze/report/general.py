@@ -8,7 +8,7 @@ from typing import Any
 from ...data.errors import InputError, choose, listed, unknown
 from ..arguments import as_list
 from ..norms import ALIASES
-from ..records import Accuracy, Hubness, Record
+from ..results.records import Accuracy, Hubness, Record
 from .cells import Row, Table, difference, make_cell, mark_best, standard_notes
 from .results import Results, grouped
 

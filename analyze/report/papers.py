@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..records import Accuracy, Hubness, Record
+from ..results.records import Accuracy, Hubness, Record
 from .cells import Cell, Row, Table, make_cell, mark_best, protocol_text, standard_notes
 from .results import Results, grouped, is_untrained, method_title
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from ...data.errors import InputError, listed
 from ...data.storage import fingerprint
-from ..records import Accuracy, Hubness, Record, read_record, record_files
-from ..views import reading_order
+from ..results.records import Accuracy, Hubness, Record, read_record, record_files
+from ..results.tables import reading_order
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

@@ -13,7 +13,7 @@ from ...data.errors import InputError, listed
 from ...data.features.discovery import OUTPUT_MARK
 from ...data.storage import atomic, make_folder, write_json, write_text
 from ...data.version import __version__
-from ..records import Hubness, Record
+from ..results.records import Hubness, Record
 from . import rendering
 from .cells import TIE, Table
 from .findings import findings

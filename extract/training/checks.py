@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...analyze.episodes import ClassPool, Protocol
+from ...analyze.episodes.sampling import ClassPool, Protocol
 from ...data.errors import InputError, concerning
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset

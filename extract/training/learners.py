@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...analyze import equations
+from ...analyze.methods import equations
 from ...data.features.featureset import Head
 from ..forward import encode
 from ..settings import Episodic, Training

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...analyze.episodes import sample_episodes
+from ...analyze.episodes.sampling import sample_episodes
 from ...data.errors import InputError, log
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...analyze import equations
-from ...analyze.episodes import ClassPool, random_bits, sample_episodes, shuffled
+from ...analyze.episodes.sampling import ClassPool, random_bits, sample_episodes, shuffled
+from ...analyze.methods import equations
 from ...data.features.featureset import encode_labels
 from ...data.images.cache import Pixels
 from ...data.images.dataset import Dataset

@@ -1,4 +1,4 @@
-"""`info` and `list`."""
+"""`info` and `import`."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ...data.errors import InputError, choose
+from ...data.errors import InputError
 from . import options as o
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def info(
     from ...data.splits import SPLITS
     from ...extract import runfolder
     from .. import printing
-    from ..steps import PLAN, status
+    from ..planning.steps import PLAN, status
 
     if (path is None) == (dataset is None):
         raise InputError("Give either a path, or --dataset.")
@@ -102,38 +102,14 @@ def info(
             _facts("Origin", facts | features.provenance | {"head": head})
 
 
-def list_(
-    kind: Annotated[
-        str | None,
-        Argument(
-            help="datasets, backbones, methods, norms, classifiers, recipes or preprocessing."
-        ),
-    ] = None,
+def import_(
+    files: Annotated[list[str], Argument(help="The files of one model, in any known format.")],
+    out: Annotated[Path, Option(metavar="FILE.h5", help="The feature file to write.")],
+    labels: o.Labels = None,
+    class_split: o.ClassSplit = None,
 ) -> None:
-    """The names that the other commands take."""
-    from ...analyze.classifiers import CLASSIFIERS
-    from ...analyze.norms import NORMS
-    from ...data.images.benchmarks import BENCHMARKS
-    from ...extract.backbones import BACKBONES
-    from ...extract.preprocessing import PREPROCESSING
-    from ...extract.settings import METHODS
-    from .. import printing
-    from ..recipes.reading import SHIPPED, load_recipe
+    """Convert other projects' feature files into one of ours."""
+    from ...data.features.files import import_files
+    from ...data.features.formats.layouts import Hints
 
-    registries: dict[str, dict[str, str]] = {
-        "datasets": {name: benchmark.title for name, benchmark in BENCHMARKS.items()},
-        "backbones": {
-            name: f"{entry.size} features, {entry.parameters:,} parameters; {entry.description}"
-            for name, entry in BACKBONES.items()
-        }
-        | {"timm:NAME": "a pretrained model from timm"},
-        "methods": {n: f"{m.description}; --norm {'|'.join(m.norms)}" for n, m in METHODS.items()},
-        "norms": NORMS,
-        "classifiers": {name: entry.description for name, entry in CLASSIFIERS.items()},
-        "recipes": {name: load_recipe(name).resolve([])["description"] for name in SHIPPED},
-        "preprocessing": {name: str(entry) for name, entry in PREPROCESSING.items()},
-    }
-    for name in [choose("kind", kind, registries)] if kind else registries:
-        printing.table(name.capitalize(), ["name", "what"], registries[name].items(), left=2)
-    if kind and kind.lower() == "recipes":
-        print(f"To change one, copy it from {SHIPPED['standard'].parent}")
+    describe_splits(f"Wrote {out}", import_files(files, Hints(labels, class_split), out))

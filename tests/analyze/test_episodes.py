@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 from support import FIXTURES, blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.episodes import (
+from hubless.analyze.episodes.sampling import (
     SAMPLER_VERSION,
     ClassPool,
     Protocol,

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from hubless.analyze import equations as eq
-from hubless.analyze.hubs import measures
-from hubless.analyze.intervals import normal_interval, student_interval, welch_interval
+from hubless.analyze.numerics import occurrence
+from hubless.analyze.numerics.intervals import normal_interval, student_interval, welch_interval
 from hubless.data.features.featureset import Head
 from hubless.extract.training.learners import episode_loss, ring_loss
 
@@ -135,7 +135,7 @@ def test_equation_17_by_simulation():
 
 def test_hubness_measures():
     # Mean 2, so the deviations are −2, −2, −1, −1, −1, 0, 1, 6.
-    assert measures.summary(np.array([0, 0, 1, 1, 1, 2, 3, 8]), k=2) == approx(
+    assert occurrence.summary(np.array([0, 0, 1, 1, 1, 2, 3, 8]), k=2) == approx(
         {
             "skewness": (198 / 8) / 6**1.5,
             "robin_hood": 7 / 16,
@@ -147,8 +147,8 @@ def test_hubness_measures():
         },
         abs=1e-6,
     )
-    assert math.isnan(measures.skewness(np.ones(4)))
-    assert measures.top_prototype_share(np.array([[3, 1], [2, 2]])) == 5 / 8
+    assert math.isnan(occurrence.skewness(np.ones(4)))
+    assert occurrence.top_prototype_share(np.array([[3, 1], [2, 2]])) == 5 / 8
 
 
 def test_intervals():

@@ -8,8 +8,9 @@ from pytest import approx  # noqa: PT013
 from scipy.stats import skew
 from support import blobs, brute_force, normalized
 
-from hubless.analyze import hubness, kernels, neighbors
-from hubless.analyze.records import read_record, record_files
+from hubless.analyze import hubness, neighbors
+from hubless.analyze.numerics import faiss_routines
+from hubless.analyze.results.records import read_record, record_files
 
 
 def awkward(kind):
@@ -68,8 +69,8 @@ def test_ties_go_to_the_lower_row(rows, size, seed, data):
 
 @pytest.mark.parametrize("kind", ["offset", "far clusters", "duplicates"])
 def test_the_gpu_route_with_faiss_on_the_cpu_as_its_search(monkeypatch, kind):
-    monkeypatch.setattr(kernels, "use_gpu", lambda device: True)
-    monkeypatch.setattr(kernels, "gpu_search", faiss.knn)
+    monkeypatch.setattr(faiss_routines, "use_gpu", lambda device: True)
+    monkeypatch.setattr(faiss_routines, "gpu_search", faiss.knn)
     assert (neighbors(awkward(kind), k=5) == brute_force(awkward(kind), 5)).all()
 
 

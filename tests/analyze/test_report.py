@@ -13,9 +13,9 @@ from scipy import stats
 from support import blobs
 
 from hubless.analyze import evaluate, hubness
-from hubless.analyze.records import record_files
 from hubless.analyze.report import figures, tables
 from hubless.analyze.report.plots import style
+from hubless.analyze.results.records import record_files
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 AWKWARD = ["a_b & 50% $x$", "<b>", "x|y", "=1+1", "[é] \\input{/dev/null} ^~# 猫 --"]

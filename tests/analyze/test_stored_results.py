@@ -8,7 +8,7 @@ import pytest
 from support import HUBLESS, blobs, write_features
 
 from hubless.analyze import evaluate, hubness
-from hubless.analyze.records import record_files
+from hubless.analyze.results.records import record_files
 
 FEW = ("--episodes", 20, "--shots", 1)
 
@@ -99,7 +99,8 @@ def test_stage_two_loads_no_torch(tmp_path):
 import sys
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import figures, tables
-from hubless.pipelines import cli, run
+from hubless.pipelines.execution import recipe_run
+from hubless.pipelines import cli
 for measure in (evaluate, hubness):
     measure({str(write_features(tmp_path / "a.h5"))!r}, norm="zn", out={str(tmp_path)!r})
 tables({str(tmp_path)!r}), figures({str(tmp_path)!r})

@@ -19,9 +19,9 @@ from support import ROOT, wait_until, write_classes, write_split_folders
 
 from hubless.extract.backbones import BACKBONES
 from hubless.extract.settings import METHODS, Pretraining
-from hubless.pipelines import executors, runner
-from hubless.pipelines.runner import run_steps
-from hubless.pipelines.steps import Ledger, Step
+from hubless.pipelines.execution import executors, runner
+from hubless.pipelines.execution.runner import run_steps
+from hubless.pipelines.planning.steps import Ledger, Step
 
 RUN_ALL = [sys.executable, str(ROOT / "pipelines" / "run_all.py")]
 SMALL = ["--recipe", "smoke", "--set", "shots=1", "--device", "cpu"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from ...records import Hubness
+from ...results.records import Hubness
 from ..results import Results, grouped, is_untrained
 from . import hubs, simpleshot, style, zn
 

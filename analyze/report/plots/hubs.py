@@ -10,8 +10,8 @@ from ....data.images.benchmarks import BENCHMARKS
 from ....data.images.dataset import DataSpec, open_dataset
 from ....data.images.source import View
 from ....data.images.split import ImageSplit
-from ...hubs import measures
-from ...records import Accuracy, Hubness
+from ...numerics import occurrence
+from ...results.records import Accuracy, Hubness
 from ..cells import make_cell
 from ..results import Results
 from . import style
@@ -47,7 +47,7 @@ def worst_hubs(records: list[Hubness], images: ImageSplit, results: Results) -> 
     """The first record's worst hubs, and what each attracts from other classes in each record."""
     rows = dict(zip(images.ids.tolist(), images.rows, strict=True))
     first = records[0]
-    harm = measures.foreign_occurrence(first.neighbors, first.codes)
+    harm = occurrence.foreign_occurrence(first.neighbors, first.codes)
     hubs = np.argsort(-harm, kind="stable")[:_HUBS]
 
     def strip(points: np.ndarray, slots: int) -> np.ndarray:
@@ -93,7 +93,7 @@ def occurrence_by_closeness(records: list[Hubness], results: Results) -> Figure:
     )
     for panel, record in zip(axes, records, strict=True):
         # Ranks, as each normalization has a scale of its own.
-        counts = measures.k_occurrence(record.neighbors)[
+        counts = occurrence.k_occurrence(record.neighbors)[
             np.argsort(-record.distance_to_mean, kind="stable")
         ]
         closeness = 100 * (np.arange(len(counts)) + 0.5) / len(counts)

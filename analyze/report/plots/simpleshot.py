@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ...records import Accuracy
+from ...results.records import Accuracy
 from ..results import NORM_TITLES, Results
 from . import style
 

@@ -6,9 +6,9 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ... import equations
-from ...hubs import measures
-from ...records import Hubness
+from ...methods import equations
+from ...numerics import occurrence
+from ...results.records import Hubness
 from ..results import Results
 from . import style
 
@@ -23,7 +23,7 @@ def title_for(record: Hubness, count: int, results: Results) -> str:
 
 def occurrences_and_cosines(records: list[Hubness], results: Results) -> Figure:
     """Figure 1: k-occurrence above, and below, the cosines between class centres."""
-    counts = [measures.k_occurrence(record.neighbors) for record in records]
+    counts = [occurrence.k_occurrence(record.neighbors) for record in records]
     k, n, labelled = records[0].k, len(counts[0]), len(records[0].centres) > 0
     figure, axes = style.panels(
         1 + labelled,
@@ -41,7 +41,7 @@ def occurrences_and_cosines(records: list[Hubness], results: Results) -> Figure:
         panel.set(yscale="log", ylim=(0.7, 2 * n), title=title_for(record, len(records), results))
         panel.set_xlabel(f"{k}-occurrence")
         panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        note = f"skewness {measures.skewness(count):.3f}\nn = {n:,}"
+        note = f"skewness {occurrence.skewness(count):.3f}\nn = {n:,}"
         panel.text(1, 1, note, transform=panel.transAxes, ha="right", va="top", size=6.5)
     axes[0, 0].set_ylabel("samples")
     if not labelled:
@@ -103,7 +103,7 @@ def knn_matrices(records: list[Hubness], results: Results) -> Figure:
     width = width_for(columns)
     side = min(1.6, (width - 0.5) / columns)
     figure, axes = style.panels(2, columns, width, 2 * side + 0.95, sharex=True, sharey=True)
-    counts = [[measures.k_occurrence(part) for part in r.subset_neighbors] for r in records]
+    counts = [[occurrence.k_occurrence(part) for part in r.subset_neighbors] for r in records]
     scale = Normalize(0, np.max(counts))
     shades = ListedColormap(colormaps["magma_r"](np.linspace(0.15, 1, 256)))  # none near white
     for (subset, column), panel in np.ndenumerate(axes):

@@ -34,6 +34,8 @@ class Hints:
 
     labels: Path | None = None
     class_split: str | None = None
+    key: str | None = None
+    columns: str | None = None
 
 
 def interpret(content: Any, labels: Any, class_split: str | None) -> FeatureSet:

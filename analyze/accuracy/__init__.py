@@ -1,0 +1,1 @@
+"""Few-shot accuracy, tuning, and labelling new samples."""

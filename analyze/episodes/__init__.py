@@ -1,0 +1,1 @@
+"""Protocols, samplers and episode files."""

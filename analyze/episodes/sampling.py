@@ -1,0 +1,128 @@
+"""Drawing episodes. They depend only on the labels in row order, the protocol and the seed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data.errors import InputError, listed
+from ...data.resources import require_memory
+from ...data.storage import fingerprint
+
+# Raise this whenever a seed's episodes change. NumPy promises to keep PCG64's raw bits and
+# SeedSequence as they are, but not its distributions, so only those two are used.
+SAMPLER_VERSION = 1
+MOST_EPISODES = 1_000_000
+
+
+class Protocol(NamedTuple):
+    ways: int
+    shots: int
+    queries: int
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    rows: np.ndarray  # (episodes, ways, shots + queries) row numbers, supports first
+    shots: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def support(self) -> np.ndarray:
+        return self.rows[:, :, : self.shots]
+
+    @property
+    def query(self) -> np.ndarray:
+        return self.rows[:, :, self.shots :]
+
+    @property
+    def protocol(self) -> Protocol:
+        return Protocol(self.rows.shape[1], self.shots, self.rows.shape[2] - self.shots)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.rows, self.shots)
+
+
+class ClassPool:
+    """The rows of each class that episodes may draw on."""
+
+    def __init__(self, classes: np.ndarray, codes: np.ndarray, smallest: int = 0) -> None:
+        sizes = np.bincount(codes)
+        kept = sizes >= smallest
+        self.dropped = [f"{c} ({n})" for c, n in zip(classes[~kept], sizes[~kept], strict=True)]
+        self.classes, self.sizes = classes[kept], sizes[kept]
+        self.starts = (np.cumsum(sizes) - sizes)[kept]
+        self.rows = np.argsort(codes, kind="stable").astype(np.int32)
+
+    def check(self, protocol: Protocol, mend: str = "add samples") -> None:
+        ways, shots, queries = protocol
+        if not 2 <= ways <= len(self.sizes):
+            raise InputError(
+                f"{ways}-way episodes need {max(ways, 2)} classes, and there are "
+                f"{len(self.sizes)}. Ask for fewer ways, but at least 2, or add classes."
+            )
+        small = self.sizes < shots + queries
+        if small.any():
+            held = [f"class '{self.classes[c]}' has {self.sizes[c]}" for c in np.flatnonzero(small)]
+            raise InputError(
+                f"{shots} shots and {queries} queries need {shots + queries} samples of each "
+                f"class, but {listed(held)}. Ask for fewer shots or queries, or {mend}."
+            )
+
+
+def random_bits(*seed: int) -> np.random.PCG64:
+    return np.random.PCG64([SAMPLER_VERSION, *map(int, seed)])
+
+
+def shuffled(count: int, bits: np.random.PCG64) -> np.ndarray:
+    return np.argsort(bits.random_raw(count), kind="stable")
+
+
+def _distinct(raw: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
+    """Uniform draws without replacement along axis 0, from 64 random bits for each."""
+    # Draw j is a rank among the size − j items left...
+    left = sizes - np.arange(len(raw)).reshape(-1, *[1] * (raw.ndim - 1))
+    picks = ((raw >> 32).view(np.int64) * left >> 32).astype(np.int32, order="C")
+    # ...and becomes an item by stepping over the draws before it (a Lehmer code).
+    for j in range(len(raw) - 2, -1, -1):
+        picks[j + 1 :] += picks[j + 1 :] >= picks[j]
+    return picks
+
+
+def sample_episodes(pool: ClassPool, protocol: Protocol, count: int, *seed: int) -> Episodes:
+    """Each episode takes a fixed number of bits, so a short run is the start of a longer one."""
+    pool.check(protocol)
+    ways, per_class = protocol.ways, protocol.shots + protocol.queries
+    require_memory(12 * count * ways * per_class, f"{count:,} episodes of {ways} ways")
+    bits = random_bits(*seed, *protocol)
+    rows = np.empty((count, ways, per_class), np.int32)
+    step = max(1, (1 << 17) // (ways * per_class))
+    for start in range(0, count, step):
+        block = rows[start : start + step]
+        raw = bits.random_raw((len(block), ways, 1 + per_class)).T
+        classes = _distinct(raw[0], len(pool.sizes))  # (ways, episodes)
+        members = _distinct(raw[1:], pool.sizes[classes])  # (per_class, ways, episodes)
+        block[:] = pool.rows[pool.starts[classes] + members].T
+    return Episodes(rows, protocol.shots)
+
+
+def disjoint_episodes(pool: ClassPool, protocol: Protocol, seed: int) -> Episodes:
+    """Episodes that share no image, until too few classes have any left (Lafargue et al. 2024)."""
+    pool.check(protocol)
+    per_class = protocol.shots + protocol.queries
+    bits = random_bits(seed, *protocol, 1)
+    piles = [
+        pool.rows[start + shuffled(size, bits)]
+        for start, size in zip(pool.starts, pool.sizes, strict=True)
+    ]
+    left = pool.sizes // per_class
+    rows = []
+    while len(available := np.flatnonzero(left)) >= protocol.ways:
+        classes = available[shuffled(len(available), bits)[: protocol.ways]]
+        left[classes] -= 1
+        rows.append([piles[c][left[c] * per_class :][:per_class] for c in classes])
+    return Episodes(np.array(rows), protocol.shots)

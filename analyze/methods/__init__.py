@@ -1,0 +1,1 @@
+"""Normalizations, classifiers and hubness reductions, and how they are spelled."""

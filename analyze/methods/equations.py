@@ -1,0 +1,146 @@
+"""The papers' normalizations and scoring rules, each defined once for NumPy and torch.
+
+Equation numbers are those of Fei et al. 2021. Shapes: supports (..., ways, shots, D), queries
+(..., M, D), and scores (..., M, ways), where higher is better.
+"""
+
+import math
+from typing import Any
+
+from array_api_compat import array_namespace
+
+from ...data.features.featureset import Head
+
+Array = Any
+
+TRAINING_EPSILON = 1e-5  # under ZN's root, where a vector may pass through zero variance
+SEN_OTHER_CLASSES = -1e-7  # SEN's ε in training, for all classes but the query's own
+
+
+def length(x: Array) -> Array:
+    """‖x‖ as (..., 1)."""
+    return array_namespace(x).linalg.vector_norm(x, axis=-1, keepdims=True)
+
+
+def l2(x: Array) -> Array:
+    """SimpleShot's L2N."""
+    return x / length(x)
+
+
+def cl2n(x: Array, train_mean: Array) -> Array:
+    """SimpleShot's CL2N: centre on the mean of the raw training features, then L2N."""
+    return l2(x - train_mean)
+
+
+def cs_l2(support: Array, query: Array) -> tuple[Array, Array]:
+    """Centre an episode on the mean of all its supports, then L2N."""
+    mean = array_namespace(support).mean(support, axis=(-3, -2))[..., None, :]
+    return l2(support - mean[..., None, :]), l2(query - mean)
+
+
+def zn(x: Array, epsilon: float = 0.0) -> Array:
+    """Eq. 5 and 6: each vector's own components get mean 0 and population deviation 1."""
+    xp = array_namespace(x)
+    centred = x - xp.mean(x, axis=-1, keepdims=True)
+    return centred / xp.sqrt(xp.mean(centred * centred, axis=-1, keepdims=True) + epsilon)
+
+
+def whiten(x: Array, mean: Array, matrix: Array) -> Array:
+    """Within-class covariance normalization, with `matrix` = (S + λ·s·I)^(-1/2)."""
+    return l2((l2(x) - mean) @ matrix)
+
+
+def prototypes(support: Array) -> Array:
+    """Eq. 1, (..., ways, D). A mean of normalized supports is not normalized again."""
+    return array_namespace(support).mean(support, axis=-2)
+
+
+def squared_distances(query: Array, centres: Array) -> Array:
+    """(..., M, C) for centres (..., C, D). Differences, unlike products, lose no digits."""
+    xp = array_namespace(query, centres)
+    gaps = (query - centres[..., c : c + 1, :] for c in range(centres.shape[-2]))
+    return xp.stack([xp.vecdot(gap, gap) for gap in gaps], axis=-1)
+
+
+def centroid_scores(support: Array, query: Array, temperature: float = 1.0) -> Array:
+    """Eq. 3, negated: the logits of Eq. 2, and the rule of SimpleShot's Eq. 1."""
+    return -squared_distances(query, prototypes(support)) / temperature
+
+
+def cosine_scores(support: Array, query: Array) -> Array:
+    return l2(query) @ l2(prototypes(support)).mT
+
+
+def class_probabilities(scores: Array) -> Array:
+    """Eq. 2: the softmax over the last axis."""
+    xp = array_namespace(scores)
+    weights = xp.exp(scores - xp.max(scores, axis=-1, keepdims=True))
+    return weights / xp.sum(weights, axis=-1, keepdims=True)
+
+
+def sen_scores(support: Array, query: Array, epsilon: Array) -> Array:
+    """−√(‖z − p‖² + ε·(‖z‖ − ‖p‖)²) (Nguyen et al. 2020). ε is a number or (..., M, ways)."""
+    centres = prototypes(support)
+    radicand = squared_distances(query, centres)
+    radicand = radicand + epsilon * (length(query) - length(centres).mT) ** 2
+    return -array_namespace(query).sqrt(radicand + 1e-7)  # keeps the gradient finite at 0
+
+
+def imp_threshold(means: Array, sigma: Array, alpha: float) -> Array:
+    """IMP's λ = −2σ·ln α + D·σ·ln(1 + ρ/σ), as (...,), from class means (..., ways, D)."""
+    xp = array_namespace(means)
+    rho = xp.mean(xp.var(means, axis=-2, correction=1), axis=-1)
+    return -2 * sigma * math.log(alpha) + means.shape[-1] * sigma * xp.log1p(rho / sigma)
+
+
+def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Array]:
+    """Centres (..., ways, 1 + shots, D) and which of them exist (Allen et al. 2019).
+
+    A class has a slot for its mean, and one for each support, used if that lies beyond λ.
+    """
+    xp = array_namespace(support)
+    fixed, sigma = _constant(support), _constant(sigma)  # assignments carry no gradient
+    means = prototypes(fixed)
+    distances = squared_distances(fixed, xp.concat([means[..., None, :], fixed], axis=-2))
+    far = distances[..., 0] > imp_threshold(means, sigma, alpha)[..., None, None]
+    used = xp.concat([xp.ones_like(far[..., :1]), far], axis=-1)
+    shares = class_probabilities(xp.where(used[..., None, :], -distances / (2 * sigma), -math.inf))
+    mass = xp.sum(shares, axis=-2)
+    return shares.mT @ support / xp.clip(mass, min=1e-3)[..., None], mass > 1e-3
+
+
+def imp_scores(support: Array, query: Array, sigma: Array, alpha: float) -> Array:
+    """Each class's best cluster under a Gaussian of variance σ, less the common constant."""
+    xp = array_namespace(support)
+    centres, exist = imp_clusters(support, sigma, alpha)
+    distances = squared_distances(query[..., None, :, :], centres)  # (..., ways, M, slots)
+    nearest = xp.min(xp.where(exist[..., None, :], distances, math.inf), axis=-1)
+    return -nearest.mT / (2 * sigma)
+
+
+def _constant(x: Array) -> Array:
+    return x.detach() if hasattr(x, "detach") else x
+
+
+def head_normalize(head: Head, x: Array) -> Array:
+    """The part of a meta-trained head that acts on each vector alone."""
+    xp = array_namespace(x)
+    if head.norm == "l2":
+        return l2(x) * math.sqrt(x.shape[-1])  # ZN's length, so one temperature grid serves all
+    if head.norm != "zn":
+        return x
+    views = xp.reshape(x, (*x.shape[:-1], head.views if head.per_view else 1, -1))
+    return xp.reshape(zn(views, TRAINING_EPSILON), x.shape) * head.weight + head.bias
+
+
+def head_scores(head: Head, support: Array, query: Array, sen_epsilon: Array = None) -> Array:
+    """A meta-trained model's logits, from features that have passed `head_normalize`."""
+    if head.norm == "cs_l2":
+        support, query = (x * math.sqrt(x.shape[-1]) for x in cs_l2(support, query))
+    if head.method == "imp":
+        assert head.alpha is not None
+        return imp_scores(support, query, head.sigma, head.alpha)
+    if head.method == "sen":
+        epsilon = head.epsilon if sen_epsilon is None else sen_epsilon
+        return sen_scores(support, query, epsilon) / head.temperature
+    return centroid_scores(support, query, head.temperature)

@@ -1,0 +1,1 @@
+"""Distances, exact neighbour search, measures of hubness, and intervals."""

@@ -1,0 +1,100 @@
+"""FAISS's kernels behind NumPy signatures. This is the only module that imports FAISS."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ...data.errors import InputError, choose
+from ...data.resources import DEVICES, prefetch
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+ROUNDING = 2.0**-24  # float32's relative error in one operation
+MOST_GPU_NEIGHBORS = 2048
+
+
+@cache
+def _faiss() -> Any:
+    import faiss
+
+    return faiss
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    _faiss()
+    return ThreadpoolController().select(user_api="blas")
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` with one item to a thread, so that NumPy's share of the work is spread out too."""
+    faiss = _faiss()
+
+    def alone(item: T) -> R:
+        faiss.omp_set_num_threads(1)  # for this thread only
+        return function(item)
+
+    threads = faiss.omp_get_max_threads()
+    try:
+        with _thread_pools().limit(limits=1):
+            yield from prefetch(alone, items, threads)
+    finally:
+        faiss.omp_set_num_threads(threads)
+
+
+def _by_row(kernel: str, centres: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    faiss = _faiss()
+    centres = np.ascontiguousarray(centres, np.float32)
+    rows = np.ascontiguousarray(rows, np.int64)
+    result = np.empty(rows.shape, np.float32)
+    pointers = map(faiss.swig_ptr, (result, centres, points, rows))
+    getattr(faiss, kernel)(*pointers, points.shape[1], *rows.shape)
+    return result
+
+
+def squared_distances(centres: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """‖centres[i] − points[rows[i, j]]‖², with no copy of the points."""
+    return _by_row("fvec_L2sqr_by_idx", centres, points, rows)
+
+
+def inner_products(centres: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return _by_row("fvec_inner_products_by_idx", centres, points, rows)
+
+
+class Smallest:
+    """The `count` smallest values that each of some rows has been shown, in FAISS's heaps."""
+
+    def __init__(self, rows: int, count: int) -> None:
+        self._result = _faiss().ResultHeap(rows, count)
+
+    def add(self, values: np.ndarray, first_row: int, first_column: int) -> None:
+        rows, columns = values.shape
+        self._result.heaps.addn(columns, _faiss().swig_ptr(values), first_column, first_row, rows)
+
+    def sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        """Values and their columns, smallest first."""
+        self._result.finalize()
+        return self._result.D, self._result.I
+
+
+def use_gpu(device: str) -> bool:
+    device = choose("device", device, DEVICES)
+    # Asked first, because FAISS aborts the process if it is sent to a GPU that isn't there.
+    found = device != "cpu" and _faiss().get_num_gpus() > 0
+    if device == "cuda" and not found:
+        raise InputError("--device cuda was given, but FAISS finds no GPU. Use --device cpu.")
+    return found
+
+
+@cache
+def _gpu_resources() -> Any:
+    return _faiss().StandardGpuResources()  # each reserves up to 1.5 GiB, so there is one
+
+
+def gpu_search(queries: np.ndarray, points: np.ndarray, count: int) -> Any:
+    """Approximate squared distances and rows, nearest first."""
+    return _faiss().knn_gpu(_gpu_resources(), queries, points, int(count))

@@ -1,0 +1,43 @@
+"""`run`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from . import options as o
+
+
+def run(
+    dataset: o.Dataset = "glyphs",
+    data: o.Data = None,
+    recipe: o.Recipe = "standard",
+    overrides: o.Set = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Run a part, such as table4 or 'resnet12/*'."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, runs/DATASET-RECIPE.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list the steps.")] = False,
+    device: o.Device = "auto",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or its scheduler file.")
+    ] = None,
+    download: o.Download = False,
+    skip_unreadable: o.SkipUnreadable = False,
+) -> None:
+    """Run a recipe from images to the report. The same command carries on where it stopped."""
+    from ...data.images.dataset import DataSpec
+    from ..execution.recipe_run import run_recipe
+
+    spec = DataSpec(dataset, data, download, skip_unreadable)
+    failures = run_recipe(
+        spec, recipe, overrides or [], only or [], out, dry_run, device, scheduler
+    )
+    for failure in failures:
+        print(f"Error: the step {failure.step} failed. {failure.message}", file=sys.stderr)
+    if failures:
+        raise Exit(2 if all(failure.is_input for failure in failures) else 1)

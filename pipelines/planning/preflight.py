@@ -1,0 +1,61 @@
+"""What a run checks before it starts any work."""
+
+from pathlib import Path
+
+from ...analyze.accuracy import evaluation
+from ...data.errors import InputError, concerning
+from ...data.features.featureset import encode_labels
+from ...data.images.dataset import Dataset, DataSpec
+from ...data.resources import require_disk
+from ...extract.training.checks import check_data
+from .grid import ModelPlan
+from .steps import Step
+
+
+def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) -> None:
+    """Every protocol of these steps against the sizes of the classes."""
+    trained = {step.name.rpartition("/")[0] for step in steps if step.kind == "train"}
+    seen = set()
+    for model in [*filter(None, (model.start for model in models)), *models]:
+        if model.name not in trained:
+            continue
+        if len(model.candidates) > 1 and "val" not in dataset.splits:
+            raise InputError(
+                f"{model.name} has several settings to choose from on validation, and "
+                f"{dataset.name} has no validation split. Give one value for each."
+            )
+        for training in model.candidates.values():
+            if (shape := (training.shots, training.settings)) not in seen:
+                seen.add(shape)
+                check_data(dataset, training)
+    protocols = {
+        str(step.job["options"]): step.job["options"] for step in steps if step.kind == "evaluate"
+    }
+    for options in protocols.values():
+        plan = evaluation.Plan.make(**{k: v for k, v in options.items() if k not in _NOT_PROTOCOL})
+        for name in options["splits"]:
+            split = dataset.split(name)
+            with concerning(f"The {name} split of {dataset.name}"):
+                if split.labels is None:
+                    raise InputError("The images have no classes. Put each class in a folder.")
+                if not plan.is_single_problem(split.support):
+                    plan.protocols(*encode_labels(split.labels), "--set drop_small_classes=true")
+
+
+_NOT_PROTOCOL = ("norm", "splits", "shrinkage")
+
+
+def results_size(steps: list[Step]) -> int:
+    # A training also holds its best weights and the optimizer's state, twice while it saves.
+    passing = max((8 * step.disk for step in steps if step.kind == "train"), default=0)
+    return sum(step.disk for step in steps) + passing + 20_000_000 * bool(steps)
+
+
+def cache_size(spec: DataSpec) -> int:
+    """At most: the decoded images, and one evaluation view of them."""
+    benchmark = spec.benchmark
+    return 2 * sum(benchmark.images.values()) * benchmark.side**2 * 3 if benchmark else 0
+
+
+def check_space(steps: list[Step], out: Path) -> None:
+    require_disk(results_size(steps), out)
