@@ -1,5 +1,7 @@
 """What the machine has room for, and threads that work ahead of a loop."""
 
+import ctypes
+import platform
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -48,6 +50,18 @@ def require_disk(size: int, folder: Path) -> None:
             f"{folder} needs {size_text(size)} of disk space, and {size_text(free)} is free. "
             "Free some, or choose another place."
         )
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, so every batch would fault its pages in anew.
+
+    This holds for the whole process and can't be undone, so only commands and steps call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from <malloc.h>
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)
 
 
 def prefetch(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:

@@ -3,10 +3,13 @@
 import logging
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
 from ..data.errors import InputError, log
+from ..data.resources import keep_freed_memory
+from ..data.version import __version__
 from .commands import (
     accuracy,
     embedding,
@@ -36,6 +39,26 @@ app.command()(labelling.predict)
 app.command()(reporting.report)
 app.command()(inspection.info)
 app.command("list")(listing.list_)
+
+
+_RUN_NETWORKS = ("train", "extract", "fit", "predict")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hubless {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_a_command(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    if context.invoked_subcommand in _RUN_NETWORKS:
+        keep_freed_memory()
 
 
 class _Messages(logging.Handler):

@@ -20,6 +20,7 @@ import psutil
 
 from ...data import progress
 from ...data.errors import InputError, log
+from ...data.resources import keep_freed_memory
 from ...data.storage import make_folder
 
 Event = dict[str, Any]
@@ -126,6 +127,8 @@ def _run(request: dict[str, Any], report: Callable[[float], None]) -> Any:
     from .jobs import JOBS
 
     if request.get("processes", 1) == 1:
+        if request["kind"] in ("train", "extract"):
+            keep_freed_memory()
         return JOBS[request["kind"]](request["job"], Path(request["folder"]), report)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--no-python"]
     torchrun += ["--local-addr", "127.0.0.1", "--nproc-per-node", str(request["processes"])]

@@ -18,6 +18,7 @@ from ...extract.backbones import BACKBONES
 from ...extract.preprocessing import preprocess_name
 from ...extract.runfolder import weights_file
 from ...extract.settings import Pretraining, Training
+from ...extract.stamps import stamp
 from ..recipes.reading import listify
 from .grid import ModelPlan
 from .steps import Step
@@ -124,7 +125,7 @@ class Planner:
         return self._add(
             f"{model.name}/train{'-' * bool(label)}{label}",
             "train",
-            [described | {"backbone": _outside(training.backbone)}, images, published],
+            [stamp(training) | {"backbone": _outside(training.backbone)}, images, published],
             {"training": described | {"backbone": _absolute(training.backbone)}, **start, **data},
             parents,
             summary=summary,
