@@ -10,12 +10,10 @@ from pathlib import Path
 
 from ..errors import InputError, listed
 from ..splits import SPLIT_WORDS, split_of
+from ..storage import OUTPUT_MARK as OUTPUT_MARK
 from ..storage import walk
 from . import hdf5
 from .formats import container
-
-# A folder that holds this file is all our own output.
-OUTPUT_MARK = ".hubless-output"
 
 _SUFFIX = re.compile(r"\.(h5|hdf5?|np[yz]|pt\d*|pl?k|pkl|pickle|parquet(\.\w+)?|[ct]sv)$", re.I)
 _CHECKPOINTS = (".pth", ".tar", ".ckpt", ".safetensors")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,8 @@ class FeatureSet:
     head: Head | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     name: str = "features"
+    method: dict[str, Any] | None = None  # what `fit` chose, as JSON
+    files: tuple[Path, ...] = ()  # all that was read to make it, labels included
 
     def __getitem__(self, split: str) -> Split:
         if (key := split_name(split)) not in self.splits:

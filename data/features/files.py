@@ -47,6 +47,31 @@ def import_files(paths: Sequence[str], hints: Hints, out: Path) -> FeatureSet:
     return features
 
 
+def load_role(
+    source: Any,
+    role: str,
+    hints: Hints | None = None,
+    *,
+    labels: Any = None,
+    split: str | None = None,
+    also: Collection[str] = (),
+    like: FeatureSet | None = None,
+) -> FeatureSet:
+    """A path, an array, a (features, labels) pair or a loaded set, in a role."""
+    home = split_name(split) if split else "train" if role in ("base", "bank") else "test"
+    if isinstance(source, str | Path):
+        hints = replace(hints or Hints(), labels=Path(labels)) if labels else hints or Hints()
+        files = one_set(source)
+        if Path(source).is_file():
+            files = FeatureFiles(Path(source).name, {Path(source).absolute(): home})
+        return load_set(files, hints, [home, *also])
+    if isinstance(source, FeatureSet):
+        return source
+    parts = source if isinstance(source, tuple) else (source, labels)
+    rows = make_split(*parts, double=role != "base")
+    return FeatureSet({home: rows}, mean_of(rows.features) if home == "train" else None, name=role)
+
+
 def one_set(path: str | Path) -> FeatureFiles:
     sets = find_feature_sets([path])
     if len(sets) > 1:
@@ -87,7 +112,9 @@ def load_set(files: FeatureFiles, hints: Hints, wanted: Collection[str]) -> Feat
         _check_mean(files.name, whole.train_mean, splits.get("test"))
     provenance = whole.provenance | {"splits": [name for name in SPLITS if name in origins]}
     ordered = {name: splits[name] for name in SPLITS if name in splits}
-    return replace(whole, splits=ordered, provenance=provenance, name=files.name)
+    return replace(
+        whole, splits=ordered, provenance=provenance, name=files.name, files=tuple(files.roles)
+    )
 
 
 def _read_member(
@@ -111,7 +138,9 @@ def _merged(whole: FeatureSet, part: FeatureSet, path: Path) -> FeatureSet:
         if len({str(side.provenance[key]) for side in (whole, part) if key in side.provenance}) > 1:
             raise InputError(f"{path} and its sibling files differ in their {key}. Separate them.")
     mean = whole.train_mean if part.train_mean is None else part.train_mean
-    return FeatureSet({}, mean, part.head or whole.head, whole.provenance | part.provenance)
+    return FeatureSet(
+        {}, mean, part.head or whole.head, whole.provenance | part.provenance, method=part.method
+    )
 
 
 def _check_mean(name: str, mean: np.ndarray, test: Split | None) -> None:

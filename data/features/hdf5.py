@@ -24,6 +24,8 @@ def write(path: Path, features: FeatureSet) -> None:
         _store(file, "provenance", np.array([json.dumps(features.provenance)]))
         if features.head:
             _store(file, "head", np.array([json.dumps(features.head.as_json())]))
+        if features.method is not None:
+            _store(file, "method", np.array([json.dumps(features.method)]))
         if features.train_mean is not None:
             _store(file, "train_mean", features.train_mean)
         for name, split in features.splits.items():
@@ -110,6 +112,7 @@ def read(path: Path, file: h5py.File, wanted: Collection[str]) -> FeatureSet:
         mean,
         None if head is None else Head(**json.loads(head[0])),
         ({} if provenance is None else json.loads(provenance[0])) | {"splits": list(groups)},
+        method=json.loads(values(file, "method")[0]) if "method" in file else None,
     )
 
 

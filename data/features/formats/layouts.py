@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from ...errors import InputError, listed, log
 from ...images.benchmarks import BENCHMARKS
 from ...splits import SPLITS, split_name, split_of
 from ..featureset import FeatureSet, Split, make_split, to_numpy
+from ..hints import Hints as Hints
 
 UNSTATED = ""
 
@@ -26,16 +26,6 @@ NAMES = {
     "mean": "mean",
 }
 _EASY_PADDED: dict[tuple[int, ...], int] = {(351, 97, 160): 1300, (100, 50, 50): 60}
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user has to say for files that can't."""
-
-    labels: Path | None = None
-    class_split: str | None = None
-    key: str | None = None
-    columns: str | None = None
 
 
 def interpret(content: Any, labels: Any, class_split: str | None) -> FeatureSet:
