@@ -51,6 +51,17 @@ ClassSplit = Annotated[
         help="How the classes of a (classes, images, D) tensor divide: mini, or 64,16,20.",
     ),
 ]
+Key = Annotated[
+    str | None,
+    Option(metavar="NAME[,labels=NAME]", help="Which of a file's arrays holds the features."),
+]
+Columns = Annotated[
+    str | None,
+    Option(
+        metavar="LIST[,labels=NAME]",
+        help="Which of a table's columns are the features: a,b,c or f* or first:last.",
+    ),
+]
 Jobs = Annotated[int | None, Option(help="Feature sets at a time. By default, one for each core.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Store the results and their CSV files.")]
 
