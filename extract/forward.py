@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..data.errors import InputError
 from ..data.images.cache import Pixels
+from .devices import constant, full_float32, memory_advice, upload
 from .preprocessing import Preprocess
 
 # Weight decay leaves dead channels with subnormal weights, as in FEAT's checkpoints, and Intel CPUs
@@ -21,8 +22,8 @@ def standardize(images: Tensor, preprocess: Preprocess) -> Tensor:
     """(B, H, W, 3) RGB in 0 to 255 → (B, 3, H, W) network input, laid out channels-last."""
     images = images.flip(-1) if preprocess.bgr else images
     # Constants as long as a row, as a last axis of three defeats vectorization.
-    std = torch.tensor(preprocess.std * images.shape[2], device=images.device)
-    mean = torch.tensor(preprocess.mean * images.shape[2], device=images.device)
+    std = constant(preprocess.std * images.shape[2], images.device)
+    mean = constant(preprocess.mean * images.shape[2], images.device)
     rows = torch.addcmul(-mean / std, images.flatten(2).float(), 1 / (255 * std))
     return rows.view(images.shape).permute(0, 3, 1, 2)
 
@@ -49,18 +50,33 @@ def place(network: nn.Module, device: torch.device) -> nn.Module:
     return network.to(device, memory_format=_layout(network))  # type: ignore[call-overload]
 
 
+def duplicate(network: nn.Module) -> nn.Module:
+    """`deepcopy`, which by itself refuses the weights that pruning and `weight_norm` compute."""
+    computed = {
+        id(value): value.detach().clone()
+        for module in network.modules()
+        for value in vars(module).values()
+        if isinstance(value, Tensor) and not value.is_leaf
+    }
+    return copy.deepcopy(network, computed)
+
+
+def _is_plain(module: nn.Module, kind: type[nn.Module]) -> bool:
+    """Pruning and spectral normalization make the weight anew, in a hook or in a subclass."""
+    hooked = module._forward_pre_hooks or module._forward_hooks or "forward" in vars(module)
+    return type(module) is kind and not hooked
+
+
 def frozen(network: nn.Module, device: torch.device) -> nn.Module:
     """A copy for inference, with batch norms folded into the convolutions before them."""
-    network = copy.deepcopy(network).eval().requires_grad_(False)
+    network = duplicate(network).eval().requires_grad_(False)
     # Only a plain Sequential is sure to run its layers one after the other.
-    for chain in [module for module in network.modules() if type(module) is nn.Sequential]:
+    for chain in [module for module in network.modules() if _is_plain(module, nn.Sequential)]:
         for i, (conv, norm) in enumerate(itertools.pairwise(list(chain))):
-            if (
-                type(conv) is nn.Conv2d
-                and type(norm) is nn.BatchNorm2d
-                and norm.track_running_stats
-            ):
-                chain[i], chain[i + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+            foldable = _is_plain(conv, nn.Conv2d) and _is_plain(norm, nn.BatchNorm2d)
+            if foldable and norm.running_mean is not None:
+                fused = nn.utils.fuse_conv_bn_eval(conv, norm)  # type: ignore[type-var, arg-type]
+                chain[i], chain[i + 1] = fused, nn.Identity()
     return place(network, device)
 
 
@@ -70,8 +86,8 @@ def embed_batches(
     """Float32 features of standardized batches. `network` itself is left as it was."""
     network = frozen(network, device)
     features, start = np.empty(0, np.float32), 0
-    # cuDNN would otherwise round products to TF32's ten bits.
-    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    advice = memory_advice("Embed fewer images at a time, with --batch-size, or smaller ones.")
+    with torch.no_grad(), full_float32(device), advice:
         for batch in batches:
             vectors = encode(network, batch.to(device), views).cpu().numpy()
             if start == 0:
@@ -101,6 +117,6 @@ def embed_pixels(
     batches = (
         standardize(batch, preprocess)
         for block in blocks
-        for batch in torch.from_numpy(block).to(device).split(size)
+        for batch in upload({"pixels": block}, device)["pixels"].split(size)
     )
     return embed_batches(network, batches, pixels.count, device, views)

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from ...data.images.split import ImageSplit
+from ..devices import constant
 from ..forward import standardize
 from ..preprocessing import Preprocess
 from ..settings import Settings
@@ -73,7 +74,7 @@ def crop_and_flip(images: Tensor, boxes: Tensor, flips: Tensor, size: int) -> Te
 
 def jitter(images: Tensor, factors: Tensor, order: Tensor) -> Tensor:
     """Scale brightness, contrast and saturation of (B, 3, H, W), each image in its own order."""
-    luma = images.new_tensor([_LUMA])
+    luma = constant(_LUMA, images.device)[None]
     flat = images.flatten(2)
     for kind in order.T:
         # Each blends with a grey image: black, the mean grey, or each pixel's own grey.
@@ -86,7 +87,7 @@ def jitter(images: Tensor, factors: Tensor, order: Tensor) -> Tensor:
 
 
 class Augmenter:
-    """`load` reads a batch on any thread, and `finish` does the rest on the device."""
+    """`load` readies a batch's arrays on any thread, and `finish` does the rest on the device."""
 
     def __init__(
         self, split: ImageSplit, settings: Settings, preprocess: Preprocess, device: torch.device
@@ -113,11 +114,27 @@ class Augmenter:
             pixels[block[0] : block[-1] + 1] = torch.from_numpy(self.take(block))
         return pixels
 
-    def load(self, draw: Draw, size: int) -> np.ndarray | None:
+    def load(self, draw: Draw, size: int) -> dict[str, np.ndarray]:
+        """All that `finish` needs, so that it can go to the device in one copy."""
+        settings, batch = self.settings, {"positions": draw.positions}
         if self.from_files:
             rows = range(len(draw.positions))
-            return np.stack([self._cut(draw.part(slice(i, i + 1)), size) for i in rows])
-        return self.take(draw.positions) if self.resident is None else None
+            batch["pixels"] = np.stack([self._cut(draw.part(slice(i, i + 1)), size) for i in rows])
+        elif self.resident is None:
+            batch["pixels"] = self.take(draw.positions)
+        _, height, width, _ = (batch["pixels"] if self.resident is None else self.resident).shape
+        if settings.crop == "none" and not (settings.flip or settings.jitter) and size == width:
+            return batch
+        boxes = np.tile([0.0, 0.0, width, height], (len(draw.positions), 1))
+        if settings.crop == "pad":
+            boxes[:, :2] = np.floor(draw.corner * (2 * settings.pad + 1)) - settings.pad
+        elif settings.crop == "resized" and not self.from_files:
+            boxes = resized_crops(draw, width, height, settings.min_area)
+        batch |= {"boxes": boxes.astype(np.float32), "flips": (draw.flip < 0.5) & settings.flip}
+        if settings.jitter:
+            factors = 1 + settings.jitter * (2 * draw.colour - 1)
+            batch |= {"factors": factors.astype(np.float32), "order": draw.order.argsort(1)}
+        return batch
 
     def _cut(self, draw: Draw, size: int) -> np.ndarray:
         """A random crop of the original file, as in the papers."""
@@ -126,23 +143,11 @@ class Augmenter:
         picture = picture.crop((left, top, left + width, top + height))
         return np.asarray(picture.resize((size, size), Image.Resampling.BILINEAR))
 
-    def finish(self, draw: Draw, loaded: np.ndarray | None, size: int) -> Tensor:
-        def tensor(values: np.ndarray | None, dtype: torch.dtype | None = None) -> Tensor:
-            return torch.as_tensor(values, dtype=dtype, device=self.device)
-
-        settings = self.settings
-        images = tensor(loaded) if self.resident is None else self.resident[tensor(draw.positions)]
-        _, height, width, _ = images.shape
-        if settings.crop == "none" and not (settings.flip or settings.jitter) and size == width:
+    def finish(self, batch: dict[str, Tensor], size: int) -> Tensor:
+        images = batch["pixels"] if self.resident is None else self.resident[batch["positions"]]
+        if "boxes" not in batch:
             return standardize(images, self.preprocess)
-        boxes = np.tile([0.0, 0.0, width, height], (len(images), 1))
-        if settings.crop == "pad":
-            boxes[:, :2] = np.floor(draw.corner * (2 * settings.pad + 1)) - settings.pad
-        elif settings.crop == "resized" and not self.from_files:
-            boxes = resized_crops(draw, width, height, settings.min_area)
-        flips = tensor((draw.flip < 0.5) & settings.flip)
-        planes = crop_and_flip(images, tensor(boxes, torch.float32), flips, size)
-        if settings.jitter:
-            factors = tensor(1 + settings.jitter * (2 * draw.colour - 1), torch.float32)
-            planes = jitter(planes, factors, tensor(draw.order.argsort(1)))
+        planes = crop_and_flip(images, batch["boxes"], batch["flips"], size)
+        if "factors" in batch:
+            planes = jitter(planes, batch["factors"], batch["order"])
         return standardize(planes.permute(0, 2, 3, 1), self.preprocess)

@@ -19,7 +19,7 @@ from ...data.resources import prefetch
 from ...data.storage import write_text
 from ..backbones.resnet12 import DropBlock
 from ..checkpoints import Model, load_tensors, save_tensors
-from ..devices import uses_bfloat16
+from ..devices import seed, upload, uses_bfloat16
 from ..forward import embed_batches, place
 from ..preprocessing import preprocess_for
 from ..runfolder import METRICS, STATE
@@ -96,25 +96,26 @@ class Trainer:
         team, size = self.team, self.settings.image_sizes(self.size)[epoch]
         rng = np.random.default_rng([self.training.seed, epoch])
         batches = self._batches(epoch, rng)
-        torch.manual_seed(int(rng.integers(1 << 62)) + team.rank)  # for dropout
+        seed(int(rng.integers(1 << 62)) + team.rank, team.device)  # for dropout and mixup
         # Every process draws for the whole batch and keeps its share.
         draws = (Draw.make(batch, rng).part(slice(team.rank, None, team.size)) for batch in batches)
-        loaded = prefetch(lambda d: (d, self.augmenter.load(d, size)), draws, self.workers)
+        loaded = prefetch(lambda draw: self.augmenter.load(draw, size), draws, self.workers)
         ramps = [module for module in self.learner.modules() if isinstance(module, DropBlock)]
         self.learner.train()
         sums: dict[str, Tensor] = {}
         title = f"Epoch {epoch + 1} of {self.settings.epochs}"
-        for step, (draw, pixels) in enumerate(track(loaded, title, len(batches))):
+        for step, arrays in enumerate(track(loaded, title, len(batches))):
             for ramp in ramps:
                 ramp.step = epoch * len(batches) + step
-            images = self.augmenter.finish(draw, pixels, size)
-            figures = self.wrapped(images, self.labels[draw.positions])
+            batch = upload(arrays, team.device)
+            images = self.augmenter.finish(batch, size)
+            figures = self.wrapped(images, self.labels[batch["positions"]])
             # Gradients are averaged over processes, whose shares may differ by an image.
             (figures["loss"] * (len(images) * team.size / len(batches[step]))).backward()
             self.optimizers.step(rate_factor(self.settings, epoch, step / len(batches)))
             sums = {name: sums.get(name, 0) + value.detach() for name, value in figures.items()}
-            # Not at every step, as reading the loss makes the CPU wait for the GPU.
-            if step % 50 == 0 or step == len(batches) - 1:
+            # Reading the loss would leave a GPU idle, so there it waits for the epoch's end.
+            if step == len(batches) - 1 or (step % 50 == 0 and team.device.type == "cpu"):
                 self._require_finite(sums["loss"], epoch)
         means = team.mean(torch.stack([value.float() for value in sums.values()])) / len(batches)
         return {f"train_{name}": mean for name, mean in zip(sums, means.tolist(), strict=True)}

@@ -19,6 +19,7 @@ from ...data.version import __version__
 from .. import runfolder
 from ..backbones import create_backbone
 from ..checkpoints import Model, load_model, save_model
+from ..devices import seed, training_state
 from ..preprocessing import preprocess_for
 from ..runfolder import RUN, STATE, WEIGHTS
 from ..settings import Training
@@ -45,8 +46,8 @@ def train(
             raise InputError("Episodic training takes one episode a step. Run it without torchrun.")
         dataset = open_dataset(spec, split_seed, quiet or not team.leads)
         check_data(dataset, training)
-        stack.enter_context(torch.random.fork_rng([team.device] * (team.device.type == "cuda")))
-        torch.manual_seed(training.seed)
+        stack.enter_context(training_state(team.device, False))
+        seed(training.seed, team.device)
         model = _starting_model(training, dataset, weights)
         run = _describe(training, dataset, model if weights else None, team)
         if team.leads:

@@ -8,6 +8,7 @@ from torchvision.transforms import RandomResizedCrop
 from torchvision.transforms import functional as tf
 
 from hubless.data.images.dataset import DataSpec, open_dataset
+from hubless.extract.devices import upload
 from hubless.extract.preprocessing import PREPROCESSING
 from hubless.extract.settings import Episodic, Pretraining
 from hubless.extract.training.augmentation import (
@@ -72,7 +73,8 @@ def test_large_images_are_cropped_from_the_original(tmp_path):
         split, Pretraining(crop="resized"), PREPROCESSING["feat"], torch.device("cpu")
     )
     draw = Draw.make(np.zeros(64, int), np.random.default_rng(0))
-    contrast = augmenter.finish(draw, augmenter.load(draw, 84), 84).std((2, 3))[:, 0]
+    batch = upload(augmenter.load(draw, 84), torch.device("cpu"))
+    contrast = augmenter.finish(batch, 84).std((2, 3))[:, 0]
     assert contrast.max() > 0.8 > 0.2 > contrast.min()
     assert split.cache.pixels is None
 

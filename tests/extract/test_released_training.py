@@ -12,7 +12,12 @@ from hubless.extract.settings import Episodic, Pretraining, Training
 from hubless.extract.training.run import train
 
 RELEASED = FIXTURES / "trainings-0.1.0.json"
+NORMS = {"protonet": "none l2 cs_l2 zn", "imp": "none zn", "iept": "none zn"}
 CASES = [
+    f"{method}/{norm}"
+    for method in ("pretrain", "protonet", "imp", "iept", "sen", "ring")
+    for norm in NORMS.get(method, "none").split()
+]
     "pretrain/none",
     "protonet/none",
     "protonet/l2",
@@ -59,4 +64,5 @@ def test_a_few_steps_give_the_released_weights(case, photos, tmp_path):
     assert ours["filters"] == pytest.approx(released["filters"], abs=3e-5)
     assert ours["head"].keys() == released["head"].keys()
     for name, value in released["head"].items():
-        assert ours["head"][name] == pytest.approx(value, rel=1e-5)
+        close = pytest.approx(value, rel=1e-5) if isinstance(value, float | list) else value
+        assert ours["head"][name] == close
