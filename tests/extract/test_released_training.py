@@ -18,18 +18,6 @@ CASES = [
     for method in ("pretrain", "protonet", "imp", "iept", "sen", "ring")
     for norm in NORMS.get(method, "none").split()
 ]
-    "pretrain/none",
-    "protonet/none",
-    "protonet/l2",
-    "protonet/cs_l2",
-    "protonet/zn",
-    "imp/none",
-    "imp/zn",
-    "iept/none",
-    "iept/zn",
-    "sen/none",
-    "ring/none",
-]
 # SGD, as Adam would amplify the rounding, which differs between CPUs.
 BRIEF = {"epochs": 2, "optimizer": "sgd", "lr": 1e-3, "val_episodes": 2, "val_queries": 1}
 BRIEF |= {"val_images": 3, "select": "last", "crop": "resized", "flip": True, "jitter": 0.2}
