@@ -28,6 +28,7 @@ class Head:
     sigma: Any = None  # IMP's cluster variance
     alpha: float | None = None  # IMP's concentration
     epsilon: float | None = None  # SEN's ε at test time
+    rule: str | None = None  # how it scores, where the method's name doesn't say
 
     def __post_init__(self) -> None:
         for name in ("weight", "bias"):
@@ -35,7 +36,9 @@ class Head:
                 object.__setattr__(self, name, np.array(values))
 
     def as_json(self) -> dict[str, Any]:
-        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in vars(self).items()}
+        # Results are keyed by this, so a later field is left out where it isn't set.
+        stored = {k: v for k, v in vars(self).items() if k != "rule" or v is not None}
+        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in stored.items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,19 +86,22 @@ def flags():
 
 
 @pytest.mark.filterwarnings("ignore:.*CUDA is not available")
-def test_embedding_is_in_full_float32_and_leaves_the_callers_precision(monkeypatch):
+def test_embedding_is_in_full_float32_and_leaves_the_callers_precision():
     network, images = nn.Conv2d(3, 4, 3), torch.randn(2, 3, 5, 5)
     expected, untouched = embed(network, images, device="cpu"), flags()
-    with monkeypatch.context() as patch:
-        patch.setattr(torch.backends.mkldnn.conv, "fp32_precision", "bf16")
-        patch.setattr(torch.backends, "fp32_precision", "tf32")
-        patch.setattr(torch.backends.cudnn, "benchmark", True)
+    every = torch.backends
+    try:
+        every.mkldnn.conv.fp32_precision, every.fp32_precision = "bf16", "tf32"
+        every.cudnn.benchmark = True
         before = flags()
         with torch.autocast("cpu", torch.bfloat16):
             assert (embed(network, images, device="cpu") == expected).all()
         with full_float32(torch.device("cuda")):
             assert (flags()[1:3], torch.backends.cudnn.benchmark) == (["ieee", "ieee"], False)
         assert flags() == before
+    finally:
+        every.mkldnn.conv.fp32_precision = every.fp32_precision = "none"
+        every.cudnn.benchmark = False
     assert flags() == untouched
 
 
