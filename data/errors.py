@@ -3,7 +3,7 @@
 import difflib
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # Warnings reach stderr even when nobody has configured logging.
@@ -40,6 +40,21 @@ def choose(
     return key
 
 
+def refuse_placeholder(path: Path | str) -> None:
+    """Describe what an unfinished clone or download leaves in a file's place."""
+    with suppress(OSError), open(path, "rb") as file:
+        start = file.read(64).lstrip().lower()
+        if start.startswith(b"version https://git-lfs"):
+            raise InputError(
+                f"{path} is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`."
+            )
+        if start.startswith((b"<!doctype html", b"<html")):
+            raise InputError(
+                f"{path} is damaged, or not this kind of file: it is a web page, such as a failed "
+                "download leaves. Download the file itself."
+            )
+
+
 @contextmanager
 def reading(path: Path | str, kind: str) -> Iterator[None]:
     """Name the file when a parser fails. On bad bytes, parsers raise almost anything."""
@@ -49,7 +64,10 @@ def reading(path: Path | str, kind: str) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from error
+    except ImportError:  # a missing library is no fault of the file
+        raise
     except Exception as error:
+        refuse_placeholder(path)
         detail = str(error).partition("\n")[0][:200] or type(error).__name__
         raise InputError(
             f"{path} is damaged, or not {kind} ({detail}). Download or write it again."

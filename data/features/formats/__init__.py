@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import InputError, concerning, reading
 from ...resources import require_memory
-from ...unpickle import load_pickle, load_torch
+from ...unpickle import load_pickle
 from .. import hdf5
 from ..featureset import FeatureSet
 from . import layouts, tables
@@ -65,7 +65,7 @@ def _load(path: Path, kind: str) -> Any:
     if kind == "pickle":
         return load_pickle(path)
     if kind == "torch":
-        return load_torch(path)
+        return load_pickle(path)
     if kind == "parquet":
         return tables.read_parquet(path)
     try:
