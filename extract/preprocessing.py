@@ -1,11 +1,10 @@
 """What happens to an image before a network sees it. It travels with the weights."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from ..data.errors import choose
 from ..data.images.benchmarks import BENCHMARKS
-from ..data.images.dataset import Dataset
 from ..data.images.source import View
 
 _CONSTANTS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
@@ -20,6 +19,19 @@ _CONSTANTS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
     ),
 }
 
+SIZES = (16, 2048)  # the least and the most that --size takes
+MOST_VIEWS = 100
+
+
+class Images(Protocol):
+    """What a choice of preprocessing may depend on."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def side(self) -> int | None: ...
+
 
 @dataclass(frozen=True)
 class Preprocess:
@@ -30,13 +42,19 @@ class Preprocess:
     bgr: bool = False  # the channels are reversed first; `mean` and `std` apply to the result
     interpolation: str = "bilinear"
     squash: bool = False
+    views: int = 1  # the flips and crops over which features are averaged
 
     @property
     def view(self) -> View:
         return View(self.size, self.resize, self.interpolation, self.squash)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"mean": list(self.mean), "std": list(self.std)}
+        values = asdict(self) | {"mean": list(self.mean), "std": list(self.std)}
+        return {key: value for key, value in values.items() if (key, value) != ("views", 1)}
+
+    def at(self, size: int) -> "Preprocess":
+        """The same framing at another size."""
+        return replace(self, size=size, resize=round(self.resize * size / self.size))
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Preprocess":
@@ -46,7 +64,8 @@ class Preprocess:
         names = {constants: f"{name} constants" for name, constants in _CONSTANTS.items()}
         constants = names.get((self.mean, self.std), f"mean {self.mean}, std {self.std}")
         crop = f", centre crop {self.size}" if self.resize != self.size else ""
-        return f"resize to {self.resize}{crop}, {'BGR' if self.bgr else 'RGB'}, {constants}"
+        views = f", {self.views} views" if self.views > 1 else ""
+        return f"resize to {self.resize}{crop}, {'BGR' if self.bgr else 'RGB'}, {constants}{views}"
 
 
 PREPROCESSING = {
@@ -67,7 +86,7 @@ def preprocess_name(name: str) -> str:
     return choose("preprocessing", name, [*PREPROCESSING, "auto"], {"simpleshot-plain": "plain"})
 
 
-def preprocess_for(name: str, dataset: Dataset) -> Preprocess:
+def preprocess_for(name: str, dataset: Images) -> Preprocess:
     """`auto` keeps small square images as they are, and treats others as FEAT does."""
     if (name := preprocess_name(name)) != "auto":
         return PREPROCESSING[name]

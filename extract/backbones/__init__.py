@@ -36,8 +36,16 @@ BACKBONES = {
 }
 
 
+HUBS = {"timm": "timm", "hf": "transformers"}  # a name's prefix, and the library that serves it
+
+
+def is_pretrained(name: object) -> bool:
+    """Whether this is the name of a network that comes with its weights."""
+    return isinstance(name, str) and name.startswith(tuple(f"{hub}:" for hub in HUBS))
+
+
 def backbone_name(name: str) -> str:
-    if name.startswith("timm:") or is_function_name(name):
+    if is_pretrained(name) or is_function_name(name):
         return name
     return choose("backbone", name, BACKBONES)
 
@@ -45,16 +53,16 @@ def backbone_name(name: str) -> str:
 def create_backbone(name: str) -> "torch.nn.Module":
     """A network from images (batch, 3, H, W) to features (batch, D).
 
-    `name` is a built-in backbone, which comes untrained; `timm:NAME`, which comes pretrained; or
-    `FILE.py:function`, a function without arguments that returns a module.
+    `name` is a built-in backbone, which comes untrained; `timm:NAME` or `hf:NAME`, which come
+    pretrained; or `FILE.py:function`, a function without arguments that returns a module.
     """
     import torch
 
     name = backbone_name(name)
-    if name.startswith("timm:"):
-        from .pretrained import timm_model
+    if is_pretrained(name):
+        from .pretrained import download
 
-        return timm_model(name.removeprefix("timm:"))
+        return download(name)
     if is_function_name(name):
         network = load_function(name)()
         if not isinstance(network, torch.nn.Module):

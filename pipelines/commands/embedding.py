@@ -7,6 +7,13 @@ from typer import Option
 
 from . import options as o
 
+Size = Annotated[
+    int | None, Option(metavar="N", help="The images' side in pixels. By default, the model's own.")
+]
+Views = Annotated[
+    int | None,
+    Option(metavar="N", help="Average over N fixed views: 2 adds the mirror image, more add crops."),
+]
 
 def extract(
     out: Annotated[Path, Option(metavar="FILE.h5", help="The feature file to write.")],
@@ -15,6 +22,8 @@ def extract(
     weights: o.Weights = None,
     backbone: o.Backbone = None,
     preprocess: o.Preprocess = None,
+    size: Size = None,
+    views: Views = None,
     split: Annotated[list[str] | None, Option(metavar="NAME", help="By default, all.")] = None,
     device: o.Device = "auto",
     batch_size: Annotated[int | None, Option(min=1, help="It doesn't affect the features.")] = None,
@@ -32,9 +41,12 @@ def extract(
         DataSpec(dataset, data, download, skip_unreadable),
         backbone=backbone,
         preprocess=preprocess,
+        size=size,
+        views=views,
         splits=as_list(o.joined(split) or []),
         device=device,
         batch_size=batch_size,
         out=out,
+        remember=True,
     )
     describe_splits(f"Wrote {out}", features)

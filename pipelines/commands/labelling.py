@@ -38,9 +38,13 @@ def predict(
     if folders and not (weights or backbone):
         raise InputError("Images need a model to embed them. Pass --weights.")
     if folders:
-        from ...extract.embedding import embed_folders
+        from ...data.images.photos import find_photos
+        from ...extract.photos import PhotoEmbedder
 
-        embedded = embed_folders(weights, folders, backbone, preprocess, device, skip_unreadable)
+        found = {i: find_photos(path, i == 0) for i, path in folders.items()}
+        options: dict[str, Any] = {"backbone": backbone, "preprocess": preprocess}
+        embed = PhotoEmbedder(found[min(found)], weights=weights, device=device, **options)
+        embedded = {i: embed(photos, None, skip_unreadable) for i, photos in found.items()}
         inputs = [embedded.get(i, path) for i, path in enumerate(inputs)]
     table = predict(
         *inputs, norm=norm, classifier=classifier, base=base, shrinkage=shrinkage, out=out

@@ -1,0 +1,50 @@
+"""`timm:NAME`, where NAME is anything that `timm.create_model` takes."""
+
+import math
+from typing import Any
+
+import timm
+from torch import nn
+
+from ...data.errors import InputError, unknown
+from ..preprocessing import Preprocess
+from .pretrained import Blueprint
+
+
+def _create(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
+    if ":" not in name and not timm.is_model(name):
+        raise unknown("timm model", name, timm.list_models())
+    network: Any = timm.create_model(name, pretrained=pretrained, **arguments | {"num_classes": 0})
+    if ":" in name:  # a repository or a folder, whose name doesn't tell the architecture
+        network.hubless_blueprint = {
+            "architecture": network.pretrained_cfg["architecture"],
+            "arguments": getattr(network, "pretrained_model_args", None) or {},
+        }
+    return network
+
+
+def download(name: str) -> nn.Module:
+    return _create(name, True)
+
+
+def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:
+    if not blueprint:
+        return _create(name, False)
+    network: Any = _create(blueprint["architecture"], False, **blueprint["arguments"])
+    network.hubless_blueprint = blueprint
+    return network
+
+
+def preprocessing(name: str, network: nn.Module) -> Preprocess:
+    config = timm.data.resolve_model_data_config(network)
+    _, size, width = config["input_size"]
+    if size != width or config["crop_mode"] == "border":
+        raise InputError(f"timm:{name} needs non-square or padded input. Choose another model.")
+    return Preprocess(
+        size,
+        math.floor(size / config["crop_pct"]),
+        tuple(config["mean"]),
+        tuple(config["std"]),
+        interpolation=config["interpolation"],
+        squash=config["crop_mode"] == "squash",
+    )

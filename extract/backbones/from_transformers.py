@@ -1,0 +1,174 @@
+"""`hf:NAME`: a vision model on Hugging Face's hub, or in a folder. None of its code is run."""
+
+import inspect
+import itertools
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+from torch import Tensor, nn
+
+from ...data.errors import InputError, listed, log
+from ..forward import standardize
+from ..preprocessing import Preprocess
+from .pretrained import Blueprint
+
+_MISMATCH = 0.025  # mean difference of pixels in 0 to 1; a crop that is a pixel off gives 0.012
+
+
+class Encoder(nn.Module):
+    """One vector for an image: CLIP's projection, a pooled output, or else the class token."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        self.hubless_blueprint = _architecture(json.loads(model.config.to_json_string(False)))
+        vision = getattr(model.config, "vision_config", model.config)
+        self.patch_size = getattr(vision, "patch_size", None)
+        self.entry = "get_image_features" if hasattr(model, "get_image_features") else "forward"
+        accepted = inspect.signature(getattr(model, self.entry)).parameters
+        self.options = dict.fromkeys({"interpolate_pos_encoding"} & set(accepted), True)
+        self.class_token = any(name.endswith("cls_token") for name in model.state_dict())
+        if hasattr(getattr(model, "pooler", None), "dense"):
+            model.pooler = None  # ViT's checkpoints leave this layer out, so it would be random
+        if hasattr(model, "text_model"):
+            del model.text_model
+        if hasattr(model.config, "mask_ratio"):
+            model.config.mask_ratio = 0.0  # MAE would hide random patches
+
+    def forward(self, images: Tensor) -> Tensor:  # (B, 3, H, W) → (B, D)
+        output = getattr(self.model, self.entry)(pixel_values=images, **self.options)
+        if isinstance(output, Tensor):
+            return output
+        if (pooled := getattr(output, "pooler_output", None)) is not None:
+            return pooled.flatten(1)
+        states = output.last_hidden_state  # (B, tokens, D) or (B, D, H, W)
+        if states.ndim == 4:
+            return states.mean((2, 3))
+        return states[:, 0] if self.class_token else states.mean(1)
+
+
+def _architecture(config: dict[str, Any]) -> Blueprint:
+    """Less the class names, and the settings through which a file could name code to fetch."""
+    unwanted = ("id2label", "label2id", "auto_map", "implementation", "implementation_internal")
+    return {
+        key: _architecture(value) if isinstance(value, dict) else value
+        for key, value in config.items()
+        if not key.startswith("_") and not key.endswith(unwanted)
+    }
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers would report the heads that we leave out, and draw bars on a pipe."""
+    logging = transformers.utils.logging
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _fetch(kind: Any, name: str, notice: str = "", **options: Any) -> Any:
+    """A copy on disk comes first, so a model works offline and doesn't change between runs."""
+    name = str(Path(name).expanduser()) if name.startswith("~") else name
+    with _quiet():
+        try:
+            return kind.from_pretrained(
+                name, local_files_only=True, trust_remote_code=False, **options
+            )
+        except OSError:
+            if Path(name).is_dir():
+                raise
+        if notice:
+            log.info(notice)
+        return kind.from_pretrained(name, trust_remote_code=False, **options)
+
+
+def _config(name: str) -> Any:
+    config = _fetch(transformers.AutoConfig, name)
+    if config.model_type == "timm_wrapper":
+        raise InputError(f"hf:{name} is a timm model. Name it timm:hf-hub:{name}.")
+    vision = getattr(config, "vision_config", config)
+    sees = any(hasattr(vision, key) for key in ("num_channels", "image_size", "patch_size"))
+    if config.is_encoder_decoder or not sees:
+        raise InputError(
+            f"hf:{name} is a {config.model_type} model, which doesn't turn an image into one "
+            "vector. Choose an image encoder, such as hf:facebook/dinov2-small."
+        )
+    return config
+
+
+def download(name: str) -> nn.Module:
+    model, report = _fetch(
+        transformers.AutoModel,
+        name,
+        f"Downloading {name}, once.",
+        config=_config(name),
+        output_loading_info=True,
+    )
+    unused = ("pooler.", "mask_token", "num_batches_tracked")
+    if missing := sorted(k for k in report["missing_keys"] if not any(u in k for u in unused)):
+        raise InputError(
+            f"hf:{name} has no weights for {listed(missing, 4)}, which would be random. "
+            "Choose another model."
+        )
+    return Encoder(model.float())
+
+
+def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:
+    with _quiet():
+        config = (
+            transformers.AutoConfig.for_model(**_architecture(blueprint))
+            if blueprint
+            else _config(name)
+        )
+        return Encoder(transformers.AutoModel.from_config(config, trust_remote_code=False).float())
+
+
+def preprocessing(name: str, network: nn.Module) -> Preprocess:
+    """The steps that repeat what the model's processor does to a test picture.
+
+    Each family reads the same settings in its own way, so their meaning is found by trial.
+    """
+    processor = _fetch(transformers.AutoImageProcessor, name)
+    coarse = np.random.default_rng(0).integers(0, 256, (8, 12, 3), dtype=np.uint8)
+    picture = Image.fromarray(coarse).resize((600, 400), Image.Resampling.BILINEAR)
+    theirs = processor(picture, return_tensors="pt")["pixel_values"]
+
+    def mismatch(ours: Preprocess) -> float:
+        inputs = standardize(torch.tensor(ours.view.of(picture))[None], ours)
+        return float((inputs - theirs).abs().mean() * np.mean(ours.std))
+
+    if theirs.ndim == 4 and theirs.shape[1:3] == (3, theirs.shape[3]):
+        best = min(_readings(processor.to_dict(), theirs.shape[3]), key=mismatch)
+        if mismatch(best) < _MISMATCH:
+            return best
+    raise InputError(
+        f"hf:{name} prepares images in a way that isn't a resize and a square crop. Choose another "
+        "model, or name a --preprocess to use in its place."
+    )
+
+
+def _readings(settings: dict[str, Any], size: int) -> Iterator[Preprocess]:
+    stated = settings.get("size") or {}
+    sides = [stated.get("shortest_edge") or stated.get("height") or size, size]
+    sides.append(int(size / (settings.get("crop_pct") or 0.875)))
+    mean, std = (
+        tuple(np.broadcast_to(settings[key] if settings.get("do_normalize") else plain, 3).tolist())
+        for key, plain in (("image_mean", 0.0), ("image_std", 1.0))
+    )
+    interpolation = Image.Resampling(settings.get("resample", 2)).name.lower()
+    bgr = bool(settings.get("do_flip_channel_order"))
+    for resize, squash in itertools.product(sides, (False, True)):
+        yield Preprocess(size, max(size, resize), mean, std, bgr, interpolation, squash)
