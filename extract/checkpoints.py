@@ -244,5 +244,3 @@ def _theirs(
     if trained_on:
         training |= {"dataset": trained_on, "classes": BENCHMARKS[trained_on].classes["train"]}
     return Model(network, name, usual, None, training)
-
-

@@ -16,7 +16,7 @@ State = dict[str, Tensor]
 HEADS = ("fc", "FC", "logits", "linear", "classifier")
 # What training adds beside a backbone: FEAT's attention, other heads, and counters.
 _EXTRAS = re.compile(
-    rf"({'|'.join(HEADS)}|slf_attn|head|projector|projection_head|predictor|n_averaged)(\.|$)"
+    rf"({'|'.join(HEADS)}|slf_attn|head|n_averaged)(\.|$)"
     r"|.*total_(ops|params)$"
 )
 # Of several networks in a file, the one that its authors evaluate: DINO's and MoCo's come last.

@@ -12,8 +12,11 @@ Size = Annotated[
 ]
 Views = Annotated[
     int | None,
-    Option(metavar="N", help="Average over N fixed views: 2 adds the mirror image, more add crops."),
+    Option(
+        metavar="N", help="Average N fixed views: the image, its mirror, then crops."
+    ),
 ]
+
 
 def extract(
     out: Annotated[Path, Option(metavar="FILE.h5", help="The feature file to write.")],

@@ -1,0 +1,137 @@
+"""Hugging Face and timm models. But for the slow tests, they are tiny and lie in a folder."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from hubless.extract import embed
+from hubless.extract.checkpoints import load_model, save_model
+
+VIT = {
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+    "image_size": 32,
+    "patch_size": 8,
+}
+CROPPED = {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32}}
+
+
+@pytest.fixture(scope="module")
+def photo(tmp_path_factory):
+    coarse = np.random.default_rng(1).integers(0, 256, (4, 6, 3), dtype=np.uint8)
+    path = tmp_path_factory.mktemp("photo") / "wide.png"
+    Image.fromarray(coarse).resize((96, 64)).save(path)
+    return path
+
+
+def family(name):
+    """A model, its processor, and the vector that its users take."""
+    import transformers as t
+
+    if name == "vit":  # a classifier, so its pooler has no weights
+        model = t.ViTForImageClassification(t.ViTConfig(**VIT))
+        processor = t.ViTImageProcessor(size={"height": 32, "width": 32})
+        return model, processor, lambda x: model.vit(x).last_hidden_state[:, 0]
+    if name == "convnext":
+        config = t.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1])
+        model = t.ConvNextModel(config)
+        processor = t.ConvNextImageProcessor(size={"shortest_edge": 32}, crop_pct=0.8)
+        return model, processor, lambda x: model(x).pooler_output
+    text = {key: VIT[key] for key in list(VIT)[:4]}
+    model = t.CLIPModel(t.CLIPConfig(text_config=text, vision_config=VIT, projection_dim=8))
+    return (
+        model,
+        t.CLIPImageProcessor(**CROPPED),
+        lambda x: model.visual_projection(model.vision_model(x).pooler_output),
+    )
+
+
+def saved(name, folder):
+    model, processor, reference = family(name)
+    model.eval().save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return f"hf:{folder}", lambda path: reference(
+        processor(Image.open(path), return_tensors="pt").pixel_values
+    ).detach()
+
+
+def vector(weights, photo, **options):
+    return embed(weights, [photo], **options)["test"].features
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vit", "convnext", "clip"])
+def test_each_family_gives_its_own_vector_and_loads_again_without_its_source(tmp_path, photo, name):
+    weights, reference = saved(name, tmp_path / "source")
+    found = vector(weights, photo)
+    np.testing.assert_allclose(found, reference(photo), atol=0.02)
+    larger = embed(weights, [photo], size=48)
+    assert larger.provenance["preprocess"]["size"] == 48
+    assert not np.allclose(larger["test"].features, found)
+    save_model(tmp_path / "tuned.safetensors", load_model(weights, None, None, None))
+    shutil.rmtree(tmp_path / "source")
+    np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_what_would_give_random_or_meaningless_vectors_is_refused(tmp_path, photo):
+    import transformers as t
+
+    weights, _ = saved("vit", tmp_path / "vit")
+    with pytest.raises(ValueError, match="Name it hf:"):
+        vector(tmp_path / "vit", photo)
+    t.ViTImageProcessor(size={"height": 32, "width": 16}).save_pretrained(tmp_path / "vit")
+    with pytest.raises(ValueError, match="isn't a resize and a square crop"):
+        vector(weights, photo)
+    assert vector(weights, photo, preprocess="cifar").shape == (1, 16)
+    t.ViTConfig(**VIT | {"num_hidden_layers": 2}).save_pretrained(tmp_path / "vit")
+    with pytest.raises(ValueError, match="would be random"):
+        vector(weights, photo, preprocess="cifar")
+    t.BertConfig().save_pretrained(tmp_path / "bert")
+    with pytest.raises(ValueError, match="bert model, which doesn't turn an image"):
+        vector(f"hf:{tmp_path / 'bert'}", photo)
+
+
+@pytest.mark.slow
+def test_a_timm_transformer_at_another_size(tmp_path, photo, log):
+    import timm
+
+    network = timm.create_model("test_vit", num_classes=0)
+    timm.models._hub.save_for_hf(network, tmp_path / "source", safe_serialization=True)
+    name = f"timm:local-dir:{tmp_path / 'source'}"
+    found = vector(name, photo, size=64)
+    assert not np.allclose(found, vector(name, photo))
+    vector(name, photo, preprocess="plain")
+    assert "won't see the last 4 of 84" in log.text
+    save_model(tmp_path / "tuned.safetensors", load_model(name, None, None, None, 64))
+    shutil.rmtree(tmp_path / "source")
+    np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
+    torch.save({"arch": "resnet18", "state_dict": network.state_dict()}, tmp_path / "w.pth")
+    np.testing.assert_allclose(
+        vector(tmp_path / "w.pth", photo, backbone="timm:test_vit", size=64), found, atol=1e-6
+    )
+
+
+@pytest.mark.slow
+def test_dinov2_matches_its_own_library(photo):
+    import transformers as t
+
+    name = "facebook/dinov2-small"
+    inputs = t.AutoImageProcessor.from_pretrained(name)(Image.open(photo), return_tensors="pt")
+    theirs = t.AutoModel.from_pretrained(name)(**inputs).pooler_output.detach()
+    ours = torch.from_numpy(vector(f"hf:{name}", photo))
+    assert torch.cosine_similarity(ours, theirs) > 0.999
+
+
+@pytest.mark.parametrize(("hub", "library"), [("hf", "transformers"), ("timm", "timm")])
+def test_a_missing_library_is_named(photo, monkeypatch, hub, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, f"hubless.extract.backbones.from_{library}", raising=False)
+    with pytest.raises(ValueError, match=f"pip install {library}"):
+        vector(f"{hub}:anything", photo)
