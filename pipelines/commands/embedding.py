@@ -12,9 +12,7 @@ Size = Annotated[
 ]
 Views = Annotated[
     int | None,
-    Option(
-        metavar="N", help="Average N fixed views: the image, its mirror, then crops."
-    ),
+    Option(metavar="N", help="Average N fixed views: the image, its mirror, then crops."),
 ]
 
 

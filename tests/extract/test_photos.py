@@ -102,7 +102,8 @@ def test_a_damaged_cache_is_made_again(weights, folder, tmp_path, embedded, log)
     np.testing.assert_allclose(embed(weights, folder)["test"].features, expected, atol=1e-6)
     embed(weights, folder)
     assert embedded == [6, 1, 6]
-    assert log.text.count("damaged") == 2
+    assert "1 damaged vector" in log.text
+    assert "is damaged, and is started again" in log.text
 
 
 def test_views_are_averaged_and_recorded(weights, folder):

@@ -67,7 +67,7 @@ def vector(weights, photo, **options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["vit", "convnext", "clip"])
-def test_each_family_gives_its_own_vector_and_loads_again_without_its_source(tmp_path, photo, name):
+def test_each_family_gives_its_own_vector_and_loads_without_its_source(tmp_path, photo, name):
     weights, reference = saved(name, tmp_path / "source")
     found = vector(weights, photo)
     np.testing.assert_allclose(found, reference(photo), atol=0.02)
@@ -99,7 +99,7 @@ def test_what_would_give_random_or_meaningless_vectors_is_refused(tmp_path, phot
 
 
 @pytest.mark.slow
-def test_a_timm_transformer_at_another_size(tmp_path, photo, log):
+def test_a_timm_transformer_at_another_size(tmp_path, photo):
     import timm
 
     network = timm.create_model("test_vit", num_classes=0)
@@ -107,8 +107,8 @@ def test_a_timm_transformer_at_another_size(tmp_path, photo, log):
     name = f"timm:local-dir:{tmp_path / 'source'}"
     found = vector(name, photo, size=64)
     assert not np.allclose(found, vector(name, photo))
-    vector(name, photo, preprocess="plain")
-    assert "won't see the last 4 of 84" in log.text
+    with pytest.raises(ValueError, match=r"can't take images of 84 px.*divisible"):
+        vector(name, photo, preprocess="plain")
     save_model(tmp_path / "tuned.safetensors", load_model(name, None, None, None, 64))
     shutil.rmtree(tmp_path / "source")
     np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
