@@ -14,7 +14,8 @@ from .pretrained import Blueprint
 def _create(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
     if ":" not in name and not timm.is_model(name):
         raise unknown("timm model", name, timm.list_models())
-    network: Any = timm.create_model(name, pretrained=pretrained, **arguments | {"num_classes": 0})
+    arguments["num_classes"] = 0
+    network: Any = timm.create_model(name, pretrained=pretrained, **arguments)
     if ":" in name:  # a repository or a folder, whose name doesn't tell the architecture
         network.hubless_blueprint = {
             "architecture": network.pretrained_cfg["architecture"],
