@@ -1,64 +1,80 @@
-"""The `hubless` command."""
+"""The `hubless` command. Libraries are imported inside `main`, where Ctrl-C is handled."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from ..data.errors import InputError, log
-from ..data.resources import keep_freed_memory
+from ..data.errors import log
 from ..data.version import __version__
-from .commands import (
-    accuracy,
-    embedding,
-    hubs,
-    inspection,
-    labelling,
-    listing,
-    reporting,
-    running,
-    training,
-)
+from .faults import explain
+from .stopping import stoppable
 
-app = typer.Typer(
-    help="Few-shot image classification: train once, cache the embeddings, then ask the cache.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(running.run)
-app.command()(training.train)
-app.command()(embedding.extract)
-app.command("import")(inspection.import_)
-app.command()(accuracy.evaluate)
-app.command()(hubs.hubness)
-app.command()(labelling.predict)
-app.command()(reporting.report)
-app.command()(inspection.info)
-app.command("list")(listing.list_)
-
+if TYPE_CHECKING:
+    from typer import Typer
 
 _RUN_NETWORKS = ("train", "extract", "fit", "predict")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"hubless {__version__}")
-        raise typer.Exit
+def _app() -> "Typer":
+    import typer
+
+    from ..data.resources import keep_freed_memory
+    from .commands import (
+        accuracy,
+        embedding,
+        hubs,
+        inspection,
+        labelling,
+        listing,
+        reporting,
+        running,
+        training,
+    )
+
+    app = typer.Typer(
+        help="Few-shot image classification: train once, cache the embeddings, then ask the cache.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.command()(running.run)
+    app.command()(training.train)
+    app.command()(embedding.extract)
+    app.command("import")(inspection.import_)
+    app.command()(accuracy.evaluate)
+    app.command()(hubs.hubness)
+    app.command()(labelling.predict)
+    app.command()(reporting.report)
+    app.command()(inspection.info)
+    app.command("list")(listing.list_)
+
+    def print_version(asked: bool) -> None:
+        if asked:
+            print(f"hubless {__version__}")
+            raise typer.Exit
+
+    @app.callback()
+    def before_a_command(
+        context: typer.Context,
+        version: Annotated[
+            bool, typer.Option("--version", callback=print_version, help="Print the version.")
+        ] = False,
+    ) -> None:
+        if context.invoked_subcommand in _RUN_NETWORKS:
+            keep_freed_memory()
+
+    return app
 
 
-@app.callback()
-def _before_a_command(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    if context.invoked_subcommand in _RUN_NETWORKS:
-        keep_freed_memory()
+def _keep_to_the_quota() -> None:
+    """Under a CPU quota, torch and BLAS would start a thread for each of the host's cores."""
+    from ..data.resources import free_cores, visible_cores
+
+    if (cores := free_cores()) < visible_cores():
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
 
 
 class _Messages(logging.Handler):
@@ -73,11 +89,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="hubless")
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        mistake = isinstance(error, InputError | PermissionError)
-        raise SystemExit(2 if mistake else 1) from None
+        with stoppable(last=arguments is None):
+            if "numpy" not in sys.modules:  # the libraries read it when they are loaded
+                _keep_to_the_quota()
+            _app()(arguments, prog_name="hubless")
+    except Exception as error:
+        if (fault := explain(error)) is None:
+            raise
+        print(f"Error: {fault.message}", file=sys.stderr)
+        raise SystemExit(fault.status) from None
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

@@ -9,28 +9,28 @@ import hashlib
 import io
 import itertools
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 import platformdirs
 from filelock import FileLock
 from PIL import Image
 
-from ..errors import reading
+from ..errors import InputError, reading
 from ..progress import track
-from ..resources import prefetch, require_disk
-from ..storage import atomic, fingerprint, make_folder
+from ..resources import free_cores, prefetch, require_disk
+from ..storage import fingerprint
+from . import stores
 from .source import Entry, Source, View, decode
 
 REVISION = 1
 LARGEST_FIXED_SIDE = 128  # above this, decoded pixels would dwarf the files
 _BLOCK = 32
+_COLUMNS = ("split", "label", "id", "digest", "support", "path", "box", "span")
 
 
 def cache_root() -> Path:
@@ -41,27 +41,38 @@ class ImageCache:
     """Every readable image of one source, by row number."""
 
     def __init__(self, source: Source, place: str, upright: bool) -> None:
-        self.upright = upright
-        home = make_folder(cache_root() / "images" / fingerprint(place))
+        self.source, self.upright = source, upright
         stamps = [_stamp(file) for file in source.files]
-        self.folder = home / fingerprint(REVISION, source.form, source.settings, upright, stamps)
-        index = self.folder / "index.npz"
-        if not index.exists():
-            with FileLock(home / "lock"):
-                if not index.exists():
-                    for outdated in filter(Path.is_dir, list(home.iterdir())):
-                        shutil.rmtree(outdated, ignore_errors=True)
-                    _build(source, self.folder, upright)
-        with reading(f"{index} (delete its folder)", "an image cache"), np.load(index) as arrays:
-            self.index = dict(arrays)
+        version = fingerprint(REVISION, source.form, source.settings, upright, stamps)
+        self.folder = cache_root() / "images" / fingerprint(place) / version
+        self._lock = self.folder / "lock"
+        stores.claim(self.folder)
+        path = self.folder / "index.npz"
+        if not (index := _read_index(path)):
+            with FileLock(self._lock):
+                if not (index := _read_index(path)):
+                    if path.exists():
+                        stores.report_damage(path)
+                    index = _build(source, self.folder, upright)
+        self.index = index
+
+    def _rebuild(self) -> None:
+        digests = _build(self.source, self.folder, self.upright)["digest"]
+        if not np.array_equal(digests, self.index["digest"]):
+            raise InputError("The images changed while they were in use. Run the command again.")
 
     @cached_property
-    def pixels(self) -> np.ndarray | None:
+    def pixels(self) -> stores.Decoded | None:
         """(n, H, W, 3) for a fixed-size source."""
         if not self.index["shape"].size:
             return None
-        shape = (len(self.index["id"]), *self.index["shape"])
-        return np.memmap(self.folder / "pixels.bin", np.uint8, "r", shape=shape)
+        shape = (len(self.index["id"]), *self.index["shape"].tolist())
+        return stores.Decoded(self.folder / "pixels.bin", shape, self._rebuild, self._lock)
+
+    @cached_property
+    def _encoded(self) -> stores.Store:
+        ends = self.index["span"][:, 1]
+        return stores.Store(self.folder / "encoded.bin", ends, self._rebuild, self._lock)
 
     def open(self, row: int) -> Image.Image:
         if self.pixels is not None:
@@ -71,31 +82,30 @@ class ImageCache:
         if image:
             with reading(image, "an image"):
                 return decode(image, box, self.upright)
-        start, stop = self.index["span"][row]
-        content = np.fromfile(self.folder / "encoded.bin", np.uint8, stop - start, offset=start)
-        return decode(content.tobytes(), box, self.upright)
+        return decode(self._encoded.row(row), box, self.upright)
 
     def view(self, rows: np.ndarray, view: View) -> "Pixels":
         """The rows in their evaluation view, which is computed once if it is small."""
         shape = (view.size, view.size, 3)
         pixels = self.pixels
         if pixels is not None and pixels.shape[1:] == shape and view.resize == view.size:
-            return Pixels(len(rows), lambda positions: np.asarray(pixels[rows[positions]]))
+            return Pixels(len(rows), lambda positions: pixels[rows[positions]])
         fresh = Pixels(
             len(rows), lambda positions: np.stack([view.of(self.open(r)) for r in rows[positions]])
         )
         if view.size > LARGEST_FIXED_SIDE:
             return fresh
         path = self.folder / f"view-{fingerprint(view, rows)}.bin"
-        if not path.exists():
-            with FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    require_disk(len(rows) * int(np.prod(shape)), self.folder)
-                    with atomic(path) as temporary, temporary.open("wb") as file:
-                        for block in fresh.batches(_BLOCK, "Resizing images"):
-                            file.write(block.data)
-        stored = np.memmap(path, np.uint8, "r", shape=(len(rows), *shape))
-        return Pixels(len(rows), lambda positions: np.asarray(stored[positions]))
+
+        def make() -> None:
+            require_disk(len(rows) * int(np.prod(shape)), self.folder)
+            with stores.writing(path) as append:
+                for block in fresh.batches(_BLOCK, "Resizing images"):
+                    for image in block:
+                        append(image.tobytes())
+
+        stored = stores.Decoded(path, (len(rows), *shape), make, path.with_suffix(".lock"))
+        return Pixels(len(rows), stored.__getitem__)
 
 
 @dataclass(frozen=True)
@@ -110,7 +120,7 @@ class Pixels:
 
     def batches(self, size: int, description: str) -> Iterator[np.ndarray]:
         blocks = np.split(np.arange(self.count), range(size, self.count, size))
-        return track(prefetch(self.take, blocks, joblib.cpu_count()), description, len(blocks))
+        return track(prefetch(self.take, blocks, free_cores()), description, len(blocks))
 
 
 def _stamp(file: str) -> tuple[str, int, int, int]:
@@ -133,6 +143,8 @@ def _read(entry: Entry, source: Source, upright: bool) -> list[_Read]:
     try:
         image = Path(entry.image).read_bytes() if isinstance(entry.image, str) else entry.image
         picture = decode(image, entry.box, upright)
+    except MemoryError:  # no fault of the image's, to be remembered
+        raise
     except Exception as error:  # Pillow's decoders raise many kinds
         where = entry.image if isinstance(entry.image, str) else entry.id
         cause = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
@@ -160,7 +172,7 @@ def _read_all(source: Source, upright: bool) -> Iterator[_Read]:
     results = prefetch(
         lambda block: [read for entry in block for read in _read(entry, source, upright)],
         blocks,
-        joblib.cpu_count(),
+        free_cores(),
     )
     # Only a source of loose files knows its length ahead.
     total = len(source.files) * (4 if source.rotations else 1) if len(source.files) > 99 else None
@@ -171,50 +183,59 @@ class _NotFixed(Exception):
     """The source turned out to hold large images, or several sizes."""
 
 
-def _build(source: Source, folder: Path, upright: bool) -> None:
+def _read_index(path: Path) -> dict[str, np.ndarray]:
+    """Empty if it is missing or damaged, which the checksums of a zip file tell."""
     try:
-        with atomic(folder / "pixels.bin") as temporary, temporary.open("wb") as file:
-            index = _scan(source, upright, file, fixed=True)
+        with reading(path, "an index"), path.open("rb") as file, np.load(file) as arrays:
+            return {name: arrays[name] for name in (*_COLUMNS, "shape", "faults")}
+    except InputError:
+        return {}
+
+
+def _build(source: Source, folder: Path, upright: bool) -> dict[str, Any]:
+    try:
+        with stores.writing(folder / "pixels.bin") as append:
+            index = _scan(source, upright, append, fixed=True)
     except _NotFixed:
-        with atomic(folder / "encoded.bin") as temporary, temporary.open("wb") as file:
-            index = _scan(source, upright, file, fixed=False)
-    with atomic(folder / "index.npz") as temporary:
-        np.savez_compressed(temporary, **index)
+        with stores.writing(folder / "encoded.bin") as append:
+            index = _scan(source, upright, append, fixed=False)
+    with stores.replacing(folder / "index.npz") as file:
+        np.savez_compressed(file, **index)
+    return index
 
 
-def _scan(source: Source, upright: bool, store: BinaryIO, fixed: bool) -> dict[str, Any]:
+def _scan(source: Source, upright: bool, append: stores.Append, fixed: bool) -> dict[str, Any]:
     rows: list[tuple[Any, ...]] = []
-    faults = []
+    faults, end = [], 0
     shape: tuple[int, ...] = ()
     for entry, digest, pixels, fault in _read_all(source, upright):
         if fault:
             faults.append(fault)
             continue
-        path, start = "", store.tell()
+        path, start = "", end
         if fixed:
             if pixels is None or pixels.shape != (shape := shape or pixels.shape):
                 raise _NotFixed
             if not rows:  # at the least: loose files are an image each, and containers only grow
                 packed = sum(_stamp(file)[1] for file in source.files)
                 require_disk(max(packed, pixels.nbytes * len(source.files)), cache_root())
-            store.write(pixels.tobytes())
+            end = append(pixels.tobytes())
         elif isinstance(entry.image, str):
-            path = entry.image
+            path, end = entry.image, append(b"")
         else:
-            store.write(_encoded(entry.image))
+            end = append(_encoded(entry.image))
         support = -1 if entry.support is None else int(entry.support)
-        box, span = entry.box or (0, 0, 0, 0), (start, store.tell())
+        box, span = entry.box or (0, 0, 0, 0), (start, end)
         rows.append(
             (entry.split or "", entry.label or "", entry.id, digest, support, path, box, span)
         )
-    names = ("split", "label", "id", "digest", "support", "path", "box", "span")
-    columns = {name: np.array([row[i] for row in rows]) for i, name in enumerate(names)}
+    columns = {name: np.array([row[i] for row in rows]) for i, name in enumerate(_COLUMNS)}
     return columns | {"shape": np.array(shape, int), "faults": np.array(faults, str)}
 
 
-def _encoded(image: bytes | np.ndarray) -> bytes:
+def _encoded(image: bytes | np.ndarray | Image.Image) -> bytes:
     if isinstance(image, bytes):
         return image
     buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "PNG", compress_level=1)
+    decode(image, None, False).save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from ...data.errors import listed
 from . import options as o
 
 
@@ -37,7 +38,9 @@ def run(
     failures = run_recipe(
         spec, recipe, overrides or [], only or [], out, dry_run, device, scheduler
     )
-    for failure in failures:
-        print(f"Error: the step {failure.step} failed. {failure.message}", file=sys.stderr)
+    for message in dict.fromkeys(failure.fault.message for failure in failures):
+        same = [failure for failure in failures if failure.fault.message == message]
+        steps = f"step{'s' * (len(same) > 1)} {listed(failure.step for failure in same)}"
+        print(f"Error: the {steps} failed. {message} Log: {same[0].log}", file=sys.stderr)
     if failures:
-        raise Exit(2 if all(failure.is_input for failure in failures) else 1)
+        raise Exit(min(failure.fault.status for failure in failures))

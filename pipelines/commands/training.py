@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from ...data.errors import InputError
 from . import options as o
 
 
@@ -14,13 +15,13 @@ def train(
     dataset: o.Dataset = "glyphs",
     data: o.Data = None,
     backbone: o.Backbone = None,
-    method: Annotated[str, Option(metavar="NAME", help="See `hubless list methods`.")] = "pretrain",
-    norm: Annotated[str, Option(metavar="NAME", help="Within episodic training.")] = "none",
-    shots: Annotated[int | None, Option(help="Of episodic training; 1 by default.")] = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="See `hubless list`.")] = None,
+    norm: Annotated[str | None, Option(metavar="NAME", help="Within episodic training.")] = None,
+    shots: Annotated[int | None, Option(help="Of episodic training.")] = None,
     weights: Annotated[
         str | None, Option(metavar="RUN_DIR|FILE", help="Start from these weights.")
     ] = None,
-    seed: int = 0,
+    seed: int | None = None,
     recipe: o.Recipe = "standard",
     overrides: o.Set = None,
     device: o.Device = "auto",
@@ -28,13 +29,16 @@ def train(
     download: o.Download = False,
     skip_unreadable: o.SkipUnreadable = False,
 ) -> None:
-    """Train one network with a recipe's settings. The same command resumes it."""
+    """Train one network. The recipe gives what the flags don't. The same command resumes it."""
     from ...data.images.dataset import DataSpec
     from ..planning.one_training import single_training
+    from ..planning.steps import PLAN, RECORD
 
     spec = DataSpec(dataset, data, download, skip_unreadable)
     flags = {"backbone": backbone, "method": method, "norm": norm, "shots": shots, "seed": seed}
     training, weights, split_seed = single_training(spec, recipe, overrides or [], flags, weights)
+    if taken := [name for name in (PLAN, RECORD) if (out / name).exists()]:
+        raise InputError(f"{out} belongs to a run: it holds {taken[0]}. Choose another --out.")
 
     from ...extract import runfolder
     from ...extract.training.run import train

@@ -8,7 +8,6 @@ import logging
 import os
 import subprocess
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -16,12 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from ...data import progress
-from ...data.errors import InputError, log
-from ...data.resources import keep_freed_memory
+from ...data.errors import log
+from ...data.resources import end_with, keep_freed_memory
 from ...data.storage import make_folder
+from ..faults import Fault, explain
 
 Event = dict[str, Any]
 LOG = "log.txt"
@@ -40,45 +38,37 @@ def _command(function: str, *arguments: str) -> list[str]:
 class Child:
     """Runs jobs one after another, so that torch is imported once."""
 
-    def __init__(self, gpus: tuple[str, ...] = ()) -> None:
+    def __init__(self, gpus: tuple[str, ...] = (), variables: dict[str, str] | None = None) -> None:
+        environment = dict(os.environ if variables is None else variables)
         self.process = subprocess.Popen(
             _command("serve"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | ({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}),
+            env=environment | ({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}),
             start_new_session=True,  # Ctrl-C goes to the parent, which decides
         )
 
     def run(self, request: dict[str, Any], listen: Callable[[Event], None]) -> Event:
-        """The outcome: {"value": ...}, or {"error": message, "input": whether it is the user's}."""
+        """The outcome: {"value": ...}, or {"error": the fields of a `Fault`}."""
         assert self.process.stdin is not None
         assert self.process.stdout is not None
         with suppress(BrokenPipeError):
             print(json.dumps(request), file=self.process.stdin, flush=True)
         for line in self.process.stdout:
+            if not line.endswith("\n"):  # it died as it wrote
+                break
             event: Event = json.loads(line)
             if "value" in event or "error" in event:
                 return event
             listen(event)
         status = self.process.wait()
         cause = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
-        return {"error": f"Its process {cause}. It may have run out of memory.", "input": False}
+        return {"error": Fault(f"Its process {cause}. It may have run out of memory.")}
 
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
-
-
-def _end_with(parent: str) -> None:
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(int(parent))
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _log_to_stderr() -> None:
@@ -87,7 +77,7 @@ def _log_to_stderr() -> None:
 
 
 def serve(parent: str) -> None:
-    _end_with(parent)
+    end_with(int(parent))
     _log_to_stderr()
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     last = 0.0
@@ -111,15 +101,15 @@ def serve(parent: str) -> None:
     log.addFilter(on_message)
     for line in sys.stdin:
         request = json.loads(line)
-        with (make_folder(Path(request["folder"])) / LOG).open("a") as file:
-            os.dup2(file.fileno(), 1)
-            os.dup2(file.fileno(), 2)
         try:
+            with (make_folder(Path(request["folder"])) / LOG).open("a") as file:
+                os.dup2(file.fileno(), 1)
+                os.dup2(file.fileno(), 2)
             send(value=_run(request, lambda share: send(share=share)))
         except Exception as error:
-            traceback.print_exc()
-            mistake = isinstance(error, InputError)
-            send(error=str(error) if mistake else repr(error), input=mistake)
+            with suppress(OSError):  # the log may be on a full disk
+                traceback.print_exc()
+            send(error=explain(error) or Fault(repr(error)))
 
 
 def _run(request: dict[str, Any], report: Callable[[float], None]) -> Any:
@@ -143,6 +133,6 @@ def _run(request: dict[str, Any], report: Callable[[float], None]) -> Any:
 
 def rank(parent: str, request: str) -> None:
     """One of torchrun's processes."""
-    _end_with(parent)
+    end_with(int(parent))
     _log_to_stderr()
     _run(json.loads(request), lambda share: None)

@@ -1,20 +1,20 @@
-"""Where steps run: on this machine's GPUs, one each, or on a Dask cluster."""
+"""Where steps run: on this machine's GPUs, one each, or on its CPU."""
 
 import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
 from ...data.errors import InputError
+from ..faults import Fault
 from ..planning.steps import Step
 from .children import Child, Event
 
 _STAGE_ONE = ("train", "extract", "count_gpus")
 
 
-def _request(step: Step, out: Path, device: str) -> dict[str, Any]:
+def request_for(step: Step, out: Path, device: str) -> dict[str, Any]:
     job = step.job | {"device": device}
     return {"kind": step.kind, "job": job, "folder": str(out / step.name), "processes": step.gpus}
 
@@ -44,7 +44,7 @@ class Local:
         child = self._child("count_gpus", ())
         outcome = child.run({"kind": "count_gpus", "job": {}, "folder": str(scratch)}, print)
         if "error" in outcome:
-            raise RuntimeError(f"torch doesn't start: {outcome['error']}")
+            raise Fault(*outcome["error"]).as_error()
         if count := outcome["value"]:
             visible = os.environ.get("CUDA_VISIBLE_DEVICES")
             self.gpus = (visible.split(",") if visible else list(map(str, range(count))))[:count]
@@ -69,7 +69,7 @@ class Local:
         taken = [self.free.pop(0) for _ in range(self._slots(step))]
         gpus = tuple(filter(None, taken))
         child = self._child(step.kind, gpus)
-        request = _request(step, self.out, self.device)
+        request = request_for(step, self.out, self.device)
         request["processes"] = len(gpus) or step.gpus
 
         def run() -> Event:
@@ -88,50 +88,3 @@ class Local:
         for child in list(self.children.values()):
             child.stop()
         self.threads.shutdown()
-
-
-class Cluster:
-    """Dask places the steps, and runs again those of a worker that dies."""
-
-    def __init__(self, out: Path, device: str, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise InputError("--scheduler needs Dask. Run `pip install distributed`.") from error
-        self.out, self.device = out, device
-        try:
-            place = {"scheduler_file" if Path(address).is_file() else "address": address}
-            self.client = Client(**place, timeout=20, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"No Dask scheduler answers at {address} ({error}). Check the address."
-            ) from error
-
-    def has_room(self, step: Step) -> bool:
-        return True
-
-    def submit(self, step: Step, listen: Callable[[Event], None]) -> Future[Event]:
-        executor = self.client.get_executor(pure=False)
-        return executor.submit(run_on_worker, _request(step, self.out, self.device))
-
-    def close(self) -> None:
-        self.client.close()
-
-
-def run_on_worker(request: dict[str, Any]) -> Event:
-    from distributed import get_worker
-    from distributed.worker import thread_state
-
-    task, child, over = get_worker().state.tasks[thread_state.key], Child(), threading.Event()
-
-    def watch() -> None:
-        # Dask can't interrupt a running task. It only marks it when its client has gone.
-        while not over.wait(0.5) and task.state != "cancelled":
-            pass
-        child.stop()
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        return child.run(request, lambda event: None)
-    finally:
-        over.set()

@@ -1,6 +1,5 @@
 """`hubless run`: plan a recipe, check it, run what isn't done, and report."""
 
-import json
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -13,15 +12,16 @@ from ...data.errors import InputError, choose, log
 from ...data.images.cache import cache_root
 from ...data.images.dataset import Dataset, DataSpec, open_dataset
 from ...data.resources import DEVICES, size_text
-from ...data.storage import fingerprint, write_json
+from ...data.storage import fingerprint
 from ...extract.runfolder import exclusive
 from .. import printing
 from ..planning import preflight
 from ..planning.grid import dataset_word, model_plans
 from ..planning.planner import REVISIONS, Planner, select
-from ..planning.steps import FORMAT_VERSION, PLAN, Ledger, Step
+from ..planning.steps import PLAN, Ledger, Step, read_plan, write_plan
 from ..recipes.reading import Recipe, load_recipe
-from .executors import Cluster, Executor, Local
+from .cluster import Cluster
+from .executors import Executor, Local
 from .runner import Failure, run_steps
 
 
@@ -41,6 +41,7 @@ def run_recipe(
     out = out or Path("runs", f"{spec.name}-{recipe.name}")
     models = model_plans(recipe, spec)
     select(Planner(spec, out).plan(models), only)  # mistakes in the recipe come before the data
+    preflight.check_folder(out, models)
     top = recipe.resolve([dataset_word(spec)])
     dataset, images = _open(spec, top["split_seed"], out, dry_run)
     if dataset and dataset.root:  # workers may have another current folder and environment
@@ -49,7 +50,7 @@ def run_recipe(
     sizes = {name: len(split) for name, split in dataset.splits.items()} if dataset else None
     everything = Planner(spec, out, images, sizes).plan(models)
     steps, ledger = select(everything, only), Ledger(out)
-    results = ledger.results(everything.values())
+    results = ledger.results(list(everything.values()))
     remaining = [step for step in steps if step.name not in results]
     if dataset and not dry_run:
         preflight.check_classes(dataset, models, remaining)
@@ -91,7 +92,7 @@ def _open(
         dataset = open_dataset(replace(spec, download=False), split_seed, quiet=True)
         return dataset, dataset.provenance()["images"]
     log.info("The images aren't at hand. Assuming that they are those of the last run.")
-    return None, json.loads((out / PLAN).read_text(encoding="utf-8"))["images"]
+    return None, read_plan(out)["images"]
 
 
 def _print_plan(
@@ -132,14 +133,13 @@ def _record_plan(
     steps: dict[str, Step],
 ) -> None:
     plan = {
-        "format_version": FORMAT_VERSION,
         "recipe": recipe.name,
         "overrides": list(overrides),
         "dataset": spec.name,
         "images": images,
         "steps": {name: {"key": step.key, "job": step.job} for name, step in steps.items()},
     }
-    write_json(out / PLAN, plan)
+    write_plan(out, plan)
 
 
 def _report(

@@ -5,11 +5,13 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from rich.progress import Progress, TaskID
 
 from ...data.errors import log
 from ...data.progress import bars
+from ..faults import Fault
 from ..planning.steps import Ledger, Step
 from .children import LOG, Event
 from .executors import Executor
@@ -18,8 +20,8 @@ from .executors import Executor
 @dataclass(frozen=True)
 class Failure:
     step: str
-    message: str
-    is_input: bool
+    fault: Fault
+    log: Path
 
 
 def duration(seconds: float) -> str:
@@ -87,7 +89,7 @@ class _Watch:
 def run_steps(
     steps: list[Step], ledger: Ledger, executor: Executor, results: dict[str, str]
 ) -> list[Failure]:
-    """Adds to `results`. A failure stops only the steps that depend on it."""
+    """Adds to `results`. A failure stops the steps that need it, and a full disk stops all."""
     pending = {step.name: step for step in steps if step.name not in results}
     rank = {name: position for position, name in enumerate(pending)}
     graph = graphlib.TopologicalSorter(
@@ -114,13 +116,11 @@ def run_steps(
                 continue
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 step = running.pop(future)
-                error = future.exception()  # such as Dask's, when a step keeps killing its worker
-                outcome: Event = (
-                    {"error": repr(error), "input": False} if error else future.result()
-                )
-                if "error" in outcome:
-                    message = f"{outcome['error']} Log: {ledger.out / step.name / LOG}"
-                    failures.append(Failure(step.name, message, outcome["input"]))
+                if "error" in (outcome := future.result()):
+                    fault = Fault(*outcome["error"])
+                    if fault.no_room:
+                        raise fault.as_error()
+                    failures.append(Failure(step.name, fault, ledger.out / step.name / LOG))
                     watch.end(step, "FAILED after")
                 else:
                     results[step.name] = ledger.finish(step, outcome["value"])

@@ -23,8 +23,23 @@ def single_training(
 ) -> tuple[Training, str | None, int]:
     """The training, the weights that it starts from, and the seed that splits a bare folder."""
     spec.check_name()
-    method, norm = method_and_norm(flags["method"], flags["norm"])
+    dataset, plain = dataset_word(spec), load_recipe(recipe_name)
+
+    def chosen(key: str, *words: str) -> Any:
+        """The flag's value, or else the recipe's."""
+        if flags[key] is not None:
+            return flags[key]
+        first, *rest = values = listify(plain.resolve([dataset, *words])[key])
+        if rest:
+            log.info(f"Of the recipe's {key} {listed(values)}, this takes {first}. See --{key}.")
+        return first
+
+    implied = None if flags["backbone"] or not weights else implied_backbone(weights)
+    backbone = backbone_name(implied or chosen("backbone"))
+    method, _ = method_and_norm(chosen("method", backbone), "none")
     section = "pretrain" if method == "pretrain" else "meta"
+    norm = chosen("norm", backbone, method) if section == "meta" else flags["norm"] or "none"
+    method, norm = method_and_norm(method, norm)
     if section == "pretrain" and flags["shots"] is not None:
         raise InputError("Pre-training has no shots. Leave out --shots, or choose a --method.")
     # A key without a section is this method's.
@@ -42,19 +57,23 @@ def single_training(
             f"--set {listed(idle)} has no effect on `train --method {method}`. Set {section}.KEY, "
             "or use a flag such as --shots or --seed."
         )
-    dataset = dataset_word(spec)
-    backbone = flags["backbone"] or (weights and implied_backbone(weights))
-    backbone = backbone_name(backbone or listify(recipe.resolve([dataset])["backbone"])[0])
-    shots = None
-    if section == "meta":
-        shots = whole_number("shots", 1 if flags["shots"] is None else flags["shots"])
-    settings = recipe.resolve([dataset, backbone, method, f"{shots}shot"])
-    found = candidates(settings, backbone, method, norm, shots, flags["seed"])
+    shots = whole_number("shots", chosen("shots", backbone, method)) if section == "meta" else None
+    words = [backbone, method, f"{shots}shot"]
+    settings = recipe.resolve([dataset, *words])
+    found = candidates(settings, backbone, method, norm, shots, chosen("seed", *words))
     if len(found) > 1:
         raise InputError(
             f"The recipe has several candidates ({listed(found, 5)}), and `train` runs one. "
             "Choose it with --set, or let `hubless run` choose on validation."
         )
+    for row in recipe.rows:
+        of_row = recipe.resolve([dataset, *words], row)
+        differing = [k for k in KEYS if k.startswith(f"{section}.") and of_row[k] != settings[k]]
+        if differing and method in listify(of_row["method"]):
+            log.info(f"`train` doesn't read rows, so not {listed(differing)} of the row {row}.")
     if section == "meta" and not weights and not settings["from_scratch"]:
-        log.info("No --weights were given, so this starts from random ones.")
+        if not (weights := settings["weights"] or None):
+            log.info("No --weights were given, so this starts from random ones.")
+    elif settings["weights"] and not weights:
+        log.info("The recipe's weights replace pre-training, and aren't read. See --weights.")
     return found[""], weights, settings["split_seed"]

@@ -9,6 +9,7 @@ from ...analyze.accuracy import evaluation
 from ...analyze.arguments import whole_number, whole_numbers
 from ...analyze.hubs import analysis
 from ...analyze.norms import needs_training_rows, norm_choices
+from ...analyze.numerics.nearest import MOST_NEIGHBORS
 from ...data.errors import InputError, listed, unknown
 from ...data.images.dataset import DataSpec
 from ...data.splits import SPLITS
@@ -156,7 +157,8 @@ class Planner:
         features = self._extract(model, [split for split in SPLITS if split in needed])
         ends = [self._evaluate(model, features, norms, scored)]
         if ks:
-            ends.append(self._hubness(model, features, whole, whole_numbers("hubness.k", ks)))
+            ks = whole_numbers("hubness.k", ks, 1, MOST_NEIGHBORS)
+            ends.append(self._hubness(model, features, whole, ks))
         for name in ends:
             self.steps[name].tags |= set(settings["tags"])
 

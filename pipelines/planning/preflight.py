@@ -3,13 +3,36 @@
 from pathlib import Path
 
 from ...analyze.accuracy import evaluation
-from ...data.errors import InputError, concerning
+from ...data.errors import InputError, concerning, listed
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset, DataSpec
 from ...data.resources import require_disk
 from ...extract.training.checks import check_data
 from .grid import ModelPlan
-from .steps import Step
+from .steps import PLAN, RECORD, Step, is_plan, step_folders
+
+# What a run writes at the top of its folder, and what marks the folder as another command's.
+_TAKEN = (
+    f"{PLAN} accuracy.csv per_class.csv confusions.csv hubness.csv hubs.csv report "
+    f"{RECORD} records run.json index.html"
+)
+
+
+def check_folder(out: Path, models: list[ModelPlan]) -> None:
+    """A run rewrites its tables, and moves the steps that its recipe doesn't describe."""
+    steps = list(step_folders(out))
+    found = [name for name in _TAKEN.split() if (out / name).exists()]
+    if found and not steps and not is_plan(out):
+        raise InputError(
+            f"{out} holds {listed(found)}, and is not the folder of a run. Choose another --out."
+        )
+    for weights in {plan.weights for model in models for plan in (model, model.start) if plan}:
+        path = Path(weights).expanduser().resolve()
+        if weights and any(path.is_relative_to(folder.resolve()) for folder in steps):
+            raise InputError(
+                f"The weights {weights} belong to a step in {out}, which this run would set "
+                "aside. Choose another --out, or copy them."
+            )
 
 
 def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) -> None:
@@ -40,6 +63,15 @@ def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) 
                     raise InputError("The images have no classes. Put each class in a folder.")
                 if not plan.is_single_problem(split.support):
                     plan.protocols(*encode_labels(split.labels), "--set drop_small_classes=true")
+    for step in steps:
+        if step.kind == "hubness":
+            options = step.job["options"]
+            points = min(len(dataset.split("test")), options["samples"] or 10**9)
+            if (k := max(options["k"])) >= points:
+                raise InputError(
+                    f"hubness.k is {k}, but each of the {points} test images has {points - 1} "
+                    "others. Lower it, or skip hubness with hubness.k=[]."
+                )
 
 
 _NOT_PROTOCOL = ("norm", "splits", "shrinkage")

@@ -1,14 +1,23 @@
 """A step, and the record in its folder that says whether it is done."""
 
 import json
+import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import log
-from ...data.storage import SUPERSEDED, file_fingerprint, fingerprint, make_folder, walk, write_json
+from ...data.errors import InputError, log
+from ...data.storage import (
+    SUPERSEDED,
+    check_version,
+    file_fingerprint,
+    fingerprint,
+    is_hidden,
+    make_folder,
+    write_json,
+)
 
 FORMAT_VERSION = 1
 RECORD = "step.json"
@@ -29,24 +38,82 @@ class Step:
     tags: set[str] = field(default_factory=set)
 
 
-def _read(folder: Path) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+def _write(path: Path, content: dict[str, Any]) -> None:
+    content = {"format_version": FORMAT_VERSION, **content}
+    write_json(path, content | {"checksum": fingerprint(content)})
+
+
+def _load(path: Path) -> dict[str, Any] | None:
+    """Empty if the file is missing, and None if it is damaged."""
+    if not path.is_file():
         return {}
-    return record
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        checksum = content.pop("checksum", None)
+        sound = checksum == fingerprint(content) if checksum else _is_whole(content)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    if sound:
+        check_version(path, content["format_version"], FORMAT_VERSION)
+    return content if sound else None
+
+
+def _is_whole(content: dict[str, Any]) -> bool:
+    """All that can be told of a file that release 0.1.0 wrote, without a checksum."""
+    begun = {"format_version", "kind", "key", "parents"}
+    if "outputs" in content:
+        files = content["outputs"]
+        return (
+            content.keys() == begun | {"outputs", "result"}
+            and all(entry.keys() == {"size", "time", "hash"} for entry in files.values())
+            and content["result"] == _result(files)
+        )
+    plan = {"format_version", "recipe", "overrides", "dataset", "images", "steps"}
+    return content.keys() in (begun, plan)
+
+
+def _result(outputs: dict[str, Any]) -> str:
+    return fingerprint({name: entry["hash"] for name, entry in outputs.items()})
+
+
+def _read(folder: Path) -> dict[str, Any]:
+    return _load(folder / RECORD) or {}
 
 
 def status(folder: Path) -> str:
-    record = _read(folder)
+    if (record := _load(folder / RECORD)) is None:
+        return "damaged"
     return "done" if "outputs" in record else "started" if record else "to do"
 
 
-def _is_intact(path: Path, entry: dict[str, Any]) -> bool:
-    """A file with its recorded size and time isn't hashed again."""
-    if not path.is_file() or path.stat().st_size != entry["size"]:
-        return False
-    return path.stat().st_mtime_ns == entry["time"] or file_fingerprint(path) == entry["hash"]
+def is_plan(out: Path) -> bool:
+    return bool(_load(out / PLAN))
+
+
+def read_plan(out: Path) -> dict[str, Any]:
+    if not (plan := _load(out / PLAN)):
+        raise InputError(
+            f"{out / PLAN} is damaged, or not a run's plan. The run's command writes it again."
+        )
+    return plan
+
+
+def write_plan(out: Path, plan: dict[str, Any]) -> None:
+    if _load(out / PLAN) is None:
+        log.warning(f"{out / PLAN} is damaged. Writing it again.")
+    _write(out / PLAN, plan)
+
+
+def step_folders(out: Path) -> Iterator[Path]:
+    """Those of this run, and not of another that lies within its folder."""
+    for parent, folders, files in os.walk(out):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not (is_hidden(name) or name == SUPERSEDED or Path(parent, name, PLAN).exists())
+        )
+        if RECORD in files and Path(parent) != out:
+            yield Path(parent)
 
 
 class Ledger:
@@ -54,6 +121,20 @@ class Ledger:
 
     def __init__(self, out: Path) -> None:
         self.out = out
+        self._hashes: dict[tuple[Path, int], str] = {}
+
+    def _damaged_output(self, folder: Path, record: dict[str, Any], trust: bool) -> Path | None:
+        """With `trust`, a file that has its recorded size and time isn't read."""
+        for name, entry in record.get("outputs", {}).items():
+            path = folder / name
+            if not path.is_file() or (found := path.stat()).st_size != entry["size"]:
+                return path
+            if not (trust and found.st_mtime_ns == entry["time"]):
+                if (version := (path, found.st_ctime_ns)) not in self._hashes:
+                    self._hashes[version] = file_fingerprint(path)
+                if self._hashes[version] != entry["hash"]:
+                    return path
+        return None
 
     def _shelf(self, name: str, key: str) -> Path:
         return self.out / SUPERSEDED / f"{name.replace('/', '-')}-{key[:12]}"
@@ -64,31 +145,41 @@ class Ledger:
                 return folder, record
         return self.out / step.name, {}
 
-    def result(self, step: Step, results: dict[str, str]) -> str | None:
+    def result(self, step: Step, results: dict[str, str], trust: bool = False) -> str | None:
         """A hash of what the step made, if it is done and its parents are the ones it used."""
         folder, record = self._record(step)
         if "outputs" not in record or record["parents"] != [results.get(p) for p in step.parents]:
             return None
-        intact = all(_is_intact(folder / name, entry) for name, entry in record["outputs"].items())
-        return record["result"] if intact else None
+        return None if self._damaged_output(folder, record, trust) else record["result"]
 
-    def results(self, steps: Iterable[Step]) -> dict[str, str]:
-        """Of all the steps that are done. Parents must come before their children."""
-        found: dict[str, str] = {}
-        for step in steps:
-            if result := self.result(step, found):
-                found[step.name] = result
-        return found
+    def results(self, steps: list[Step]) -> dict[str, str]:
+        """Of all the steps that are done. Parents must come before their children.
+
+        Weights and features are large, so they are hashed only if a step is still to read them.
+        """
+        wanted: set[str] = set()
+        while True:
+            found: dict[str, str] = {}
+            for step in steps:
+                trust = step.kind in ("train", "extract", "join") and step.name not in wanted
+                if result := self.result(step, found, trust):
+                    found[step.name] = result
+            needed = {parent for step in steps if step.name not in found for parent in step.parents}
+            if needed <= wanted:
+                return found
+            wanted |= needed
 
     def arrange(self, steps: Iterable[Step]) -> None:
         """Set aside what this plan doesn't describe, and bring back what it describes again."""
         planned = {step.name: step.key for step in steps}
-        folders = [path.parent for path in walk(self.out) if path.name == RECORD]
         moved = 0
-        for folder in folders:
+        for folder in list(step_folders(self.out)):
             name, record = folder.relative_to(self.out).as_posix(), _read(folder)
-            if record.get("kind") not in (None, "report") and planned.get(name) != record["key"]:
-                self._shelve(name, record["key"])
+            key = record.get("key", "damaged")
+            # A damaged step of this plan is left for `begin`.
+            outdated = planned.get(name) != key if record else name not in planned
+            if outdated and name != "report":
+                self._shelve(name, key)
                 moved += 1
         for name, key in planned.items():
             if self._shelf(name, key).exists() and not (self.out / name).exists():
@@ -106,13 +197,21 @@ class Ledger:
     def begin(self, step: Step, results: dict[str, str]) -> None:
         """An unfinished attempt on the same inputs is kept, so that training can resume."""
         folder = self.out / step.name
-        record = _read(folder)
+        record = _load(folder / RECORD)
         parents = [results[parent] for parent in step.parents]
-        same = record.get("key") == step.key and record.get("parents") == parents
-        if folder.exists() and step.kind != "report" and ("outputs" in record or not same):
-            self._shelve(step.name, fingerprint(record))
-        begun = {"format_version": FORMAT_VERSION, "kind": step.kind, "key": step.key}
-        write_json(folder / RECORD, begun | {"parents": parents})
+        if record is None:
+            log.warning(f"{folder / RECORD} is damaged. Making it again.")
+            keep = step.kind == "train"  # which compares its own files with what is asked
+        else:
+            keep = record.get("key") == step.key and record.get("parents") == parents
+            if keep and (path := self._damaged_output(folder, record, trust=False)):
+                log.warning(f"{path} is damaged, changed or missing. Making it again.")
+            keep = keep and "outputs" not in record
+        if not keep and step.kind != "report" and folder.exists():
+            self._shelve(step.name, fingerprint(record, folder.stat().st_mtime_ns))
+        for leftover in folder.rglob(".*.part*"):  # of a process that was killed
+            leftover.unlink(missing_ok=True)
+        _write(folder / RECORD, {"kind": step.kind, "key": step.key, "parents": parents})
 
     def finish(self, step: Step, outputs: list[str]) -> str:
         folder = self.out / step.name
@@ -124,6 +223,5 @@ class Ledger:
             }
             for name in outputs
         }
-        result = fingerprint({name: entry["hash"] for name, entry in entries.items()})
-        write_json(folder / RECORD, _read(folder) | {"outputs": entries, "result": result})
-        return result
+        _write(folder / RECORD, _read(folder) | {"outputs": entries, "result": _result(entries)})
+        return _result(entries)

@@ -4,27 +4,38 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...errors import InputError, listed
+from ...errors import InputError, listed, log
 from ...splits import split_of
-from ...storage import is_hidden
+from ...storage import OUTPUT_MARK, is_hidden
 from ..benchmarks import Benchmark
 from ..source import Entry, Source
 
 # HEIC is listed though Pillow can't read it, so that such photos are reported, not passed over.
 _KINDS = "jpg jpeg jfif png bmp gif tif tiff webp ppm pgm avif heic"
-_SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
+SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
 
 
 def subfolders(folder: Path) -> list[Path]:
     with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
+        names = [
+            entry.name
+            for entry in entries
+            if entry.is_dir() and not is_hidden(entry.name) and not _leads_back(entry)
+        ]
     return [folder / name for name in sorted(names)]
+
+
+def _leads_back(entry: os.DirEntry[str]) -> bool:
+    """A link to a folder on the way here would list its images over and over."""
+    return entry.is_symlink() and any(map(Path(entry).samefile, Path(entry).absolute().parents))
 
 
 def image_names(folder: Path) -> list[str]:
     """The images directly in `folder`, sorted so that the file system's order plays no part."""
     names = os.listdir(folder)
-    return sorted(n for n in names if n.lower().endswith(_SUFFIXES) and not is_hidden(n))
+    if OUTPUT_MARK in names:  # a report's figures
+        return []
+    return sorted(n for n in names if n.lower().endswith(SUFFIXES) and not is_hidden(n))
 
 
 def images_below(folder: Path) -> list[str]:
@@ -56,14 +67,29 @@ def _refuse_strays(folder: Path) -> None:
 
 
 def split_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
-    entries = []
+    entries, used = [], []
     for folder in subfolders(root):
-        if split := split_of(folder.name):
-            classes = class_entries(root, subfolders(folder), split)
-            if classes and not benchmark:
+        split = split_of(folder.name)
+        if split and (classes := class_entries(root, subfolders(folder), split)):
+            if not benchmark:
                 _refuse_strays(folder)
             entries += classes
+            used.append(folder.name)
+    if used and not benchmark:
+        _mind_the_rest(root, used)
     return file_source("split folders", entries)
+
+
+def _mind_the_rest(root: Path, splits: list[str]) -> None:
+    rest = [f.name for f in subfolders(root) if f.name not in splits and images_below(f)]
+    if len(splits) == 1 and (classes := [name for name in rest if not split_of(name)]):
+        raise InputError(
+            f"In {root}, '{splits[0]}' may be a split that holds classes, or one class beside "
+            f"{listed(classes, 3)}. For a split, move the others out. For a class, rename it, or "
+            "take its images out of their subfolders."
+        )
+    if rest:
+        log.warning(f"Left out the images in {listed(rest)}, which are in no class of a split.")
 
 
 def class_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
