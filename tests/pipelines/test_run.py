@@ -87,7 +87,7 @@ def test_a_failed_step_stops_only_its_dependants(cli, photos, tmp_path):
     ruin = ["--set", "meta.optimizer=sgd", "--set", "meta.lr=1e30", "--set", "meta.episodes=4"]
     result = cli("run", "--dataset", photos, "--out", tmp_path, *SMALL, *ruin, status=2)
     log = tmp_path / "conv4-64/protonet-1shot/train/log.txt"
-    assert "conv4-64/protonet-1shot/train failed" in result.err
+    assert "steps conv4-64/protonet-1shot/train, conv4-64/protonet-zn-1shot/train f" in result.err
     assert str(log) in result.err
     assert "stopped being finite" in log.read_text()
     assert set(pd.read_csv(tmp_path / "accuracy.csv").features) == {"conv4-64/pretrain"}

@@ -213,8 +213,5 @@ def test_a_step_is_started_again_only_while_it_gets_further(tmp_path):
     for epoch in range(1, 9):
         os.utime(tmp_path / "resume.safetensors", (epoch, epoch))
         assert not cluster.died_twice(tmp_path, "first")
-    assert [cluster.died_twice(tmp_path, name) for name in ("first", "first", "second")] == [
-        0,
-        1,
-        0,
-    ]
+    starts = ["first", "first", "second"]
+    assert [cluster.died_twice(tmp_path, name) for name in starts] == [False, True, False]
