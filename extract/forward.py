@@ -3,6 +3,7 @@
 import copy
 import itertools
 from collections.abc import Iterable
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from ..data.errors import InputError
 from ..data.images.cache import Pixels
 from .devices import constant, full_float32, memory_advice, upload
 from .preprocessing import Preprocess
+
+M = TypeVar("M", bound=nn.Module)
 
 # Weight decay leaves dead channels with subnormal weights, as in FEAT's checkpoints, and Intel CPUs
 # compute with those many times slower. Above this bound, products of two weights are normal too.
@@ -50,7 +53,7 @@ def place(network: nn.Module, device: torch.device) -> nn.Module:
     return network.to(device, memory_format=_layout(network))  # type: ignore[call-overload]
 
 
-def duplicate(network: nn.Module) -> nn.Module:
+def duplicate(network: M) -> M:
     """`deepcopy`, which by itself refuses the weights that pruning and `weight_norm` compute."""
     computed = {
         id(value): value.detach().clone()
@@ -61,7 +64,7 @@ def duplicate(network: nn.Module) -> nn.Module:
     return copy.deepcopy(network, computed)
 
 
-def _is_plain(module: nn.Module, kind: type[nn.Module]) -> bool:
+def _is_plain(module: nn.Module, kind: type[M]) -> TypeGuard[M]:
     """Pruning and spectral normalization make the weight anew, in a hook or in a subclass."""
     hooked = module._forward_pre_hooks or module._forward_hooks or "forward" in vars(module)
     return type(module) is kind and not hooked
@@ -73,10 +76,12 @@ def frozen(network: nn.Module, device: torch.device) -> nn.Module:
     # Only a plain Sequential is sure to run its layers one after the other.
     for chain in [module for module in network.modules() if _is_plain(module, nn.Sequential)]:
         for i, (conv, norm) in enumerate(itertools.pairwise(list(chain))):
-            foldable = _is_plain(conv, nn.Conv2d) and _is_plain(norm, nn.BatchNorm2d)
-            if foldable and norm.running_mean is not None:
-                fused = nn.utils.fuse_conv_bn_eval(conv, norm)  # type: ignore[type-var, arg-type]
-                chain[i], chain[i + 1] = fused, nn.Identity()
+            if (
+                _is_plain(conv, nn.Conv2d)
+                and _is_plain(norm, nn.BatchNorm2d)
+                and norm.running_mean is not None
+            ):
+                chain[i], chain[i + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
     return place(network, device)
 
 
@@ -88,8 +93,10 @@ def embed_batches(
     features, start = np.empty(0, np.float32), 0
     advice = memory_advice("Embed fewer images at a time, with --batch-size, or smaller ones.")
     with torch.no_grad(), full_float32(device), advice:
-        for batch in batches:
-            vectors = encode(network, batch.to(device), views).cpu().numpy()
+        encoded = (encode(network, batch.to(device), views) for batch in batches)
+        # Each download leaves a GPU idle until the next batch reaches it, so there are few.
+        while group := list(itertools.islice(encoded, 16)):
+            vectors = torch.cat(group).cpu().numpy()
             if start == 0:
                 features = np.empty((count, vectors.shape[1]), np.float32)
             features[start : start + len(vectors)] = vectors

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from ..data.errors import InputError, reading
-from ..data.storage import check_version, make_folder
+from ..data.storage import check_version, fingerprint, make_folder, write_json
 
 FORMAT_VERSION = 1
 
@@ -17,6 +17,8 @@ RUN = "run.json"  # the resolved recipe, the inputs and the versions
 METRICS = "metrics.csv"
 STATE = "resume.safetensors"  # all that it takes to carry on; removed at the end
 WEIGHTS = "weights.safetensors"  # the selected model, written when the run is finished
+
+_KEYS = {"recipe", "inputs", "dataset", "split_seed", "classes", "device", "processes", "versions"}
 
 
 def weights_file(path: Path) -> Path:
@@ -32,11 +34,24 @@ def weights_file(path: Path) -> Path:
     return path / WEIGHTS
 
 
+def write_run(folder: Path, run: dict[str, Any]) -> None:
+    write_json(folder / RUN, run | {"checksum": fingerprint(run)})
+
+
 def read_run(folder: Path) -> dict[str, Any]:
-    with reading(folder / RUN, "the description of a run"):
-        run: dict[str, Any] = json.loads((folder / RUN).read_text(encoding="utf-8"))
-        check_version(folder / RUN, run["format_version"], FORMAT_VERSION)
-    return run
+    path, run = folder / RUN, None
+    with reading(path, "the description of a run"), suppress(ValueError):
+        run = json.loads(path.read_bytes())
+    if isinstance(run, dict):
+        checksum = run.pop("checksum", None)  # 0.1.0 wrote none
+        if checksum in (None, fingerprint(run)) and "format_version" in run:
+            check_version(path, run["format_version"], FORMAT_VERSION)
+            if run.keys() >= _KEYS:
+                return run
+    raise InputError(
+        f"{path} is damaged, or not the description of a run. The `hubless train` command that "
+        f"made the folder writes it anew, and {WEIGHTS} can be used without it."
+    )
 
 
 @contextmanager

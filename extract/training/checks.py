@@ -36,6 +36,10 @@ def training_protocol(training: Training) -> Protocol:
 
 
 def check_data(dataset: Dataset, training: Training) -> None:
+    if getattr(training.settings, "sizes", ()) and training.backbone == "conv4-flat":
+        raise InputError(
+            "conv4-flat's feature size follows the image's. Set sizes=[] and size_epochs=[]."
+        )
     train = dataset.split("train")
     with concerning(f"The train split of {dataset.name}"):
         episodic = isinstance(training.settings, Episodic)

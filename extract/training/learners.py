@@ -1,30 +1,23 @@
-"""What each method optimizes: a backbone, the method's own parameters, and a loss."""
+"""What is optimized: a backbone, and the parameters that its method declares."""
 
-import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...analyze.methods import equations
+from ...analyze.methods.heads import head_normalize, rule_of
+from ...data.errors import InputError
 from ...data.features.featureset import Head
 from ..forward import encode
-from ..settings import Episodic, Training
-
-
-def episode_loss(scores: Tensor, targets: Tensor) -> Tensor:
-    """Eq. 4 of Fei et al.: the mean of −log ψ_y over the queries, with ψ from Eq. 2."""
-    return F.cross_entropy(scores, targets)
-
-
-def ring_loss(features: Tensor, radius: Tensor, weight: float) -> Tensor:
-    """(γ/2)·mean((‖z‖ − R)²) (Zheng et al. 2018)."""
-    return weight / 2 * (features.norm(dim=-1) - radius).square().mean()
+from ..settings import Episodic, Pretraining, Training
+from .methods.base import BatchMethod, Episode, EpisodicMethod, Figures, classified
+from .regularizers import distillation_loss
 
 
 class Learner(nn.Module):
-    """`forward(images, labels)` gives the loss, and other figures to log."""
+    """`forward(images, labels)` gives the method's loss, and other figures to log."""
 
     def __init__(self, backbone: nn.Module, bfloat16: bool) -> None:
         super().__init__()
@@ -40,79 +33,81 @@ class Learner(nn.Module):
 
 
 class Classifier(Learner):
-    """A linear layer over the training classes (SimpleShot, section 2)."""
+    """A linear layer over the training classes (SimpleShot, section 2), and any others."""
+
+    linear: nn.Linear
+    turns: nn.Linear
 
     def __init__(
-        self, backbone: nn.Module, bfloat16: bool, size: int, classes: int, smoothing: float
+        self, backbone: nn.Module, bfloat16: bool, size: int, training: Training, classes: int
     ) -> None:
         super().__init__(backbone, bfloat16)
-        self.linear, self.smoothing = nn.Linear(size, classes), smoothing
+        method, settings = training.entry, training.settings
+        assert isinstance(method, BatchMethod)
+        assert isinstance(settings, Pretraining)
+        self.method, self.settings = method, settings
+        for name, outputs in method.layers(classes).items():
+            self.add_module(name, nn.Linear(size, outputs))
+        # Its `scores`, as a module here would be trained and saved with this one.
+        self.teacher: Callable[[Tensor], Tensor] | None = None
 
-    def forward(self, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        scores = self.linear(self.features(images))
-        loss = F.cross_entropy(scores, labels, label_smoothing=self.smoothing)
-        return {"loss": loss, "accuracy": _accuracy(scores, labels)}
+    def scores(self, images: Tensor) -> Tensor:
+        return self.linear(self.features(images))
+
+    def class_loss(self, features: Tensor, images: Tensor, labels: Tensor) -> Figures:
+        """Cross-entropy. With a teacher, the share `distill` goes to agreeing with it."""
+        scores, settings = self.linear(features), self.settings
+        figures = classified(scores, labels, settings.label_smoothing)
+        if self.teacher is None:
+            return figures
+        gap = distillation_loss(scores, self.teacher(images), settings.distill_temperature)
+        loss = (1 - settings.distill) * figures["loss"] + settings.distill * gap
+        return figures | {"loss": loss, "distill_loss": gap}
+
+    def forward(self, images: Tensor, labels: Tensor) -> Figures:
+        return self.method.loss(self, images, labels)
 
 
 class MetaLearner(Learner):
-    """ProtoNet and its relatives. A batch is one episode: class by class, supports first."""
+    """A batch is one episode: class by class, supports first."""
 
     def __init__(self, backbone: nn.Module, bfloat16: bool, size: int, training: Training) -> None:
         super().__init__(backbone, bfloat16)
-        settings, method = training.settings, training.method
+        method, settings = training.entry, training.settings
+        assert isinstance(method, EpisodicMethod)
         assert isinstance(settings, Episodic)
         assert training.shots is not None
-        self.settings = settings
+        self.method, self.settings = method, settings
         self.fixed = Head(
-            method,
-            training.norm,
-            training.shots,
-            settings.temperature,
-            views=4 if method == "iept" else 1,
-            per_view=method == "iept" and settings.per_view,
-            alpha=settings.alpha if method == "imp" else None,
-            epsilon=settings.epsilon if method == "sen" else None,
+            training.method, training.norm, training.shots, settings.temperature, method.views
         )
         self.learned = nn.ParameterDict()
         if training.norm == "zn":
-            self.learned["weight"] = torch.ones(size * self.fixed.views)
+            self.learned["weight"] = torch.ones(size * method.views)
             # β cancels in every distance. Learning it would only let Adam amplify rounding noise.
-            self.bias = nn.Buffer(torch.zeros(size * self.fixed.views))
-        if method == "imp":  # at one shot, σ = T/2 is ProtoNet with temperature T
-            self.learned["log_sigma"] = torch.tensor(math.log(settings.temperature / 2))
-        if method == "ring":
-            self.learned["radius"] = torch.tensor(0.0)  # taken from the first episode
+            self.bias = nn.Buffer(torch.zeros(size * method.views))
+        for name, value in method.learned(settings.temperature).items():
+            self.learned[name] = torch.tensor(float(value))
+        if not self._name_implies_rule():
+            self.fixed = replace(self.fixed, rule=method.rule)
+
+    def _name_implies_rule(self) -> bool:
+        with suppress(InputError):
+            return rule_of(self.head()) == self.method.rule
+        return False
 
     def head(self) -> Head:
         head = self.fixed
         if head.norm == "zn":
             head = replace(head, weight=self.learned["weight"], bias=self.bias)
-        if head.method == "imp":
-            head = replace(head, sigma=self.learned["log_sigma"].exp())
-        return head
+        return self.method.head(head, dict(self.learned))
 
-    def forward(self, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    def forward(self, images: Tensor, labels: Tensor) -> Figures:
         head, ways = self.head(), self.settings.ways
         features = self.features(images, head.views)
-        episode = equations.head_normalize(head, features).unflatten(0, (ways, -1))
-        support, query = episode[:, : head.shots], episode[:, head.shots :].flatten(0, 1)
-        targets = torch.arange(ways, device=labels.device).repeat_interleave(self.settings.queries)
-        epsilon = None
-        if head.method == "sen":
-            own = F.one_hot(targets, ways).bool()
-            epsilon = torch.where(own, self.settings.epsilon, equations.SEN_OTHER_CLASSES)
-        scores = equations.head_scores(head, support, query, epsilon)
-        figures = {"loss": episode_loss(scores, targets), "accuracy": _accuracy(scores, targets)}
-        if head.method == "ring":
-            radius = self.learned["radius"]
-            if radius == 0:
-                radius.data.copy_(features.detach().norm(dim=-1).mean())
-            figures["loss"] += ring_loss(features, radius, self.settings.ring_weight)
-        if head.method == "imp":
-            _, exist = equations.imp_clusters(support, head.sigma, self.settings.alpha)
-            figures["clusters"] = exist.sum()
-        return figures
-
-
-def _accuracy(scores: Tensor, labels: Tensor) -> Tensor:
-    return 100 * (scores.argmax(1) == labels).float().mean()
+        classes = head_normalize(head, features).unflatten(0, (ways, -1))
+        support, query = classes[:, : head.shots], classes[:, head.shots :].flatten(0, 1)
+        targets = torch.arange(len(query), device=labels.device) // self.settings.queries
+        return self.method.loss(
+            Episode(head, dict(self.learned), features, support, query, targets)
+        )

@@ -1,5 +1,6 @@
 """Optimizers and learning-rate schedules."""
 
+import math
 from typing import Any
 
 import torch
@@ -43,6 +44,10 @@ def rate_factor(settings: Settings, epoch: int, fraction: float) -> float:
     if settings.schedule == "linear":
         done = (epoch + fraction) / settings.epochs
         return min(0.1 + done / 0.03, 1 - done)  # after a brief warm-up
+    if settings.schedule == "cosine":  # with warm restarts (Loshchilov and Hutter 2017)
+        number, epochs = settings.cycle(epoch)
+        done = (epoch - epochs.start + fraction) / len(epochs)
+        return settings.cycle_decay**number * (1 + math.cos(math.pi * done)) / 2
     halvings = epoch // settings.halve_every if settings.halve_every else 0
     return 0.1 ** sum(epoch >= drop for drop in settings.drops) * 0.5**halvings
 
@@ -82,6 +87,11 @@ class Optimizers:
         for part in self.parts:
             part.step()
             part.zero_grad()
+
+    def forget(self) -> None:
+        """Drop the momentum and all other state, as a fresh optimizer would."""
+        for part in self.parts:
+            part.state.clear()
 
     def _states(self) -> list[tuple[nn.Parameter, dict[str, Tensor]]]:
         return [

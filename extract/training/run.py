@@ -11,19 +11,21 @@ from typing import Any
 import joblib
 import torch
 
-from ...data.errors import InputError, listed, log
+from ...data.errors import InputError, log
 from ...data.images.dataset import Dataset, DataSpec, open_dataset
-from ...data.storage import write_json
+from ...data.resources import require_disk
 from ...data.usercode import code_fingerprint, is_function_name
 from ...data.version import __version__
 from .. import runfolder
-from ..backbones import create_backbone
+from ..backbones import create_backbone, is_pretrained
 from ..checkpoints import Model, load_model, save_model
-from ..devices import seed, training_state
+from ..devices import memory_advice, seed, training_state
 from ..preprocessing import preprocess_for
-from ..runfolder import RUN, STATE, WEIGHTS
+from ..runfolder import STATE, WEIGHTS
 from ..settings import Training
+from ..stamps import stamp
 from .checks import check_data
+from .claim import claim, identity
 from .loop import Trainer
 from .team import Team, join
 
@@ -42,19 +44,20 @@ def train(
 ) -> None:
     """Train into `folder`, carrying on from whatever an earlier attempt finished."""
     with join(device) as team, ExitStack() as stack:
-        if team.size > 1 and training.method != "pretrain":
+        if team.size > 1 and training.entry.episodic:
             raise InputError("Episodic training takes one episode a step. Run it without torchrun.")
         dataset = open_dataset(spec, split_seed, quiet or not team.leads)
         check_data(dataset, training)
-        stack.enter_context(training_state(team.device, False))
+        stack.enter_context(training_state(team.device, training.settings.deterministic))
+        stack.enter_context(memory_advice(_less_memory(training)))
         seed(training.seed, team.device)
         model = _starting_model(training, dataset, weights)
         run = _describe(training, dataset, model if weights else None, team)
         if team.leads:
             stack.enter_context(runfolder.exclusive(folder))
-            _claim(folder, run)
+            claim(folder, run)
         team.wait()
-        if (folder / WEIGHTS).exists() and "selected" in runfolder.read_run(folder):
+        if (folder / WEIGHTS).exists():
             log.info(f"{folder} already holds this run, finished.")
             return
         if workers is None:
@@ -64,6 +67,14 @@ def train(
             log.warning(f"{dataset.name} has no validation split, so the last epoch is kept.")
         if (folder / STATE).exists():
             trainer.restore(folder / STATE)
+            if team.leads:
+                log.info(f"Resuming after epoch {len(trainer.progress.history)}.")
+        elif team.leads:
+            # At the least: the weights, the best ones and a momentum, old and new side by side.
+            size = sum(weight.nbytes for weight in trainer.learner.parameters())
+            require_disk(size * (6 if training.settings.total_epochs > 1 else 1), folder)
+        trainer.progress.run = identity(run)
+        total = training.settings.total_epochs
         report(trainer.share_done())
         for row in trainer.epochs(folder):
             report(trainer.share_done())
@@ -71,16 +82,24 @@ def train(
                 f", validation {row['val_accuracy']:.2f} %" if "val_accuracy" in row else ""
             )
             log.info(
-                f"Epoch {row['epoch']} of {training.settings.epochs}: loss {row['train_loss']:.3f}"
+                f"Epoch {row['epoch']} of {total}: loss {row['train_loss']:.3f}"
                 f"{validation} ({row['seconds']:.0f} s)"
             )
         if team.leads:
             _finish(folder, run, trainer, model)
 
 
+def _less_memory(training: Training) -> str:
+    smaller = "ways or queries" if training.entry.episodic else "batch_size"
+    return (
+        "Free some, and the same command carries on from the last finished epoch. Or start another "
+        f"run with a lower {smaller}, or with precision=bfloat16."
+    )
+
+
 def _starting_model(training: Training, dataset: Dataset, weights: str | Path | None) -> Model:
     name = training.settings.preprocess
-    if training.backbone.startswith("timm:"):
+    if is_pretrained(training.backbone):
         weights = weights or training.backbone
     if weights:
         return load_model(weights, dataset, training.backbone, None if name == "auto" else name)
@@ -95,7 +114,7 @@ def _describe(
     packages = ("torch", "torchvision", "numpy", "pillow")
     return {
         "format_version": runfolder.FORMAT_VERSION,
-        "recipe": training.as_json(),
+        "recipe": stamp(training),
         "inputs": {
             "images": {n: s.fingerprint for n, s in dataset.splits.items() if n != "test"},
             "weights": start and start.fingerprint,
@@ -111,36 +130,12 @@ def _describe(
     }
 
 
-def _claim(folder: Path, run: dict[str, Any]) -> None:
-    """Refuse to mix two runs in one folder. One that never finished an epoch is replaced."""
-    if not any((folder / name).exists() for name in (STATE, WEIGHTS)):
-        write_json(folder / RUN, run)
-        return
-
-    def flat(run: dict[str, Any]) -> dict[str, Any]:
-        recipe = {key: value for key, value in run["recipe"].items() if key != "settings"}
-        if run["inputs"]["code"]:  # the code counts, not the path to it
-            del recipe["backbone"]
-        return recipe | run["recipe"]["settings"] | run["inputs"]
-
-    old, new = flat(runfolder.read_run(folder)), flat(run)
-    changes = [
-        f"other {key}" if key in run["inputs"] else f"{key} {old[key]}, not {value}"
-        for key, value in new.items()
-        if old.get(key, value) != value
-    ]
-    if changes:
-        raise InputError(
-            f"{folder} holds another run, with {listed(changes, 4)}. "
-            "Choose another --out, or delete that folder."
-        )
-
-
 def _finish(folder: Path, run: dict[str, Any], trainer: Trainer, start: Model) -> None:
-    chosen = trainer.history[trainer.best_epoch - 1] if trainer.best_epoch else {}
-    selected = {"epoch": trainer.best_epoch, "val_accuracy": chosen.get("val_accuracy")}
+    progress = trainer.progress
+    chosen = progress.history[progress.best_epoch - 1] if progress.best_epoch else {}
+    selected = {"epoch": progress.best_epoch, "val_accuracy": chosen.get("val_accuracy")}
     # The weights leave out timings, so that the same run writes the same bytes.
-    history = [{k: v for k, v in row.items() if k != "seconds"} for row in trainer.history]
+    history = [{k: v for k, v in row.items() if k != "seconds"} for row in progress.history]
     seen = [*start.training.get("classes", []), *run["classes"]["train"]]
     record = run["recipe"] | {
         "dataset": run["dataset"],
@@ -152,6 +147,7 @@ def _finish(folder: Path, run: dict[str, Any], trainer: Trainer, start: Model) -
             k: v for k, v in start.training.items() if k not in ("classes", "history")
         },
     }
-    save_model(folder / WEIGHTS, replace(start, head=trainer.learner.head(), training=record))
-    write_json(folder / RUN, run | {"selected": selected})
+    model = replace(start, head=trainer.learner.head(), training=record)
+    save_model(folder / WEIGHTS, model, run=identity(run))
+    runfolder.write_run(folder, run | {"selected": selected})
     (folder / STATE).unlink(missing_ok=True)

@@ -32,6 +32,12 @@ class Team:
             dist.all_reduce(values)
         return values / self.size
 
+    def follow(self, module: nn.Module) -> None:
+        """Give `module` the leader's weights in every process."""
+        if self.size > 1:
+            for tensor in module.state_dict().values():
+                dist.broadcast(tensor, 0)
+
     def wait(self) -> None:
         self.mean(torch.zeros(1, device=self.device)).item()
 

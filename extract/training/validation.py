@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...analyze.episodes.sampling import ClassPool, random_bits, sample_episodes, shuffled
 from ...analyze.methods import equations
+from ...analyze.methods.heads import head_normalize, head_scores
 from ...data.features.featureset import encode_labels
 from ...data.images.cache import Pixels
 from ...data.images.dataset import Dataset
@@ -50,8 +51,8 @@ class Validator:
         features = embed(self.images)
         if head:
             with torch.no_grad():
-                vectors = equations.head_normalize(head, features)
-                accuracy = self._accuracy(vectors, lambda s, q: equations.head_scores(head, s, q))
+                vectors = head_normalize(head, features)
+                accuracy = self._accuracy(vectors, lambda s, q: head_scores(head, s, q))
             return {"val_accuracy": accuracy}
         assert isinstance(self.settings, Pretraining)
         centroid = equations.centroid_scores

@@ -35,7 +35,7 @@ def list_(
             for name, entry in BACKBONES.items()
         }
         | {"timm:NAME": "a pretrained model from timm"},
-        "methods": {n: f"{m.description}; --norm {'|'.join(m.norms)}" for n, m in METHODS.items()},
+        "methods": {n: f"{m.summary()} --norm {'|'.join(m.norms)}" for n, m in METHODS.items()},
         "norms": NORMS,
         "classifiers": {name: entry.description for name, entry in CLASSIFIERS.items()},
         "recipes": {name: load_recipe(name).resolve([])["description"] for name in SHIPPED},

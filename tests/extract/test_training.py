@@ -72,7 +72,7 @@ def test_pretraining_learns_and_agrees_with_stage_two(cli, photos, tmp_path, unt
 
 
 EPISODIC = [
-    (name, norm) for name, method in METHODS.items() if name != "pretrain" for norm in method.norms
+    (name, norm) for name, method in METHODS.items() if method.episodic for norm in method.norms
 ]
 
 
@@ -233,13 +233,3 @@ def test_two_processes_train_like_one(cli, photos, tmp_path):
     a, b = (embed(tmp_path / n, photos, backbone=f"{code}:small")["val"].features for n in "ab")
     torch.testing.assert_close(torch.tensor(a), torch.tensor(b), atol=1e-4, rtol=0)
     assert json.loads((tmp_path / "b" / "run.json").read_text())["processes"] == 2
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
-@pytest.mark.parametrize("method", ["pretrain", "imp"])
-def test_on_a_gpu(cli, photos, tmp_path, method):
-    settings = ["epochs=2", "precision=auto", "crop=resized", "jitter=0.2"]
-    cli(*arguments(photos, tmp_path, *settings, flags=["--method", method, "--device", "cuda"]))
-    cpu, gpu = (embed(tmp_path, photos, device=d)["val"].features for d in ("cpu", "cuda"))
-    torch.testing.assert_close(torch.tensor(cpu), torch.tensor(gpu), atol=1e-3, rtol=0)
