@@ -1,5 +1,6 @@
 """The `hubless` command. Libraries are imported inside `main`, where Ctrl-C is handled."""
 
+import io
 import logging
 import os
 import sys
@@ -92,6 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with stoppable(last=arguments is None):
             if "numpy" not in sys.modules:  # the libraries read it when they are loaded
                 _keep_to_the_quota()
+            if arguments is None and isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
             _app()(arguments, prog_name="hubless")
     except Exception as error:
         if (fault := explain(error)) is None:

@@ -1,5 +1,6 @@
 """Checks of a data set: leaks between its splits, and departures from its benchmark."""
 
+import unicodedata
 from collections import defaultdict
 
 import numpy as np
@@ -53,6 +54,15 @@ def report_identical_images(splits: dict[str, ImageSplit]) -> None:
         log.warning(
             f"{len(groups)} groups of identical images span two splits: {listed(groups.values())}."
         )
+
+
+def report_similar_classes(splits: dict[str, ImageSplit]) -> None:
+    """Typed lists hold 'wren', 'Wren' and 'wren.', which may or may not be one class."""
+    spellings = defaultdict(list)
+    for label in (label for split in splits.values() for label in split.classes):
+        spellings[unicodedata.normalize("NFKC", label).casefold().strip(" .")].append(repr(label))
+    if alike := [" and ".join(labels) for labels in spellings.values() if labels[1:]]:
+        log.warning(f"These are taken as different classes: {listed(alike, 4)}.")
 
 
 def is_uncropped(cache: ImageCache) -> bool:

@@ -130,6 +130,8 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
                 "Its results carry that mark."
             )
         audit.report_identical_images(splits)
+        if not spec.benchmark:
+            audit.report_similar_classes(splits)
     return Dataset(spec.name, root, source.form, splits, deviations, split_seed)
 
 

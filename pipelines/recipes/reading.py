@@ -81,7 +81,9 @@ def _layers(name: str, folder: Path, children: list[Path]) -> list[Layer]:
     with concerning(path):
         if not table:
             raise InputError('It is empty. Start it with extends = "standard".')
-        check_version(path, table.pop("format_version", 1), FORMAT_VERSION)
+        if not isinstance(version := table.pop("format_version", 1), int):
+            raise InputError(f"format_version is {version!r}. Write a whole number, unquoted.")
+        check_version(path, version, FORMAT_VERSION)
         parent = table.pop("extends", None)
         layer = _layer(list(_leaves(table, ())))
     return [

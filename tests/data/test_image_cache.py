@@ -90,6 +90,13 @@ def test_folders_beside_the_splits_are_never_dropped_in_silence(tmp_path, log):
     assert "Left out the images in lid" in log.text
 
 
+def test_labels_that_look_alike_are_reported(tmp_path, log):
+    write_classes(tmp_path / "data", ["images"], 3)
+    (tmp_path / "data/test.csv").write_text("00.png,wren\n01.png,Wren.\n02.png,lark\n")
+    opened(tmp_path / "data")
+    assert "different classes: 'wren' and 'Wren.'." in log.text
+
+
 def test_our_own_figures_and_links_in_a_circle_add_no_images(tmp_path):
     root = write_classes(tmp_path / "data", ["a", "b"], 2)
     (root / "a/up").symlink_to(root)
