@@ -8,12 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import joblib
 import torch
 
 from ...data.errors import InputError, log
 from ...data.images.dataset import Dataset, DataSpec, open_dataset
-from ...data.resources import require_disk
+from ...data.resources import free_cores, require_disk
 from ...data.usercode import code_fingerprint, is_function_name
 from ...data.version import __version__
 from .. import runfolder
@@ -61,7 +60,7 @@ def train(
             log.info(f"{folder} already holds this run, finished.")
             return
         if workers is None:
-            workers = min(16, max(1, joblib.cpu_count() // team.size))
+            workers = min(16, max(1, free_cores() // team.size))
         trainer = Trainer(training, model, dataset, team, workers)
         if team.leads and trainer.validator is None:
             log.warning(f"{dataset.name} has no validation split, so the last epoch is kept.")
