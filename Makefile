@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: $(VENV)/.installed
 	$(BIN)/python pipelines/run_all.py --recipe demo
@@ -10,6 +10,9 @@ demo: $(VENV)/.installed
 # SLOW=1 adds the longer checks.
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile $(if $(SLOW),,-m "not slow")
+
+gpu-check: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/gpu_check.py
 
 # mypy and import-linter look for a folder named hubless, so they get a link to the checkout.
 lint: $(VENV)/.installed-dev

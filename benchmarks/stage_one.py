@@ -1,12 +1,15 @@
 """Stage one against plain PyTorch, as ratios within one run. Run it on an idle machine.
 
-    python benchmarks/stage_one.py FOLDER [BACKBONE]
+    python benchmarks/stage_one.py [FOLDER] [--backbone NAME] [--images N]
 
-FOLDER holds 84 px images as train/<class>/*. It uses a GPU if there is one. Each side runs in a
-process of its own, since ours tunes the allocator. Our image cache is filled beforehand.
+FOLDER holds 84 px images as train/<class>/*; without it, images are made up. It uses a GPU if there
+is one. Each side runs in a process of its own, since ours tunes the allocator as the commands do.
+Our image cache is filled beforehand.
 """
 
+import argparse
 import multiprocessing
+import os
 import shutil
 import sys
 import tempfile
@@ -16,16 +19,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 from hubless.data.images.dataset import DataSpec, open_dataset
+from hubless.data.resources import free_cores, keep_freed_memory
 from hubless.extract import create_backbone, embed
 from hubless.extract.backbones import BACKBONES
 from hubless.extract.checkpoints import Model
-from hubless.extract.devices import pick_device
+from hubless.extract.devices import pick_device, training_state, uses_bfloat16
 from hubless.extract.preprocessing import PREPROCESSING
 from hubless.extract.settings import Pretraining, Training
 from hubless.extract.training.loop import Trainer
@@ -33,7 +38,6 @@ from hubless.extract.training.team import Team
 
 BATCH = 128
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-IMAGES = 12_800 if DEVICE == "cuda" else 1024
 
 
 def network(name):
@@ -60,7 +64,7 @@ def plain(folder, name):
     def loader(*steps, shuffle):
         steps = [*steps, transforms.ToTensor(), transforms.Normalize(usual.mean, usual.std)]
         images = ImageFolder(folder / "train", transforms.Compose(steps))
-        workers = min(8, multiprocessing.cpu_count())
+        workers = min(8, free_cores())
         return DataLoader(
             images, BATCH, shuffle, num_workers=workers, multiprocessing_context="fork"
         )
@@ -88,10 +92,11 @@ def plain(folder, name):
 
 
 def ours(folder, name):
-    model = network(name)
+    keep_freed_memory()
+    model, device = network(name), pick_device(DEVICE)
     embedded = best_time(lambda: embed(model, folder, preprocess="feat")["train"].features)
     times = {}
-    for precision in ("float32", "auto"):
+    for precision in ["float32", *["bfloat16"] * uses_bfloat16("auto", device)]:
         settings = Pretraining(
             batch_size=BATCH, crop="resized", flip=True, jitter=0.4, precision=precision
         )
@@ -99,33 +104,62 @@ def ours(folder, name):
             Training(name, "pretrain", "none", None, 0, settings),
             Model(network(name), name, PREPROCESSING["feat"]),
             open_dataset(DataSpec(str(folder))),
-            Team(pick_device(DEVICE)),
-            workers=2,
+            Team(device),
+            workers=min(8, free_cores()),
         )
-        times[precision] = best_time(lambda t=trainer: t.train_epoch(0))[0]
+        with training_state(device, deterministic=False):
+            times[precision] = best_time(lambda t=trainer: t.train_epoch(0))[0]
     return embedded, times
 
 
-def main(source, name="conv4-64"):
-    with tempfile.TemporaryDirectory() as place:
-        paths = sorted(Path(source).glob("train/*/*"))
-        if not paths:
-            sys.exit(f"{source} has no images at train/<class>/*.")
-        for path in paths[:: max(1, len(paths) // IMAGES)][:IMAGES]:
-            target = Path(place, path.relative_to(source))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, target)
+def copy_images(source, place, count):
+    paths = sorted(source.glob("train/*/*"))
+    if not paths:
+        sys.exit(f"{source} has no images at train/<class>/*.")
+    for path in paths[:: max(1, len(paths) // count)][:count]:
+        target = place / path.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, target)
+
+
+def make_images(place, count):
+    """JPEGs of blurred noise, which take about a photo's work to decode."""
+    rng = np.random.default_rng(0)
+    for number in range(count):
+        target = place / "train" / f"class{number % 16}" / f"{number}.jpg"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        noise = Image.fromarray(rng.integers(256, size=(21, 21, 3), dtype=np.uint8))
+        noise.resize((84, 84)).save(target)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--backbone", default="conv4-64", choices=BACKBONES)
+    parser.add_argument("--images", type=int, default=12_800 if DEVICE == "cuda" else 1024)
+    options = parser.parse_args()
+    name = options.backbone
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["HUBLESS_CACHE"] = str(Path(scratch, "cache"))
+        place = Path(scratch, "images")
+        if options.folder:
+            copy_images(options.folder, place, options.images)
+        else:
+            make_images(place, options.images)
         with ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
         ) as pool:
-            (slow, theirs), baseline = pool.submit(plain, Path(place), name).result()
-            (fast, mine), times = pool.submit(ours, Path(place), name).result()
-    gap = np.abs(theirs - mine).max()
-    print(f"{name} on {DEVICE}, {len(mine):,} images")
-    print(f"Embedding: {slow:.2f} s ÷ {fast:.2f} s = {slow / fast:.1f}×; gap {gap:.0e}")
-    for precision, took in times.items():
-        print(f"Training in {precision}: {baseline:.2f} s ÷ {took:.2f} s = {baseline / took:.1f}×")
+            (slow, theirs), baseline = pool.submit(plain, place, name).result()
+            (fast, mine), times = pool.submit(ours, place, name).result()
+    gap = np.abs(theirs - mine).max() / np.abs(theirs).max()
+    rows = {f"embedding (relative gap {gap:.0e})": (slow, fast)}
+    rows |= {f"training in {precision}": (baseline, took) for precision, took in times.items()}
+    for work, (plain_time, our_time) in rows.items():
+        print(
+            f"{name} on {DEVICE}, {len(mine):,} images, {work:36} "
+            f"{plain_time:7.3f} s ÷ {our_time:6.3f} s = {plain_time / our_time:5.1f}×"
+        )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -119,3 +119,14 @@ def test_only_a_failed_allocation_is_called_a_lack_of_memory():
         torch.empty(1 << 60, dtype=torch.uint8)
     with pytest.raises(RuntimeError, match="size"), memory_advice("Ask less."):
         torch.ones(2) + torch.ones(3)
+
+
+def test_embedding_leaves_the_process_as_it_found_it(cli, photos, tmp_path):
+    cli("train", "--dataset", photos, "--set", "epochs=0", "--device", "cpu", "--out", tmp_path)
+
+    def state():
+        return flags(), torch.get_num_threads(), torch.get_rng_state().tolist()
+
+    before = state()
+    embed(tmp_path, photos, split="val", device="cpu")
+    assert state() == before
