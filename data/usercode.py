@@ -1,11 +1,14 @@
 """A user's own function, named as `FILE.py:function`."""
 
+import functools
 import modulefinder
 import sys
 import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from .errors import InputError, unknown
 from .storage import file_fingerprint, fingerprint
@@ -55,3 +58,42 @@ def code_fingerprint(name: str) -> str:
         raise InputError(f"{path} is not valid Python: {error}. Mend that file.") from error
     files = [vars(module)["__file__"] for module in finder.modules.values()]
     return fingerprint(function, sorted(file_fingerprint(Path(f)) for f in files if f))
+
+
+def function_fingerprint(function: Callable[..., Any]) -> str:
+    """A hash of a function's code, with the functions, numbers, text and arrays that it names."""
+    seen: set[int] = set()
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+            return fingerprint(value)
+        if isinstance(value, bool | int | float | str | bytes | np.generic | None):
+            return repr(value)
+        if isinstance(value, tuple):
+            return list(map(describe, value))
+        if isinstance(value, types.CodeType):
+            return [value.co_code.hex(), value.co_names, describe(value.co_consts)]
+        if isinstance(value, functools.partial):
+            return describe((value.func, value.args, *value.keywords.items()))
+        if isinstance(value, types.MethodType):
+            return describe((value.__func__, *getattr(value.__self__, "__dict__", {}).items()))
+        name = getattr(value, "__qualname__", getattr(value, "__name__", type(value).__name__))
+        if not callable(value) or id(value) in seen:
+            return str(name)  # lists and the like are often a function's own notes, so not read
+        seen.add(id(value))
+        if not isinstance(value, types.FunctionType):
+            state = getattr(value, "__dict__", {}).items() if value is function else ()
+            return [str(name), describe((type(value).__call__, *state))]
+        if value is not function and value.__module__ != getattr(function, "__module__", None):
+            return [name, describe(value.__code__)]  # a library's, whose globals are its own affair
+        named = [value.__globals__.get(name) for name in _names(value.__code__)]
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        defaults = (value.__defaults__, *(value.__kwdefaults__ or {}).items())
+        return describe((value.__code__, defaults, *cells, *named))
+
+    return fingerprint(describe(function))
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = [item for item in code.co_consts if isinstance(item, types.CodeType)]
+    return [*code.co_names, *(name for item in inner for name in _names(item))]

@@ -51,18 +51,23 @@ def _pivot(
         names.append("classifier")
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in frame.to_dict("records"):
-        marks = ["transductive"] * bool(row["transductive"])
+        parts = row.get("transductive_part")
+        marks = [f"transductive {parts}" if _known(parts) else "transductive"] * bool(
+            row["transductive"]
+        )
         marks += ["non-standard data"] * _known(row.get("nonstandard"))
-        lines.setdefault(tuple(row[n] for n in names), {}).update(cells(row), note=", ".join(marks))
+        line = lines.setdefault(tuple(row[n] for n in names), {})
+        noted = filter(None, [*line.get("note", "").split(", "), *marks])
+        line.update(cells(row), note=", ".join(dict.fromkeys(noted)))
     columns = [*dict.fromkeys(c for line in lines.values() for c in line if c != "note"), "note"]
     rows = [[*key, *(line.get(column, "") for column in columns)] for key, line in lines.items()]
     table(title, [*names, *columns], rows, left=len(names))
 
 
-def accuracy(frame: "pd.DataFrame") -> None:
-    if frame.empty:
+def accuracy(rows: "pd.DataFrame") -> None:
+    if rows.empty:
         return
-    sizes = frame[["episodes", "queries"]].drop_duplicates()
+    sizes = rows[["episodes", "queries"]].drop_duplicates()
     episodic = len(sizes) == 1 and _known(sizes["queries"].iloc[0])
 
     def cells(row: dict[str, Any]) -> dict[str, str]:
@@ -73,6 +78,7 @@ def accuracy(frame: "pd.DataFrame") -> None:
         else:
             name, found = f"{row['ways']}-way {row['shots']}-shot", {}
             name += "" if episodic else f" ({row['episodes']:,} × {row['queries']} queries)"
+            name += f"\nDirichlet({row['dirichlet']:g})" if _known(row.get("dirichlet")) else ""
         found[name] = _plus_minus(row["accuracy"], row["ci95"])
         if "difference" in row:
             gap = _plus_minus(row["difference"], row["difference_ci95"], "+")
@@ -82,11 +88,16 @@ def accuracy(frame: "pd.DataFrame") -> None:
             found[f"{name}\ndisjoint"] = f"{apart} ({row['disjoint_episodes']})"
         return found
 
-    title = f"Accuracy (%) on the {frame['split'].iloc[0]} split"
+    title = f"Accuracy (%) on the {rows['split'].iloc[0]} split"
     if episodic:
         count, queries = sizes.iloc[0]
         title += f": {count:,} episodes of {queries} queries a class, with 95 % intervals"
-    _pivot(title, frame, cells)
+    _pivot(title, rows, cells)
+    if "chosen" in rows:
+        names = ("features", "norm", "classifier", "ways", "shots", "dirichlet", "chosen")
+        columns = {name: name for name in names} | {"chosen_on": "on", "candidates": "candidates"}
+        tuned = rows[rows["chosen"].notna()]
+        frame("Chosen before the split was scored", tuned, columns, len(columns) - 1)
 
 
 def skewness(frame: "pd.DataFrame") -> None:

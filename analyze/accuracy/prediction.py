@@ -1,6 +1,5 @@
 """Labelling new samples from a few examples of each class."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +8,12 @@ import pandas as pd
 
 from ...data.delimited import to_csv
 from ...data.errors import InputError, log
-from ...data.features.featureset import Split
 from ...data.storage import write_text
-from ..arguments import Choice
-from ..classifiers import (
-    classifier_choices,
-    head_classifier,
-    make_classifier,
-    single_problem_scores,
-)
 from ..inputs.sources import Request, Subject, check_same_model, sources
-from ..norms import SHRINKAGE
+from ..methods.norms import SHRINKAGE
+from ..methods.pipeline import Fitter, shots_of
+from ..methods.spelling import classifier_choices, norm_choices
+from ..methods.training_set import reads_of
 
 
 def predict(
@@ -52,14 +46,17 @@ def predict(
         raise InputError("The supports are all of one class. Give examples of at least two.")
     head = known.features.head
     kind = "trained" if head else "zn" if known.base.train_mean is None else "cl2n"
-    choice = request.norms[0] if request.norms else Choice(kind, kind)
+    choice = rules[0].norm or (request.norms or norm_choices(kind) or [])[0]
     if not request.norms:
         log.info(f"Using the normalization {kind}.")
-    rule = head_classifier(head) if head and choice.kind == "trained" else make_classifier(rules[0])
-    space = known.space(choice, Split(np.concatenate([known.split.features, new.split.features])))
-    space = replace(space, name=f"{space.name} (supports, then queries)")
-    supports, queries = np.split(np.arange(len(space.features)), [len(known.split)])
-    scores = single_problem_scores(space, rule, supports, known.split.codes, queries)
+    rows = np.concatenate([known.split.features, new.split.features])
+    supports, queries = np.split(np.arange(len(rows)), [len(known.split)])
+    codes = known.split.codes
+    pipeline = Fitter(rows, known.training).pipeline(
+        choice, rules[0], shots_of(codes), len(queries)
+    )
+    known.note_unused_base(reads_of((*choice.methods, *rules[0].methods)))
+    scores = pipeline.problem_scores(supports, codes, queries)
     order = np.argsort(-scores, axis=1, kind="stable")[:, :2]
     best, second = np.take_along_axis(scores, order, 1).T
     # The labels keep their type: a class that came as 7 isn't answered with "7".

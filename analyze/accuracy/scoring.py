@@ -1,94 +1,168 @@
-"""Scoring one method on one protocol, as the fields of its record."""
+"""Running a pipeline over episodes, and counting what it got right."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ...data.errors import InputError, listed
-from ...data.features.featureset import Split
-from ...data.resources import require_memory
-from ..centroids import nearest_centroids
-from ..classifiers import (
-    Classifier,
-    is_transductive,
-    reference_predictions,
-    single_problem_scores,
-)
-from ..episodes.sampling import (
-    Episodes,
-)
-from ..norms import Centred, Space
-from ..numerics.occurrence import top_prototype_share
+from ...data.features.featureset import Split, row_blocks
+from ...data.progress import track
+from ..episodes.sampling import Episodes, Part, random_bits, shuffled, way_counts
+from ..methods.pipeline import Pipeline, shots_of
+from ..numerics import faiss_routines
 
 _NOTHING = np.empty(0, np.int32)
 
 
-def score_episodes(
-    split: Split,
-    space: Space,
-    centred: Callable[[], Centred],
-    rule: Classifier,
-    drawn: Episodes,
-    disjoint: Episodes | None,
-) -> dict[str, Any]:
-    def tally(episodes: Episodes) -> np.ndarray:
-        """(episodes, true way, predicted way) counts."""
-        ways, _, queries = episodes.protocol
-        require_memory(32 * len(episodes) * ways * max(ways, queries), "Counting the outcomes")
-        if rule.is_nearest_centroid:
-            predicted = nearest_centroids(space, centred(), episodes).reshape(-1, queries)
-        else:
-            predicted = reference_predictions(space, rule, episodes).reshape(-1, queries)
-        cells = predicted + ways * np.arange(len(predicted))[:, None]
-        return np.bincount(cells.ravel(), minlength=len(predicted) * ways).reshape(-1, ways, ways)
+def predictions(
+    pipeline: Pipeline, episodes: Episodes, start: int = 0, stop: int | None = None
+) -> Iterator[tuple[Part, np.ndarray]]:
+    """Some episodes at a time, with the way (episodes, M) that each query is given.
 
-    counts = tally(drawn)
-    classes = split.codes[drawn.rows[:, :, 0]]
+    A tie goes to the first way, whose class was drawn at random.
+    """
+    ways, shots, _ = episodes.protocol
+    asked, size = episodes.asked, pipeline.space.features.shape[1]
+    first = episodes.part(slice(1))
+    estimated = pipeline.estimate(first.support, first.query) is not None
+    single = all(step.single for step in pipeline.steps) and pipeline.space.single is not None
+
+    def exact(support: np.ndarray, query: np.ndarray) -> np.ndarray:
+        rows = support.reshape(len(support), -1)
+        return pipeline.scores(rows, query, (shots,) * ways, single).argmax(-1)
+
+    def predict(block: slice) -> tuple[Part, np.ndarray]:
+        part = episodes.part(block)
+        if not estimated or not (estimate := pipeline.estimate(part.support, part.query)):
+            return part, exact(part.support, part.query)
+        best, gap = _best_and_gap(estimate[0])
+        episode, position = np.nonzero(~(gap > estimate[1]))  # NaN is a close call too
+        crowded = np.bincount(episode, minlength=len(best)) > 3  # then the whole costs less
+        whole, alone = np.flatnonzero(crowded), np.flatnonzero(~crowded[episode])
+        for some in row_blocks(len(whole), (ways * shots + asked) * size):
+            best[whole[some]] = exact(part.support[whole[some]], part.query[whole[some]])
+        for some in row_blocks(len(alone), ways * shots * size):
+            e, m = episode[alone[some]], position[alone[some]]
+            best[e, m] = exact(part.support[e], part.query[e, m, None])[:, 0]
+        return part, best
+
+    width = max(step.width(ways * shots, asked, size) for step in pipeline.steps)
+    width = ways * max(asked, size) if estimated else max(width, 2 * ways * asked)
+    stop = len(episodes) if stop is None else min(stop, len(episodes))
+    step = max(1, min((1 << 20) // width, -(-(stop - start) // 2)))
+    blocks = [slice(at, min(at + step, stop)) for at in range(start, stop, step)]
+    # The user's own code need not be safe on threads.
+    run = map if pipeline.classifier.code else faiss_routines.in_parallel
+    yield from track(run(predict, blocks), "Episodes", len(blocks))
+
+
+def _best_and_gap(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over axis 1. A running maximum, as NumPy's argmax is slow on a short axis."""
+    top = scores[:, 0].copy()
+    second, best = np.full_like(top, -np.inf), np.zeros(top.shape, np.int32)
+    with np.errstate(invalid="ignore"):
+        for way in range(1, scores.shape[1]):
+            current = scores[:, way]
+            np.maximum(best, (current > top) * np.int32(way), out=best)
+            np.maximum(second, np.minimum(top, current), out=second)
+            np.maximum(top, current, out=top)
+        return best, top - second
+
+
+def count_correct(
+    pipeline: Pipeline, episodes: Episodes, start: int = 0, stop: int | None = None
+) -> np.ndarray:
+    """(episodes,) queries that were right."""
+    found = predictions(pipeline, episodes, start, stop)
+    return np.concatenate([(ways == part.answers).sum(1) for part, ways in found])
+
+
+def score_episodes(
+    split: Split, pipeline: Pipeline, drawn: Episodes, disjoint: Episodes | None
+) -> dict[str, Any]:
+    """The fields of the result's record."""
     ways, shots, queries = drawn.protocol
+    correct, busiest, confusions = [], 0, _Confusions(len(split.classes))
+    for part, predicted in predictions(pipeline, drawn):
+        correct.append((predicted == part.answers).sum(1))
+        busiest += int(way_counts(predicted, ways).max(1).sum())
+        classes = split.codes[part.support[..., 0]].ravel()
+        starts = ways * np.arange(len(predicted))[:, None]
+        confusions.add(classes[part.answers + starts], classes[predicted + starts])
+    support, query, _ = drawn.part(slice(1))
     return {
         "ways": ways,
         "shots": shots,
-        "queries": queries,
-        "asked": ways * queries,
-        "correct": np.einsum("eww->e", counts),
-        "top_prototype_share": top_prototype_share(np.einsum("etp->ep", counts)),
-        "confusions": _confusions(classes[:, :, None], classes[:, None, :], counts),
+        "queries": queries if queries * ways == drawn.asked else None,
+        "asked": drawn.asked,
+        "dirichlet": drawn.dirichlet,
+        "balanced": drawn.balanced,
+        "correct": np.concatenate(correct),
+        "top_prototype_share": busiest / (len(drawn) * drawn.asked),
+        "confusions": confusions.table(),
         "supports": _NOTHING,
-        "disjoint_correct": np.einsum("eww->e", tally(disjoint)) if disjoint else _NOTHING,
-        "transductive": space.transductive or is_transductive(space, rule, drawn),
+        "disjoint_correct": count_correct(pipeline, disjoint) if disjoint else _NOTHING,
+        "transductive_parts": pipeline.transductive_parts(
+            support.reshape(1, -1), query, (shots,) * ways
+        ),
     }
 
 
-def score_single_problem(split: Split, space: Space, rule: Classifier) -> dict[str, Any]:
-    """meta-iNat's test: all classes at once, with the supports that the data set fixes."""
+def given_problem(split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """The support and query rows of a data set that fixes its supports, as meta-iNat does."""
     assert split.support is not None
     support, query = np.flatnonzero(split.support), np.flatnonzero(~split.support)
-    ways = len(split.classes)
-    sizes = [np.bincount(split.codes[rows], minlength=ways) for rows in (support, query)]
+    sizes = [np.bincount(split.codes[r], minlength=len(split.classes)) for r in (support, query)]
     if lacking := split.classes[np.minimum(*sizes) == 0].tolist():
         raise InputError(f"The classes {listed(lacking)} lack supports or queries. Mark some.")
-    predicted = single_problem_scores(space, rule, support, split.codes[support], query).argmax(1)
-    true = split.codes[query]
+    # Shuffled, as their order in the file would give their labels away.
+    query = query[shuffled(len(query), random_bits(0))]
+    return support[np.argsort(split.codes[support], kind="stable")], query
+
+
+def score_given_problem(split: Split, pipeline: Pipeline) -> dict[str, Any]:
+    """All classes at once."""
+    support, query = given_problem(split)
+    shots, true = shots_of(split.codes[support]), split.codes[query]
+    predicted = pipeline.problem_scores(support, split.codes[support], query).argmax(1)
+    confusions = _Confusions(len(shots))
+    confusions.add(true, predicted)
     return {
-        "ways": ways,
+        "ways": len(shots),
         "shots": None,
         "queries": None,
         "asked": len(query),
+        "balanced": len(set(shots_of(true))) == 1,
         "correct": np.array([(predicted == true).sum()]),
-        "top_prototype_share": top_prototype_share(np.bincount(predicted)[None]),
-        "confusions": _confusions(true, predicted, np.ones_like(true)),
-        "supports": sizes[0],
+        "top_prototype_share": float(np.bincount(predicted).max() / len(query)),
+        "confusions": confusions.table(),
+        "supports": np.array(shots),
         "disjoint_correct": _NOTHING,
-        "transductive": space.transductive or rule.transductive,
+        "transductive_parts": pipeline.transductive_parts(support[None], query[None], shots),
     }
 
 
-def _confusions(true: np.ndarray, predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    classes = int(max(true.max(), predicted.max())) + 1
-    cells = (true * classes + predicted).ravel()
-    pairs = np.arange(classes**2) if classes**2 <= cells.size else None
-    if pairs is None:  # too many classes for a full table
-        pairs, cells = np.unique(cells, return_inverse=True)
-    totals = np.bincount(cells, counts.ravel(), len(pairs)).astype(np.int64)
-    return np.column_stack([*np.divmod(pairs, classes), totals])[totals > 0]
+class _Confusions:
+    """How often each class was taken for each, in memory that the episodes don't add to."""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = classes
+        self.dense = np.zeros(classes**2, np.int64) if classes <= 2048 else None
+        self.sparse: Counter[int] = Counter()
+
+    def add(self, true: np.ndarray, predicted: np.ndarray) -> None:
+        cells = (true * self.classes + predicted).ravel()
+        if self.dense is not None:
+            np.add.at(self.dense, cells, 1)
+        else:
+            self.sparse.update(cells.tolist())
+
+    def table(self) -> np.ndarray:
+        """(pairs, 3): the true class, the predicted class and the count."""
+        if self.dense is not None:
+            counts = self.dense[cells := np.flatnonzero(self.dense)]
+        else:
+            cells, counts = np.array(sorted(self.sparse.items())).T
+        return np.column_stack([*np.divmod(cells, self.classes), counts])

@@ -1,6 +1,5 @@
 """Drawing episodes. They depend only on the labels in row order, the protocol and the seed."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,32 +18,94 @@ MOST_EPISODES = 1_000_000
 class Protocol(NamedTuple):
     ways: int
     shots: int
-    queries: int
+    queries: int  # of each class, or their mean if the classes' shares vary
 
 
-@dataclass(frozen=True, eq=False)
+class Part(NamedTuple):
+    """Some episodes as row numbers. The answers stay with the scorer, and reach no method."""
+
+    support: np.ndarray  # (episodes, ways, shots)
+    query: np.ndarray  # (episodes, M), shuffled
+    answers: np.ndarray  # (episodes, M) ways
+
+
 class Episodes:
-    rows: np.ndarray  # (episodes, ways, shots + queries) row numbers, supports first
-    shots: int
+    support: np.ndarray  # (episodes, ways, shots) row numbers
+    asked: int  # M: the queries of one episode
+    dirichlet: float | None = None
+    balanced = True
 
     def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def support(self) -> np.ndarray:
-        return self.rows[:, :, : self.shots]
-
-    @property
-    def query(self) -> np.ndarray:
-        return self.rows[:, :, self.shots :]
+        return len(self.support)
 
     @property
     def protocol(self) -> Protocol:
-        return Protocol(self.rows.shape[1], self.shots, self.rows.shape[2] - self.shots)
+        _, ways, shots = self.support.shape
+        return Protocol(ways, shots, self.asked // ways)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        raise NotImplementedError
+
+    def _queries(self, block: slice, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise NotImplementedError
+
+    def part(self, block: slice = slice(None)) -> Part:
+        """An episode's shuffle depends only on its number, and not on how they are batched."""
+        start, stop, _ = block.indices(len(self))
+        keys = random_bits(0).advance(start * self.asked).random_raw((stop - start, self.asked))
+        # With each position in its key's last bits, a plain sort serves, which is far quicker.
+        last_bits = np.uint64((1 << self.asked.bit_length()) - 1)
+        keys = keys & ~last_bits | np.arange(self.asked, dtype=np.uint64)
+        keys.sort()
+        return Part(self.support[block], *self._queries(block, (keys & last_bits).view(np.int64)))
+
+
+class Balanced(Episodes):
+    """Every class has as many queries."""
+
+    def __init__(self, rows: np.ndarray, shots: int) -> None:
+        self.rows, self.shots = rows, shots  # (episodes, ways, shots + queries), supports first
+        self.support, self.query = rows[:, :, :shots], rows[:, :, shots:]
+        self.asked = rows.shape[1] * (rows.shape[2] - shots)
 
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.rows, self.shots)
+
+    def _queries(self, block: slice, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ways = np.arange(self.asked, dtype=np.int32) // self.query.shape[2]
+        return np.take_along_axis(self.query[block].reshape(order.shape), order, 1), ways[order]
+
+
+class Flat(Episodes):
+    """The queries (episodes, M) are of any classes, which `answers` gives as ways."""
+
+    def __init__(
+        self, support: np.ndarray, query: np.ndarray, answers: np.ndarray, dirichlet: float | None
+    ) -> None:
+        order = np.argsort(query, axis=1)  # so that the order in a file makes no difference
+        self.query, self.answers = (np.take_along_axis(a, order, 1) for a in (query, answers))
+        self.support, self.asked, self.dirichlet = support, query.shape[1], dirichlet
+        self.balanced = bool(
+            (way_counts(answers, support.shape[1]) * support.shape[1] == self.asked).all()
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.support, self.query)
+
+    def _queries(self, block: slice, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        query, answers = (
+            np.take_along_axis(a[block], order, 1) for a in (self.query, self.answers)
+        )
+        return query, answers
+
+
+def way_counts(ways: np.ndarray, count: int) -> np.ndarray:
+    """(episodes, count): how often each way occurs in `ways` (episodes, M)."""
+    cells = ways + count * np.arange(len(ways))[:, None]
+    return np.bincount(cells.ravel(), minlength=len(ways) * count).reshape(-1, count)
 
 
 class ClassPool:
@@ -82,7 +143,7 @@ def shuffled(count: int, bits: np.random.PCG64) -> np.ndarray:
     return np.argsort(bits.random_raw(count), kind="stable")
 
 
-def _distinct(raw: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
+def distinct(raw: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
     """Uniform draws without replacement along axis 0, from 64 random bits for each."""
     # Draw j is a rank among the size − j items left...
     left = sizes - np.arange(len(raw)).reshape(-1, *[1] * (raw.ndim - 1))
@@ -93,24 +154,24 @@ def _distinct(raw: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
     return picks
 
 
-def sample_episodes(pool: ClassPool, protocol: Protocol, count: int, *seed: int) -> Episodes:
+def sample_episodes(pool: ClassPool, protocol: Protocol, count: int, *seed: int) -> Balanced:
     """Each episode takes a fixed number of bits, so a short run is the start of a longer one."""
     pool.check(protocol)
     ways, per_class = protocol.ways, protocol.shots + protocol.queries
-    require_memory(12 * count * ways * per_class, f"{count:,} episodes of {ways} ways")
+    require_memory(5 * count * ways * per_class, f"{count:,} episodes of {ways} ways")
     bits = random_bits(*seed, *protocol)
     rows = np.empty((count, ways, per_class), np.int32)
     step = max(1, (1 << 17) // (ways * per_class))
     for start in range(0, count, step):
         block = rows[start : start + step]
         raw = bits.random_raw((len(block), ways, 1 + per_class)).T
-        classes = _distinct(raw[0], len(pool.sizes))  # (ways, episodes)
-        members = _distinct(raw[1:], pool.sizes[classes])  # (per_class, ways, episodes)
+        classes = distinct(raw[0], len(pool.sizes))  # (ways, episodes)
+        members = distinct(raw[1:], pool.sizes[classes])  # (per_class, ways, episodes)
         block[:] = pool.rows[pool.starts[classes] + members].T
-    return Episodes(rows, protocol.shots)
+    return Balanced(rows, protocol.shots)
 
 
-def disjoint_episodes(pool: ClassPool, protocol: Protocol, seed: int) -> Episodes:
+def disjoint_episodes(pool: ClassPool, protocol: Protocol, seed: int) -> Balanced:
     """Episodes that share no image, until too few classes have any left (Lafargue et al. 2024)."""
     pool.check(protocol)
     per_class = protocol.shots + protocol.queries
@@ -125,4 +186,4 @@ def disjoint_episodes(pool: ClassPool, protocol: Protocol, seed: int) -> Episode
         classes = available[shuffled(len(available), bits)[: protocol.ways]]
         left[classes] -= 1
         rows.append([piles[c][left[c] * per_class :][:per_class] for c in classes])
-    return Episodes(np.array(rows), protocol.shots)
+    return Balanced(np.array(rows), protocol.shots)

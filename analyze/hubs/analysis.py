@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 
 from ...data.errors import InputError, log
 from ...data.features.featureset import Split
+from ..accuracy.scoring import predictions
 from ..arguments import seed_number, whole_number, whole_numbers
-from ..centroids import nearest_centroids
 from ..episodes.sampling import (
     ClassPool,
     Episodes,
@@ -19,13 +19,20 @@ from ..episodes.sampling import (
     random_bits,
     sample_episodes,
     shuffled,
+    way_counts,
 )
 from ..inputs.parallel import for_each, raise_errors
+from ..inputs.slots import Slots
 from ..inputs.sources import Request, Subject, sources
-from ..norms import SHRINKAGE, Space
+from ..methods.classifiers.centroid import Centroid
+from ..methods.norms import SHRINKAGE
+from ..methods.pipeline import Fitter, Pipeline
+from ..methods.spelling import note_unused_shrinkage
+from ..methods.training_set import reads_of
 from ..numerics import faiss_routines
 from ..numerics.nearest import MOST_NEIGHBORS, copy_numbers, nearest
 from ..numerics.occurrence import top_prototype_share
+from ..numerics.space import Space
 from ..results import tables
 from ..results.records import Hubness
 
@@ -75,10 +82,11 @@ def neighbors(
     """(n, k) row numbers, nearest first, self excluded. Exact, with ties to the lower row."""
     request = Request.make(norm, split, base, SHRINKAGE, None, None, None)
     found = sources(features, None, request.split)
-    if len(found) > 1 or not request.norms or len(request.norms) > 1:
+    if len(found) > 1 or not request.norms or len(request.norms) > 1 or request.norms[0].lists:
         raise InputError("`neighbors` takes one feature set and one normalization.")
     subject = Subject(found[0], request)
-    space = _whole_split(subject.space(request.norms[0]))
+    space = subject.fitter.space(request.norms[0])
+    subject.note_unused_base(reads_of(request.norms[0].methods))
     return nearest(
         [space], whole_number("k", k, 1, MOST_NEIGHBORS), faiss_routines.use_gpu(device)
     )[0]
@@ -105,20 +113,13 @@ def run_hubness(
     features: Any, labels: Any, request: Request, plan: Plan, jobs: int | None
 ) -> tuple[list[Hubness], list[InputError]]:
     found = sources(features, labels, request.split)
+    note_unused_shrinkage(request.shrinkage, request.norms or [])
+    tables.check_folder(request.out)
     jobs = jobs or (1 if plan.gpu else None)
     records, errors = for_each(found, request, lambda subject: _measure(subject, plan), jobs)
     if request.out and records:
         tables.write_views(request.out)
     return records, errors
-
-
-def _whole_split(space: Space) -> Space:
-    if space.per_episode:
-        raise InputError(
-            f"`{space.name}` centres on an episode's supports, so a whole split has no neighbours "
-            "under it. Leave it out of --norm."
-        )
-    return space
 
 
 def _sample(name: str, split: Split, plan: Plan) -> Split:
@@ -133,15 +134,17 @@ def _measure(subject: Subject, plan: Plan) -> list[Hubness]:
     name = subject.features.name
     split = _sample(name, subject.split, plan)
     seed = plan.seed if len(split) < len(subject.split) else None
-    norms = subject.norms(whole_split=True)
-    spaces = [_whole_split(subject.space(norm, split)) for norm in norms]
+    norms = [row for norm in subject.norms(whole_split=True) for row in norm.sweep()]
+    spaces = list(map(Fitter(split.features, subject.training).space, norms))
+    places = Slots(subject)
     slots = {
         space: [
-            subject.slot(Hubness, norm, space, [k, len(split), seed], [REVISION, plan.seed])
+            places.make(Hubness, {"norm": norm}, [k, len(split), seed], [REVISION, plan.seed])
             for k in plan.k
         ]
         for norm, space in zip(norms, spaces, strict=True)
     }
+    subject.note_unused_base(places.reads)
     wanted = [space for space in spaces if not all(slot.stored for slot in slots[space])]
     records = {space: [slot.stored for slot in slots[space]] for space in spaces}
     if len(wanted) < len(spaces):
@@ -226,11 +229,12 @@ def _describe_space(
         centres = csr_array((weights, (split.codes, np.arange(len(split))))) @ points + offset
     share = None
     if episodes:
-        predicted = nearest_centroids(space, centred, episodes)
-        share = top_prototype_share((predicted[..., None] == range(episodes.protocol.ways)).sum(1))
+        found = predictions(Pipeline(replace(space), (), Centroid()), episodes)
+        predicted = np.concatenate([ways for _, ways in found])
+        share = top_prototype_share(way_counts(predicted, episodes.protocol.ways))
     inner = [nearest([replace(space, features=space.features[rows])], k)[0] for rows in subsets]
     return {
-        "transductive": space.transductive,
+        "transductive_parts": ["norm"] * space.transductive,
         "cosine_to_mean": np.where(np.isfinite(cosines), cosines.clip(-1, 1), np.nan),
         "distance_to_mean": (to_mean / centred.scale).astype(np.float32),
         "centres": (centres / centred.scale).astype(np.float32),

@@ -25,6 +25,7 @@ def for_each(
     jobs: int | None,
 ) -> tuple[list[R], list[InputError]]:
     """Measure every feature set, side by side. One bad file doesn't stop the others."""
+    request = request.for_sources(found)
     if request.out:
         make_folder(request.out)
     files = [source for source in found if isinstance(source, FeatureFiles)]

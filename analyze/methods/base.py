@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import Flag, auto
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar
+from importlib.util import resolve_name
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from ...data.errors import InputError, choose
 
@@ -29,7 +30,10 @@ class Registry(Mapping[str, T]):
         aliases: Mapping[str, str] | None = None,
     ) -> None:
         self.what, self.aliases = what, dict(aliases or {})
-        self._homes = {name: f"{package}.{home}" for name, home in entries.items()}
+        self._homes = {
+            name: resolve_name(home if home[0] == "." else f".{home}", package)
+            for name, home in entries.items()
+        }
         _NAMES.update({home: name for name, home in self._homes.items()})
 
     def __getitem__(self, name: str) -> T:
@@ -77,7 +81,7 @@ class Parameter:
             if isinstance(value, bool):
                 return value
         elif isinstance(value, numbers.Real) and not isinstance(value, bool):
-            number = float(value) if abs(value) < 1e300 else math.nan
+            number = float(value) if -1e300 < cast(float, value) < 1e300 else math.nan
             if (
                 (number.is_integer() if self.type is int else math.isfinite(number))
                 and (self.above is None or number > self.above)
@@ -156,7 +160,7 @@ class Method:
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
-        return _parameters(cls)
+        return _parameters(cast(Any, cls))
 
     @classmethod
     def summary(cls) -> str:

@@ -102,11 +102,19 @@ def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Arr
     fixed, sigma = _constant(support), _constant(sigma)  # assignments carry no gradient
     means = prototypes(fixed)
     distances = squared_distances(fixed, xp.concat([means[..., None, :], fixed], axis=-2))
-    far = distances[..., 0] > imp_threshold(means, sigma, alpha)[..., None, None]
+    threshold = imp_threshold(means, sigma, alpha)[..., None, None]
+    weights, exist = imp_weights(distances, threshold, sigma)
+    return weights @ support, exist
+
+
+def imp_weights(distances: Array, threshold: Array, sigma: Array) -> tuple[Array, Array]:
+    """Each support's weight in each slot's centre, from their distances (..., shots, slots)."""
+    xp = array_namespace(distances)
+    far = distances[..., 0] > threshold
     used = xp.concat([xp.ones_like(far[..., :1]), far], axis=-1)
     shares = class_probabilities(xp.where(used[..., None, :], -distances / (2 * sigma), -math.inf))
     mass = xp.sum(shares, axis=-2)
-    return shares.mT @ support / xp.clip(mass, min=1e-3)[..., None], mass > 1e-3
+    return shares.mT / xp.clip(mass, min=1e-3)[..., None], mass > 1e-3
 
 
 def imp_scores(support: Array, query: Array, sigma: Array, alpha: float) -> Array:

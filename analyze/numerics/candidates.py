@@ -7,8 +7,8 @@ import numpy as np
 
 from ...data.features.featureset import row_blocks
 from ...data.progress import track
-from ..norms import Centred, Space
 from . import faiss_routines
+from .space import Centred, Space
 
 _TILE = 400  # fits the cache; a power of two would make transposing it slow
 

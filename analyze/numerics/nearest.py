@@ -5,9 +5,9 @@ import numpy as np
 from ...data.errors import InputError
 from ...data.features.featureset import row_blocks
 from ...data.resources import require_memory
-from ..norms import Space
 from . import candidates, faiss_routines
 from .candidates import Candidates
+from .space import Space
 
 MOST_NEIGHBORS = 2000
 _SPARE = 4

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...data.errors import InputError, choose, listed, unknown
 from ..arguments import as_list
-from ..norms import ALIASES
+from ..methods.norms import NORMS
 from ..results.records import Accuracy, Hubness, Record
 from .cells import Row, Table, difference, make_cell, mark_best, standard_notes
 from .results import Results, grouped
@@ -174,7 +174,7 @@ def _one_method(records: list[Record], results: Results) -> list[Record]:
 
 def _add_differences(table: Table, baseline: str, results: Results) -> None:
     """From the row that has the baseline's name and, where possible, the same other labels."""
-    wanted = {baseline, ALIASES.get(baseline.lower(), baseline.lower())}
+    wanted = {baseline, NORMS.aliases.get(baseline.lower(), baseline.lower())}
 
     def is_baseline(row: Row) -> bool:
         record = next(iter(row.cells.values())).records[0]

@@ -1,24 +1,23 @@
 """Stored results. Each record is one file, written once, with all that reports need."""
 
 import json
-import os
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ...data.errors import log, reading
-from ...data.features.discovery import OUTPUT_MARK
-from ...data.storage import SUPERSEDED, atomic, check_version, fingerprint, make_folder, walk
+from ...data.errors import reading
+from ...data.storage import atomic, check_version, fingerprint, walk
+from ..methods.base import Registry, call_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Record:
     kind: ClassVar[str]
+    parts: ClassVar[tuple[str, ...]] = ("norm",)  # the fields that hold a method's printed name
 
     key: str  # of everything that decides the numbers
     features: str
@@ -32,6 +31,24 @@ class Record:
     labelling: str  # and of its labels and ids alone, shared by models of the same images
     provenance: dict[str, Any]
     classes: np.ndarray
+    # By part: what its printed name stands for, and each [name, settings] that was run.
+    definitions: dict[str, str] = field(default_factory=dict)
+    methods: dict[str, list[list[Any]]] = field(default_factory=dict)
+    tuned: list[str] = field(default_factory=list)  # the parts that were chosen on validation
+    transductive_parts: list[str] = field(default_factory=list)
+    reads: dict[str, str | None] = field(default_factory=dict)  # what else it read → a fingerprint
+    dataset_name: str | None = None
+    ids_key: str | None = None  # the fingerprint of the images' ids
+
+    @property
+    def protocol(self) -> tuple[Any, ...]:
+        """What tells it from the other results of its method on its features."""
+        raise NotImplementedError
+
+    @property
+    def version(self) -> str:
+        """Equal for two records only if they say the same."""
+        return fingerprint(self.key, *(v for v in vars(self).values() if isinstance(v, np.ndarray)))
 
     @property
     def training(self) -> dict[str, Any]:
@@ -41,6 +58,7 @@ class Record:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Accuracy(Record):
     kind = "accuracy"
+    parts = ("norm", "classifier")
 
     classifier: str
     ways: int
@@ -56,6 +74,16 @@ class Accuracy(Record):
     confusions: np.ndarray  # (pairs, 3): the true class, the predicted class and the count
     supports: np.ndarray  # (classes,) in a single problem; otherwise empty
     disjoint_correct: np.ndarray  # like `correct`, for episodes that share no image; may be empty
+    dirichlet: float | None = None
+    balanced: bool = True  # each class had as many queries
+    chosen: str | None = None  # what was picked for the tuned parts
+    chosen_on: str | None = None
+    candidates: int | None = None
+    episode_hubness: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def protocol(self) -> tuple[Any, ...]:
+        return (self.episodes_key,)
 
     @property
     def percentages(self) -> np.ndarray:
@@ -85,69 +113,47 @@ class Hubness(Record):
     subset_rows: np.ndarray  # (2, m), for Figure 3 of Fei et al.
     subset_neighbors: np.ndarray  # (2, m, k), as positions within the subset
 
+    @property
+    def protocol(self) -> tuple[Any, ...]:
+        return self.k, len(self.neighbors), self.seed
 
-R = TypeVar("R", bound=Record)
+
+KINDS: Registry[type[Record]] = Registry(
+    "kind of result", __package__, {"accuracy": "records:Accuracy", "hubness": "records:Hubness"}
+)
+
+
+def write_record(path: Path, record: Record) -> None:
+    arrays: dict[str, Any] = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+    fields = {name: value for name, value in vars(record).items() if name not in arrays}
+    text = json.dumps({"format_version": FORMAT_VERSION, "kind": record.kind, **fields})
+    with atomic(path) as temporary:
+        np.savez_compressed(temporary, fields=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def read_record(path: Path) -> Record:
     with reading(path, "a stored result"), np.load(path) as file:
         arrays = dict(file)
         fields = json.loads(arrays.pop("fields").tobytes())
-        check_version(path, fields.pop("format_version"), FORMAT_VERSION)
-        return {"accuracy": Accuracy, "hubness": Hubness}[fields.pop("kind")](**fields, **arrays)
+        check_version(path, version := fields.pop("format_version"), FORMAT_VERSION)
+        fields |= _from_format_1(fields) if version == 1 else {}
+        return KINDS[fields.pop("kind")](**fields, **arrays)
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """It has only printed names, from which as much is inferred as is certain."""
+    norm, shrinkage, rule = fields["norm_kind"], fields["shrinkage"], fields.get("classifier")
+    settings = {} if shrinkage is None else {"shrinkage": shrinkage}
+    methods = {"norm": [[norm or fields["norm"], settings]]}
+    definitions = {"norm": call_text(norm, settings) if norm else f"{fields['norm']} code unknown"}
+    own = [] if norm else ["norm"]
+    if rule:
+        methods["classifier"] = [[rule, {}]]
+        own += [] if rule in ("centroid", "cosine", "imp", "sen") else ["classifier"]
+    parts = own if fields["transductive"] else []
+    return {"definitions": definitions, "methods": methods, "transductive_parts": parts}
 
 
 def record_files(folder: Path) -> list[Path]:
-    kinds = (f"{Accuracy.kind}-", f"{Hubness.kind}-")
+    kinds = tuple(f"{kind}-" for kind in KINDS)
     return [p for p in walk(folder) if p.suffix == ".npz" and p.name.startswith(kinds)]
-
-
-class Store:
-    """The records of one output folder, which several commands may share without a lock.
-
-    A record's name says which question it answers, and its key says from which inputs.
-    """
-
-    def __init__(self, out: Path) -> None:
-        self.folder = out / "records"
-
-    def path(self, kind: str, features: str, split: str, content: str, question: Any) -> Path:
-        return (
-            self.folder
-            / f"{kind}-{_subject(features, split)}-{content[:12]}-{fingerprint(question)}.npz"
-        )
-
-    def find(self, path: Path, key: str, kind: type[R]) -> R | None:
-        with suppress(ValueError):  # one that is missing or damaged is computed again
-            record = read_record(path)
-            if isinstance(record, kind) and record.key == key:
-                return record
-        return None
-
-    def put(self, path: Path, record: Record) -> None:
-        (make_folder(self.folder) / OUTPUT_MARK).touch()
-        arrays: dict[str, Any] = {
-            k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)
-        }
-        fields = {name: value for name, value in vars(record).items() if name not in arrays}
-        text = json.dumps({"format_version": FORMAT_VERSION, "kind": record.kind, **fields})
-        with atomic(path) as temporary:
-            np.savez_compressed(temporary, fields=np.frombuffer(text.encode(), np.uint8), **arrays)
-        # The file behind this name has changed, so its other results describe it no longer.
-        stale = [
-            other
-            for other in self.folder.glob(f"*-{_subject(record.features, record.split)}-*.npz")
-            if f"-{record.content[:12]}-" not in other.name
-        ]
-        for other in stale:
-            with suppress(FileNotFoundError):  # another command was quicker
-                os.replace(other, make_folder(self.folder / SUPERSEDED) / other.name)
-        if stale:
-            log.warning(
-                f"{record.features} has changed, so {len(stale)} earlier results of that name "
-                f"moved to {self.folder / SUPERSEDED}. Use NAME=FILE to keep two files apart."
-            )
-
-
-def _subject(features: str, split: str) -> str:
-    return fingerprint(features, split)[:12]

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ...data.delimited import to_csv
-from ...data.errors import InputError, log
-from ...data.storage import write_text
-from ..norms import NORMS
+from ...data.errors import InputError, listed, log
+from ...data.storage import check_output, write_text
+from ..methods.classifiers import CLASSIFIERS
+from ..methods.norms import NORMS
 from ..numerics import occurrence
 from ..numerics.intervals import normal_interval, student_interval
-from .pairing import find_baseline
-from .records import Accuracy, Hubness, Record, Store, read_record, record_files
+from .identity import distinguished
+from .pairing import by_labels_alone, find_baselines
+from .records import Accuracy, Hubness, Record, read_record, record_files
 
 TOP_HUBS = 10
 MOST_CONFUSED = 20
@@ -52,13 +54,23 @@ def _protocol(record: Accuracy) -> dict[str, Any]:
     }
 
 
+def _variant(record: Record) -> dict[str, Any]:
+    """What tells apart the rows of one name and protocol, and how far each can be compared."""
+    return {
+        "transductive": record.transductive,
+        "transductive_part": " and ".join(record.transductive_parts) or None,
+        "shrinkage": record.shrinkage,
+        "base": record.base,
+        "dirichlet": getattr(record, "dirichlet", None),
+        "chosen": getattr(record, "chosen", None),
+    }
+
+
 def _background(record: Record) -> dict[str, Any]:
     training, provenance = record.training, record.provenance
     return {
-        "transductive": record.transductive,
-        "shrinkage": record.shrinkage,
-        "base": record.base,
-        "dataset": provenance.get("dataset"),
+        **_variant(record),
+        "dataset": record.dataset_name or provenance.get("dataset"),
         "backbone": provenance.get("backbone"),
         "method": training.get("method"),
         "train_norm": training.get("norm"),
@@ -69,7 +81,7 @@ def _background(record: Record) -> dict[str, Any]:
 
 
 def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> pd.DataFrame:
-    rows = []
+    rows, baselines = [], find_baselines(records, baseline) if baseline else {}
     for record in records:
         row = _protocol(record) | {
             "accuracy": float(record.percentages.mean()),
@@ -78,12 +90,13 @@ def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> 
         if record.shots is None:
             row["class_mean_accuracy"] = float(100 * np.divide(*record.class_totals()).mean())
         if baseline:
-            other = find_baseline(record, records, baseline)
+            other = baselines.get(record)
             gaps = record.percentages - other.percentages if other else np.array([math.nan])
             row |= {
                 "baseline": baseline,
                 "difference": float(gaps.mean()),
                 "difference_ci95": normal_interval(gaps),
+                "compared_with": other and _row_name(other, record),
             }
         if len(apart := 100 * record.disjoint_correct / record.asked):
             row |= {
@@ -93,13 +106,37 @@ def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> 
             }
         row["top_prototype_share"] = record.top_prototype_share
         row["dropped_classes"] = len(record.dropped_classes) or None
-        rows.append(row | _background(record))
+        row |= _background(record)
+        row |= {"chosen_on": record.chosen_on, "candidates": record.candidates}
+        rows.append(row | {f"episode_{k}": v for k, v in record.episode_hubness.items()})
     return _frame(rows)
+
+
+def _row_name(record: Accuracy, beside: Accuracy) -> str:
+    features = "" if record.features == beside.features else f"{record.features}:"
+    return f"{features}{record.norm}/{record.classifier}"
+
+
+def note_pairing(records: Sequence[Accuracy], baseline: str | None) -> None:
+    """Say where a difference is missing, or rests on little."""
+    found = find_baselines(records, baseline) if baseline else {}
+    if baseline and (alone := {r.features for r in records if r not in found}):
+        log.warning(
+            f"Some rows of {listed(sorted(alone))} have no difference, as no row of the baseline "
+            f"{baseline} met the same episodes of the same images."
+        )
+    if loose := {r.features for pair in found.items() if by_labels_alone(*pair) for r in pair}:
+        log.warning(
+            f"{listed(sorted(loose))} are paired only because their labels are in the same order. "
+            "If they are of other images, say so with --dataset-name FEATURES=NAME."
+        )
 
 
 def class_table(records: Sequence[Accuracy]) -> pd.DataFrame:
     return _frame(
-        _protocol(record) | {"class": name, "asked": int(asked), "accuracy": 100 * right / asked}
+        _protocol(record)
+        | {"class": name, "asked": int(asked), "accuracy": 100 * right / asked}
+        | _variant(record)
         for record in records
         for name, right, asked in zip(record.classes.tolist(), *record.class_totals(), strict=True)
         if asked
@@ -115,7 +152,9 @@ def confusion_table(records: Sequence[Accuracy], most: int = MOST_CONFUSED) -> p
         for i in np.argsort(-shares, kind="stable")[:most]:
             true, taken = record.classes[wrong[i, :2]].tolist()
             pair = {"class": true, "taken_for": taken, "count": int(wrong[i, 2])}
-            rows.append(_protocol(record) | pair | {"percent_of_class": shares[i]})
+            rows.append(
+                _protocol(record) | pair | {"percent_of_class": shares[i]} | _variant(record)
+            )
     return _frame(rows)
 
 
@@ -154,23 +193,41 @@ def hub_table(records: Sequence[Hubness], most: int = TOP_HUBS) -> pd.DataFrame:
                 "occurrence": int(counts[row]),
                 "other_classes": int(foreign[row]) if labelled else None,
             }
-            rows.append(_search(record) | hub)
+            rows.append(_search(record) | hub | _variant(record))
     return _frame(rows)
 
 
 def reading_order(record: Record) -> tuple[Any, ...]:
-    kinds = list(NORMS)
-    rank = kinds.index(record.norm_kind) if record.norm_kind in kinds else len(kinds)
+    def rank(part: str, registry: Iterable[str]) -> tuple[Any, ...]:
+        names, methods = list(registry), record.methods.get(part) or [[None, {}]]
+        name = record.definitions[part].partition("(")[0] if part in record.tuned else methods[0][0]
+        values = [v for _, s in methods for v in s.values() if isinstance(v, int | float)]
+        place = names.index(name) if name in names else len(names)
+        return place, str(name), [] if part in record.tuned else values, getattr(record, part)
+
     detail: tuple[Any, ...] = ()
     if isinstance(record, Accuracy):
-        detail = (record.classifier, record.ways, record.shots or 0, len(record.correct))
+        imbalance = 1 / (record.dirichlet or math.inf)
+        sizes = (record.ways, record.shots or 0, imbalance, len(record.correct))
+        detail = (rank("classifier", CLASSIFIERS), sizes)
     elif isinstance(record, Hubness):
         detail = (record.k, len(record.neighbors))
-    return record.kind, record.features, record.split, rank, record.norm, detail, record.key
+    return record.kind, record.features, record.split, rank("norm", NORMS), detail, record.key
+
+
+def check_folder(out: Path | None) -> None:
+    """Refuse a folder whose CSV files show more than its own `records/`, or aren't ours."""
+    if out and (out / "plan.json").exists():
+        raise InputError(
+            f"{out} belongs to a run, whose CSV files this would replace. Give --out another "
+            "folder; `hubless report` takes several."
+        )
+    for name in ("accuracy", "per_class", "confusions", "hubness", "hubs") if out else ():
+        check_output(out and out / f"{name}.csv", "results")
 
 
 def write_tables(folder: Path, records: Sequence[Record], baseline: str | None = None) -> None:
-    records = sorted(records, key=reading_order)
+    records = distinguished(sorted(records, key=reading_order), ("shrinkage", "base", "tuned"))
     accuracy = [record for record in records if isinstance(record, Accuracy)]
     hubs = [record for record in records if isinstance(record, Hubness)]
     tables = {
@@ -193,7 +250,7 @@ def write_views(out: Path, baseline: str | None = None) -> None:
     """Repeat until no record has arrived meanwhile, so the last writer has seen them all."""
 
     def listing() -> list[tuple[Path, int]]:
-        files = record_files(Store(out).folder)
+        files = record_files(out / "records")
         return [(path, path.stat().st_ino) for path in files if path.exists()]
 
     seen, now = None, listing()

@@ -15,11 +15,21 @@ def evaluate(
     norm: o.Norm = None,
     classifier: Annotated[
         list[str] | None,
-        Option(metavar="LIST", help="centroid (default), cosine or FILE.py:function."),
+        Option(
+            metavar="LIST",
+            help="centroid by default. Such as plda, 'ridge(alpha=0.1)', auto or FILE.py:function.",
+        ),
     ] = None,
+    tune: Annotated[
+        bool, Option("--tune", help="Pick each method's parameters on the validation split.")
+    ] = False,
     ways: Annotated[list[str] | None, Option(metavar="LIST", help="5 by default; or all.")] = None,
     shots: Annotated[list[str] | None, Option(metavar="LIST", help="1,5 by default.")] = None,
     queries: Annotated[int, Option(help="For each class of an episode.")] = 15,
+    dirichlet: Annotated[
+        list[str] | None,
+        Option(metavar="LIST", help="Give the classes unequal shares of the queries: 2 is usual."),
+    ] = None,
     episodes: int = 10_000,
     seed: int = 0,
     split: o.Split = "test",
@@ -44,35 +54,42 @@ def evaluate(
     export_episodes: Annotated[
         Path | None, Option(metavar="FILE.npz", help="Write the episodes' row numbers.")
     ] = None,
+    dataset_name: o.DatasetName = None,
     labels: o.Labels = None,
     class_split: o.ClassSplit = None,
+    key: o.Key = None,
+    columns: o.Columns = None,
     jobs: o.Jobs = None,
     out: o.Out = None,
 ) -> None:
     """Few-shot accuracy of cached features, under each normalization."""
     from ...analyze.accuracy import evaluation
+    from ...analyze.accuracy.protocols import Protocols
     from ...analyze.inputs.parallel import raise_errors
     from ...analyze.inputs.sources import Request
     from ...analyze.results import tables
     from .. import printing
 
-    request = Request.make(o.joined(norm), split, base, shrinkage, labels, class_split, out)
-    plan = evaluation.Plan.make(
-        o.joined(classifier) or "centroid",
+    request = Request.make(
+        o.joined(norm), split, base, shrinkage, labels, class_split, out, key, columns, dataset_name
+    )
+    protocols = Protocols.make(
         o.joined(ways),
         o.joined(shots),
         queries,
         episodes,
         seed,
+        o.joined(dirichlet),
         disjoint=disjoint,
         drop_small_classes=drop_small_classes,
         episodes_from=episodes_from,
-        export_episodes=export_episodes,
     )
+    rules = o.joined(classifier) or "centroid"
+    plan = evaluation.Plan.make(protocols, rules, tune, shrinkage, export_episodes)
     records, errors = evaluation.run_evaluation(features, None, request, plan, baseline, jobs)
     printing.accuracy(tables.accuracy_table(records, baseline))
     if per_class:
-        method = _METHOD | {n: n for n in ("classifier", "ways", "shots", "class")}
+        method = _METHOD | {n: n for n in ("classifier", "ways", "shots", "dirichlet", "class")}
         printing.frame("By class", tables.class_table(records), method | {"accuracy": "%"}, 6)
         taken = method | {"taken_for": "taken for", "percent_of_class": "% of its queries"}
         printing.frame("Most confused", tables.confusion_table(records, 5), taken, 7)

@@ -7,7 +7,9 @@ from typer import Argument
 from ...data.errors import choose
 
 if TYPE_CHECKING:
-    pass
+    from ...analyze.methods.base import Method
+
+_ORDER = "datasets backbones methods norms classifiers recipes preprocessing"
 
 
 def list_(
@@ -19,8 +21,8 @@ def list_(
     ] = None,
 ) -> None:
     """The names that the other commands take."""
-    from ...analyze.classifiers import CLASSIFIERS
-    from ...analyze.norms import NORMS
+    from ...analyze.methods.classifiers import CLASSIFIERS
+    from ...analyze.methods.norms import NORMS
     from ...data.images.benchmarks import BENCHMARKS
     from ...extract.backbones import BACKBONES
     from ...extract.preprocessing import PREPROCESSING
@@ -36,12 +38,36 @@ def list_(
         }
         | {"timm:NAME": "a pretrained model from timm"},
         "methods": {n: f"{m.summary()} --norm {'|'.join(m.norms)}" for n, m in METHODS.items()},
-        "norms": NORMS,
-        "classifiers": {name: entry.description for name, entry in CLASSIFIERS.items()},
         "recipes": {name: load_recipe(name).resolve([])["description"] for name in SHIPPED},
         "preprocessing": {name: str(entry) for name, entry in PREPROCESSING.items()},
     }
-    for name in [choose("kind", kind, registries)] if kind else registries:
-        printing.table(name.capitalize(), ["name", "what"], registries[name].items(), left=2)
+    methods = {"norms": NORMS, "classifiers": CLASSIFIERS}
+    for name in [choose("kind", kind, _ORDER.split())] if kind else _ORDER.split():
+        if name in methods:
+            rows = [(entry, _description(method)) for entry, method in methods[name].items()]
+        else:
+            rows = list(registries[name].items())
+        printing.table(name.capitalize(), ["name", "what"], rows, left=2)
     if kind and kind.lower() == "recipes":
         print(f"To change one, copy it from {SHIPPED['standard'].parent}")
+
+
+def _description(method: "type[Method]") -> str:
+    from ...analyze.methods.base import Needs, literal
+
+    needs = {
+        Needs.MEAN: "the training mean",
+        Needs.ROWS: "training features",
+        Needs.LABELS: "labelled training features",
+        Needs.HEAD: "a meta-trained model",
+    }
+    marks = [f"Needs {what}." for flag, what in needs.items() if flag in method.needs]
+    marks += ["Transductive."] * bool(method.transductive)
+    marks += ["Assumes balanced queries."] * getattr(method, "assumes_balance", False)
+    lines = [method.summary(), " ".join([*marks, f"({method.citation})" * bool(method.citation)])]
+    for key, declared in method.parameters().items():
+        grid = f"; tuned over {literal(list(declared.grid))}" * bool(declared.grid)
+        lines.append(
+            f"  {key}={declared.unset or literal(declared.default)}: {declared.range}{grid}"
+        )
+    return "\n".join(line.rstrip() for line in lines if line.strip())

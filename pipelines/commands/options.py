@@ -35,7 +35,8 @@ Norm = Annotated[
     list[str] | None,
     Option(
         metavar="LIST",
-        help="Such as none,l2 or FILE.py:function. By default, all of the papers' that apply.",
+        help="Such as none,l2, 'power(beta=0.5)+cl2n' or FILE.py:function; see `hubless list "
+        "norms`. By default, all of the papers' that apply.",
     ),
 ]
 Split = Annotated[str, Option(metavar="NAME", help="train, val or test.")]
@@ -61,6 +62,10 @@ Columns = Annotated[
         metavar="LIST[,labels=NAME]",
         help="Which of a table's columns are the features: a,b,c or f* or first:last.",
     ),
+]
+DatasetName = Annotated[
+    list[str] | None,
+    Option(metavar="FEATURES=NAME", help="Which data set a bare feature file is of."),
 ]
 Jobs = Annotated[int | None, Option(help="Feature sets at a time. By default, one for each core.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Store the results and their CSV files.")]

@@ -5,10 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...analyze.accuracy import evaluation
+from ...analyze.accuracy import evaluation, measuring
+from ...analyze.accuracy.protocols import Protocols
 from ...analyze.arguments import whole_number, whole_numbers
 from ...analyze.hubs import analysis
-from ...analyze.norms import needs_training_rows, norm_choices
+from ...analyze.methods.spelling import norm_choices
+from ...analyze.methods.training_set import reads_of
 from ...analyze.numerics.nearest import MOST_NEIGHBORS
 from ...data.errors import InputError, listed, unknown
 from ...data.images.dataset import DataSpec
@@ -28,7 +30,7 @@ from .steps import Step
 REVISIONS = {
     "train": 1,
     "extract": 1,
-    "evaluate": evaluation.REVISION,
+    "evaluate": measuring.REVISION,
     "hubness": analysis.REVISION,
     "report": 1,
 }
@@ -152,7 +154,7 @@ class Planner:
         scored = [s for s in listify(settings["evaluate.splits"]) if s in self.images] or ["test"]
         ks = listify(settings["hubness.k"]) if whole else []
         needed = {*scored, *["test"] * bool(ks)}
-        if needs_training_rows(chosen) or any(norm.kind == "cl2n" for norm in chosen):
+        if any({"mean", "train"} & reads_of(norm.methods) for norm in chosen):
             needed.add("train")
         features = self._extract(model, [split for split in SPLITS if split in needed])
         ends = [self._evaluate(model, features, norms, scored)]
@@ -208,7 +210,9 @@ class Planner:
         }
         if self.spec.name == "inat" and options["ways"] == ["all"]:
             options["shots"] = None  # its own single problem
-        evaluation.Plan.make(**options)  # refuses bad values now, not after the training
+        # Refuses bad values now, not after the training.
+        protocols = Protocols.make(**{k: v for k, v in options.items() if k != "classifier"})
+        evaluation.Plan.make(protocols, options["classifier"])
         protocol = "the given supports"
         if options["shots"]:
             protocol = f"{listed(options['shots'])} shots; {options['episodes']:,} episodes"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...analyze.accuracy import evaluation
+from ...analyze.accuracy.protocols import Protocols
 from ...data.errors import InputError, concerning, listed
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset, DataSpec
@@ -55,14 +55,14 @@ def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) 
         str(step.job["options"]): step.job["options"] for step in steps if step.kind == "evaluate"
     }
     for options in protocols.values():
-        plan = evaluation.Plan.make(**{k: v for k, v in options.items() if k not in _NOT_PROTOCOL})
+        plan = Protocols.make(**{k: v for k, v in options.items() if k not in _NOT_PROTOCOL})
         for name in options["splits"]:
             split = dataset.split(name)
             with concerning(f"The {name} split of {dataset.name}"):
                 if split.labels is None:
                     raise InputError("The images have no classes. Put each class in a folder.")
                 if not plan.is_single_problem(split.support):
-                    plan.protocols(*encode_labels(split.labels), "--set drop_small_classes=true")
+                    plan.pools(*encode_labels(split.labels), "--set drop_small_classes=true")
     for step in steps:
         if step.kind == "hubness":
             options = step.job["options"]
@@ -74,7 +74,7 @@ def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) 
                 )
 
 
-_NOT_PROTOCOL = ("norm", "splits", "shrinkage")
+_NOT_PROTOCOL = ("norm", "classifier", "splits", "shrinkage")
 
 
 def results_size(steps: list[Step]) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from ...analyze.norms import PAPERS, SHRINKAGE
+from ...analyze.methods.norms import PAPERS, SHRINKAGE
 from ...data.errors import InputError, listed, unknown
 from ...extract.settings import Episodic, Pretraining
 

@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
-from hubless.analyze import equations as eq
+from hubless.analyze.methods import equations as eq
 from hubless.analyze.numerics import occurrence
 from hubless.analyze.numerics.intervals import normal_interval, student_interval, welch_interval
 from hubless.data.features.featureset import Head

@@ -8,7 +8,7 @@ from support import blobs, loop_accuracies, normalized, write_features
 from threadpoolctl import threadpool_limits
 
 from hubless.analyze import evaluate, predict
-from hubless.analyze.norms import PAPERS
+from hubless.analyze.methods.norms import PAPERS
 from hubless.data import load_features, save_features
 from hubless.data.features.featureset import FeatureSet, make_split
 

@@ -13,7 +13,7 @@ import torch
 from support import HUBLESS, wait_until, write_classes, write_split_folders
 
 from hubless.analyze import evaluate
-from hubless.analyze.norms import PAPERS
+from hubless.analyze.methods.norms import PAPERS
 from hubless.data import load_features
 from hubless.extract import embed
 from hubless.extract.runfolder import exclusive

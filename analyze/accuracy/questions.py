@@ -1,0 +1,69 @@
+"""From the normalizations and classifiers that were named to the rows of a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...data.errors import InputError
+from ..methods.auto import Auto
+from ..methods.choice import Choice
+
+
+@dataclass(frozen=True)
+class Question:
+    """One normalization with one classifier."""
+
+    norm: Choice
+    classifier: Choice
+    tuned: tuple[str, ...] = ()  # the parts, `norm` and `classifier`, that validation settles
+
+    @property
+    def parts(self) -> dict[str, Choice]:
+        return {"norm": self.norm, "classifier": self.classifier}
+
+    @property
+    def name(self) -> str:
+        return f"{self.norm.name}/{self.classifier.name}"
+
+
+def auto_of(choice: Choice) -> Auto | None:
+    method = choice.methods[0]
+    return method if isinstance(method, Auto) else None
+
+
+def is_tuned(choice: Choice, tune: bool) -> bool:
+    return bool(auto_of(choice) or (tune and (choice.lists or choice.grids())))
+
+
+def rows_of(choice: Choice, tune: bool) -> list[Choice]:
+    """Without tuning, a list is a sweep."""
+    return [choice] if tune and not auto_of(choice) else choice.sweep()
+
+
+def questions(
+    norms: list[Choice] | None, defaults: list[Choice], classifiers: list[Choice], tune: bool
+) -> Iterator[Question]:
+    """Each normalization with each classifier, and then the classifiers that bring their own."""
+
+    def own_norm(classifier: Choice) -> Choice | None:
+        auto = auto_of(classifier)
+        return classifier.norm or (Choice((auto,)) if auto and not norms else None)
+
+    rules = [row for choice in classifiers for row in rows_of(choice, tune)]
+    pairs = [
+        (row, rule)
+        for norm in norms or defaults
+        for row in rows_of(norm, tune)
+        for rule in rules
+        if not own_norm(rule)
+    ]
+    pairs += [(row, r) for r in rules if (norm := own_norm(r)) for row in rows_of(norm, tune)]
+    seen: dict[tuple[str, str], Choice] = {}
+    for norm, rule in pairs:
+        question = Question(norm, replace(rule, norm=None))
+        for part, choice in question.parts.items():
+            if seen.setdefault((part, choice.name), choice).definition != choice.definition:
+                raise InputError(
+                    f"Two methods are called {choice.name}. Name them, as NAME=CHOICE."
+                )
+        tuned = tuple(part for part, choice in question.parts.items() if is_tuned(choice, tune))
+        yield replace(question, tuned=tuned)

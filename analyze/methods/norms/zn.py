@@ -1,0 +1,19 @@
+import numpy as np
+
+from ...numerics.space import Sphere
+from .. import equations
+from ..equations import Array
+from ..kinds import SplitNorm
+
+
+class ZScore(SplitNorm):
+    """Each vector's components get mean 0 and deviation 1."""
+
+    citation = "Fei et al. 2021, Eq. 5 and 6"
+    sphere = Sphere(own_mean=True)
+
+    def apply(self, x: Array) -> Array:
+        scores = equations.zn(x)
+        # The mean of equal numbers can round off them, which leaves a constant where 0/0 is due.
+        scores[np.abs(scores.mean(-1)) > 0.5] = np.nan
+        return scores

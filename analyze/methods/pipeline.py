@@ -1,0 +1,176 @@
+"""Normalizations and a classifier, fitted and joined: from row numbers to scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...data.errors import InputError, log
+from ...data.features.featureset import row_blocks
+from ..numerics.in_place import InPlace
+from ..numerics.space import Space
+from .auto import Auto
+from .base import Method, Needs
+from .batch import Batch, Gathered, Shots
+from .choice import Choice
+from .kinds import Classifier, EpisodeNorm, Estimate, Norm, SplitNorm, Step, Unsuitable
+from .own import OwnClassifier
+from .training_set import TrainingSet
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    space: Space  # the rows after all that acts on them alone
+    norms: tuple[EpisodeNorm, ...]
+    classifier: Classifier
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (*self.norms, self.classifier)
+
+    def batch(
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
+    ) -> Batch:
+        """What the classifier sees of support rows (episodes, S) and query rows (episodes, M)."""
+        copy = self.space.single if single else None
+        take = copy.points.__getitem__ if copy else self.space.take
+        batch: Batch = Gathered(take, support, query, shots)
+        for norm in self.norms:
+            with np.errstate(all="ignore"):
+                batch = norm.apply(batch)
+            for rows, vectors in ((support, batch.support), (query, batch.query)):
+                if np.isnan(vectors[..., 0]).any():
+                    self.space.refuse(rows[np.isnan(vectors[..., 0])])
+        return batch
+
+    def scores(
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
+    ) -> np.ndarray:
+        """(episodes, M, ways). `single` allows float32."""
+        batch = self.batch(support, query, shots, single)
+        with np.errstate(all="ignore"):
+            scores = self.classifier.scores(batch)
+        if not np.isfinite(scores).all():
+            best = scores.max(-1, keepdims=True)
+            if np.isnan(best).any() or (((scores == best) & np.isinf(best)).sum(-1) > 1).any():
+                raise InputError(
+                    f"The classifier {self.classifier.name} gave NaN scores, as a cosine does for "
+                    "a vector of zeros, or infinite ones that pick no class. Remove such rows, or "
+                    "choose another --classifier."
+                )
+        return scores
+
+    def estimate(self, support: np.ndarray, query: np.ndarray) -> Estimate | None:
+        """For support rows (episodes, ways, shots), if every step has a fast path."""
+        if type(self.classifier).estimate is Classifier.estimate or not self.space.single:
+            return None
+        rows: InPlace | None = InPlace(self.space.single, support, query)
+        with np.errstate(all="ignore"):
+            for norm in self.norms:
+                rows = rows and norm.in_place(rows)
+            return self.classifier.estimate(rows) if rows else None
+
+    def problem_scores(
+        self, support: np.ndarray, codes: np.ndarray, query: np.ndarray
+    ) -> np.ndarray:
+        """(M, classes), in float64, for one problem whose support rows have the classes `codes`."""
+        support, shots = support[np.argsort(codes, kind="stable")][None], shots_of(codes)
+        width = max(self.space.features.shape[1], support.size)
+        together = any(step.transductive or step.code for step in self.steps)
+        blocks = [slice(None)] if together else row_blocks(len(query), width, 1 << 24)
+        return np.concatenate([self.scores(support, query[None, b], shots)[0] for b in blocks])
+
+    def transductive_parts(self, support: np.ndarray, query: np.ndarray, shots: Shots) -> list[str]:
+        """Which parts read other queries. The user's own classifier is tried on these episodes."""
+        rule = self.classifier
+        parts = {
+            "norm": self.space.transductive or any(norm.transductive for norm in self.norms),
+            "classifier": rule.reads_other_queries(self.batch(support, query, shots))
+            if isinstance(rule, OwnClassifier)
+            else rule.transductive,
+        }
+        return [part for part, marked in parts.items() if marked]
+
+
+def shots_of(codes: np.ndarray) -> Shots:
+    return tuple(np.bincount(codes).tolist())
+
+
+class _Normalized(NamedTuple):
+    space: Space
+    training: TrainingSet
+    in_episodes: tuple[Step, ...]  # not yet fitted
+
+
+class Fitter:
+    """Fits methods to one split's rows. Neighbouring requests share what they have in common."""
+
+    def __init__(self, features: np.ndarray, training: TrainingSet) -> None:
+        self.features, self.training = features, training
+        self._normalized: Callable[..., _Normalized] = lru_cache(1)(self._normalize)
+        self._projected: Callable[..., Space] = lru_cache(1)(lambda rule, space: rule.over(space))
+
+    def _normalize(self, methods: tuple[Step, ...], name: str) -> _Normalized:
+        space, training = Space(name, self.features), self.training
+        for position, method in enumerate(methods):
+            fitted = method if isinstance(method, EpisodeNorm) else training.fitted(method)
+            if isinstance(fitted, EpisodeNorm):
+                return _Normalized(space, training, (fitted, *methods[position + 1 :]))
+            space, training = fitted.over(space), training.after(fitted)
+        if space.transductive:
+            log.warning(f"{name} gives a row other values among other rows: marked transductive.")
+        return _Normalized(space, training, ())
+
+    def space(self, norm: Choice) -> Space:
+        """The whole split under a normalization that doesn't need an episode."""
+        self.check(norm)
+        found = self._normalized(_steps(norm.methods), norm.name)
+        if found.in_episodes:
+            raise Unsuitable(
+                f"`{norm.name}` works on an episode's supports, so a whole split has no neighbours "
+                "under it. Leave it out of --norm."
+            )
+        return found.space
+
+    def check(self, norm: Choice, classifier: Choice | None = None) -> None:
+        """Refuse, before any work, steps that lack their inputs or can't follow one another."""
+        within = None
+        methods = (*norm.methods, *(classifier.methods if classifier else ()))
+        for position, method in enumerate(methods):
+            if within and (method.needs is not Needs.NOTHING or isinstance(method, SplitNorm)):
+                raise Unsuitable(
+                    f"`{method.name}` works on whole splits, so it can't follow `{within.name}`, "
+                    "which works within an episode. Choose another --norm, such as cl2n."
+                )
+            self.training.require(method, position > 0)
+            within = method if isinstance(method, EpisodeNorm) else within
+
+    def classifier_for(self, norm: Choice, classifier: Choice) -> Choice:
+        """The one asked for, unless the normalization comes with its own."""
+        method, *more = norm.methods
+        own = isinstance(method, Norm) and not more and method.own_classifier(self.training.head)
+        return Choice((own,)) if own else classifier
+
+    def pipeline(self, norm: Choice, classifier: Choice, shots: Shots, queries: int) -> Pipeline:
+        """For episodes of `queries` queries in all. Neither choice may hold a list or `auto`."""
+        classifier = self.classifier_for(norm, classifier)
+        self.check(norm, classifier)
+        [rule] = settled(classifier.methods, shots, queries)
+        space, training, in_episodes = self._normalized(_steps(norm.methods), norm.name)
+        if in_episodes and rule.needs is not Needs.NOTHING:
+            raise Unsuitable(f"`{rule.name}` can't follow `{norm.name}`. Choose another --norm.")
+        norms = tuple(map(training.fitted, settled(in_episodes, shots, queries)))
+        rule = training.fitted(rule)
+        return Pipeline(self._projected(rule, space), norms, rule)
+
+
+def _steps(methods: Sequence[Method]) -> tuple[Step, ...]:
+    if any(isinstance(method, Auto) for method in methods):
+        raise InputError("`auto` chooses by few-shot accuracy, so it can't serve here. Name one.")
+    return tuple(method for method in methods if isinstance(method, Step))
+
+
+def settled(methods: Sequence[Method], shots: Shots, queries: int) -> list[Any]:
+    return [step.for_protocol(shots, queries) for step in _steps(methods)]
