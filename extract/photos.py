@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from ..data.errors import InputError, concerning, log, reading
@@ -12,7 +11,7 @@ from ..data.features.featureset import FeatureSet, make_split
 from ..data.images.cache import Pixels
 from ..data.images.photos import Photos, digest, read
 from ..data.progress import track
-from ..data.resources import prefetch
+from ..data.resources import free_cores, prefetch
 from ..data.usercode import is_function_name
 from .backbones import is_pretrained
 from .devices import pick_device
@@ -108,7 +107,7 @@ class PhotoEmbedder:
 
         # A PIL image loads itself when first read, which two threads mustn't start at once.
         files = all(isinstance(entry.image, str) for entry in entries)
-        found = prefetch(identify, range(len(entries)), joblib.cpu_count() if files else 0)
+        found = prefetch(identify, range(len(entries)), free_cores() if files else 0)
         digests = list(track(found, "Reading photos", len(entries)))
         vectors = self.embedder.photos(digests, embed)
         failed = {digests[position] for position in faults}

@@ -14,7 +14,7 @@ from PIL import Image
 from ..errors import InputError, listed, log
 from .cache import LARGEST_FIXED_SIDE
 from .forms import recognize
-from .forms.folders import _SUFFIXES, images_below, loose_images
+from .forms.folders import SUFFIXES, images_below, loose_images
 from .source import Entry, decode
 
 
@@ -43,7 +43,7 @@ class Photos:
 
 def _is_photo(item: object) -> bool:
     return isinstance(item, Image.Image) or (
-        isinstance(item, str | Path) and str(item).lower().endswith(_SUFFIXES)
+        isinstance(item, str | Path) and str(item).lower().endswith(SUFFIXES)
     )
 
 

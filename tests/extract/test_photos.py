@@ -39,7 +39,6 @@ def embedded(monkeypatch):
     return counts
 
 
-@pytest.mark.xfail(reason="`decode` takes no PIL image")
 def test_a_folder_its_paths_and_its_images_give_the_same_vectors(folder, tmp_path):
     network, paths = create_backbone("conv4-64"), sorted(folder.glob("*/*.png"))
     expected = embed(network, folder, preprocess="cifar")["test"].features
