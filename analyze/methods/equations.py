@@ -9,8 +9,6 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
-from ...data.features.featureset import Head
-
 Array = Any
 
 TRAINING_EPSILON = 1e-5  # under ZN's root, where a vector may pass through zero variance
@@ -128,27 +126,3 @@ def imp_scores(support: Array, query: Array, sigma: Array, alpha: float) -> Arra
 
 def _constant(x: Array) -> Array:
     return x.detach() if hasattr(x, "detach") else x
-
-
-def head_normalize(head: Head, x: Array) -> Array:
-    """The part of a meta-trained head that acts on each vector alone."""
-    xp = array_namespace(x)
-    if head.norm == "l2":
-        return l2(x) * math.sqrt(x.shape[-1])  # ZN's length, so one temperature grid serves all
-    if head.norm != "zn":
-        return x
-    views = xp.reshape(x, (*x.shape[:-1], head.views if head.per_view else 1, -1))
-    return xp.reshape(zn(views, TRAINING_EPSILON), x.shape) * head.weight + head.bias
-
-
-def head_scores(head: Head, support: Array, query: Array, sen_epsilon: Array = None) -> Array:
-    """A meta-trained model's logits, from features that have passed `head_normalize`."""
-    if head.norm == "cs_l2":
-        support, query = (x * math.sqrt(x.shape[-1]) for x in cs_l2(support, query))
-    if head.method == "imp":
-        assert head.alpha is not None
-        return imp_scores(support, query, head.sigma, head.alpha)
-    if head.method == "sen":
-        epsilon = head.epsilon if sen_epsilon is None else sen_epsilon
-        return sen_scores(support, query, epsilon) / head.temperature
-    return centroid_scores(support, query, head.temperature)

@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from hubless.analyze.methods import equations as eq
+from hubless.analyze.methods.heads import head_normalize
 from hubless.analyze.numerics import occurrence
 from hubless.analyze.numerics.intervals import normal_interval, student_interval, welch_interval
 from hubless.data.features.featureset import Head
-from hubless.extract.training.learners import episode_loss, ring_loss
+from hubless.extract.training.methods.base import classified
+from hubless.extract.training.methods.ring import ring_loss
 
 
 @pytest.fixture(params=["numpy", "torch"])
@@ -52,7 +54,7 @@ def test_distances_temperature_softmax_and_loss(array):
     scores = eq.centroid_scores(support, query, temperature=3)
     assert flat(scores) == approx([-1 / 3, -4 / 3])
     assert flat(eq.class_probabilities(scores)) == approx([0.731059, 0.268941], abs=1e-6)
-    assert episode_loss(torch.as_tensor(scores), torch.tensor([0])) == approx(
+    assert classified(torch.as_tensor(scores), torch.tensor([0]))["loss"] == approx(
         -math.log(0.731059), 1e-5
     )
 
@@ -98,8 +100,8 @@ def test_imp_at_one_shot_is_protonet():
 
 def test_the_trained_head_applies_its_affine_and_views():
     head = Head("iept", "zn", 1, 1.0, 2, True, np.array([1, 2, 3, 4]), np.ones(4))
-    assert eq.head_normalize(head, np.array([0.0, 2, 30, 10])) == approx([0, 3, 4, -3], abs=1e-4)
-    unit = eq.head_normalize(Head("protonet", "l2", 1, 1.0), np.array([0.0, 0, 3, 4]))
+    assert head_normalize(head, np.array([0.0, 2, 30, 10])) == approx([0, 3, 4, -3], abs=1e-4)
+    unit = head_normalize(Head("protonet", "l2", 1, 1.0), np.array([0.0, 0, 3, 4]))
     assert unit == approx([0, 0, 1.2, 1.6])
 
 

@@ -1,14 +1,23 @@
 """Ring loss, which draws all features towards a learned length."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ....analyze.methods.base import parameter
 from .base import Episode, EpisodicMethod, Figures
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def ring_loss(features: "Tensor", radius: "Tensor", weight: float) -> "Tensor":
+    """(γ/2)·mean((‖z‖ − R)²)."""
+    return weight / 2 * (features.norm(dim=-1) - radius).square().mean()
+
 
 @dataclass(frozen=True)
 class Ring(EpisodicMethod):
-    """ProtoNet with Ring loss: (γ/2)·mean((‖z‖ − R)²)."""
+    """ProtoNet with Ring loss."""
 
     citation = "Zheng et al. 2018"
 
@@ -19,8 +28,7 @@ class Ring(EpisodicMethod):
 
     def loss(self, episode: Episode) -> Figures:
         figures = super().loss(episode)
-        lengths, radius = episode.features.norm(dim=-1), episode.learned["radius"]
+        features, radius = episode.features, episode.learned["radius"]
         # R starts at the first episode's mean length. An `if` would make the CPU wait for the GPU.
-        radius.data.copy_(lengths.detach().mean().where(radius == 0, radius.data))
-        ring = self.ring_weight / 2 * (lengths - radius).square().mean()
-        return figures | {"loss": figures["loss"] + ring}
+        radius.data.copy_(features.detach().norm(dim=-1).mean().where(radius == 0, radius.data))
+        return figures | {"loss": figures["loss"] + ring_loss(features, radius, self.ring_weight)}
