@@ -17,7 +17,7 @@ from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.kinds import Unsuitable
 from ..methods.pipeline import settled
 from ..methods.training_set import reads_of
-from ..numerics.nearest import copy_numbers
+from ..numerics.pairs import copy_numbers
 from ..results.identity import described
 from ..results.records import Accuracy
 from ..results.store import Slot

@@ -30,8 +30,9 @@ from ..methods.pipeline import Fitter, Pipeline
 from ..methods.spelling import note_unused_shrinkage
 from ..methods.training_set import reads_of
 from ..numerics import faiss_routines
-from ..numerics.nearest import MOST_NEIGHBORS, copy_numbers, nearest
+from ..numerics.nearest import MOST_NEIGHBORS, nearest
 from ..numerics.occurrence import top_prototype_share
+from ..numerics.pairs import copy_numbers
 from ..numerics.space import Space
 from ..results import tables
 from ..results.records import Hubness

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ...data.errors import InputError, choose
+from ...data.errors import InputError, choose, log
+from ...data.gpu import driver_fault
 from ...data.resources import DEVICES, prefetch
 
 T = TypeVar("T")
@@ -15,6 +16,7 @@ R = TypeVar("R")
 
 ROUNDING = 2.0**-24  # float32's relative error in one operation
 MOST_GPU_NEIGHBORS = 2048
+_CUDA = 12  # of the faiss-gpu wheel
 
 
 @cache
@@ -75,6 +77,10 @@ class Smallest:
         rows, columns = values.shape
         self._result.heaps.addn(columns, _faiss().swig_ptr(values), first_column, first_row, rows)
 
+    def add_hits(self, values: np.ndarray, columns: np.ndarray, first_row: int) -> None:
+        rows = np.arange(first_row, first_row + len(values))
+        self._result.add_result_subset(rows, values, columns)
+
     def sorted(self) -> tuple[np.ndarray, np.ndarray]:
         """Values and their columns, smallest first."""
         self._result.finalize()
@@ -83,8 +89,15 @@ class Smallest:
 
 def use_gpu(device: str) -> bool:
     device = choose("device", device, DEVICES)
-    # Asked first, because FAISS aborts the process if it is sent to a GPU that isn't there.
-    found = device != "cpu" and _faiss().get_num_gpus() > 0
+    if device == "cpu":
+        return False
+    # Both are asked first, as FAISS aborts the process on an old driver or a missing GPU.
+    if hasattr(_faiss(), "StandardGpuResources") and (fault := driver_fault("FAISS", _CUDA)):
+        if device == "cuda":
+            raise InputError(f"{fault} Until then, use --device cpu.")
+        log.warning(f"{fault} Searching on the CPU.")
+        return False
+    found = _faiss().get_num_gpus() > 0
     if device == "cuda" and not found:
         raise InputError("--device cuda was given, but FAISS finds no GPU. Use --device cpu.")
     return found
@@ -96,5 +109,7 @@ def _gpu_resources() -> Any:
 
 
 def gpu_search(queries: np.ndarray, points: np.ndarray, count: int) -> Any:
-    """Approximate squared distances and rows, nearest first."""
-    return _faiss().knn_gpu(_gpu_resources(), queries, points, int(count))
+    """The largest inner products, approximately, and their rows."""
+    faiss = _faiss()
+    metric = faiss.METRIC_INNER_PRODUCT
+    return faiss.knn_gpu(_gpu_resources(), queries, points, int(count), metric=metric)

@@ -49,6 +49,11 @@ class Space:
     def is_raw(self) -> bool:
         return not self.maps
 
+    @cached_property
+    def dimensions(self) -> int:
+        """After the normalization, which may change them."""
+        return self.take(slice(1)).shape[1]
+
     def then(self, function: RowMap, sphere: Sphere | None = None) -> "Space":
         return replace(self, maps=(*self.maps, function), sphere=sphere if self.is_raw else None)
 
@@ -68,13 +73,13 @@ class Space:
             "another --norm."
         )
 
-    def _sample(self) -> np.ndarray:
+    def sample(self) -> np.ndarray:
         return self.take(slice(None, None, max(1, len(self.features) // 256)))
 
     @cached_property
     def single(self) -> Single | None:
         """None where float32 would overflow, or lose the rows' differences in a shared offset."""
-        sample = self._sample()
+        sample = self.sample()
         with np.errstate(over="ignore"):
             size, spread = np.vecdot(sample, sample).mean(), sample.var(0).sum()
         if not (1e-20 < size < 1e20 and spread > 1e-3 * size):
@@ -94,7 +99,7 @@ class Space:
         return Single(points, squares) if squares.max() < 1e30 else None
 
     def centred(self) -> Centred:
-        sample = self._sample()
+        sample = self.sample()
         count, size = len(self.features), sample.shape[1]
         # Any offset near the mean serves. Powers of two scale exactly, and avert overflow.
         offset = sample.mean(0).astype(np.float32).astype(np.float64)

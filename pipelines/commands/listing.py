@@ -1,5 +1,6 @@
 """`list`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -9,20 +10,22 @@ from ...data.errors import choose
 if TYPE_CHECKING:
     from ...analyze.methods.base import Method
 
-_ORDER = "datasets backbones methods norms classifiers recipes preprocessing"
+_ORDER = "datasets backbones methods norms classifiers reductions recipes preprocessing"
 
 
 def list_(
     kind: Annotated[
         str | None,
         Argument(
-            help="datasets, backbones, methods, norms, classifiers, recipes or preprocessing."
+            help="datasets, backbones, methods, norms, classifiers, reductions, recipes or "
+            "preprocessing."
         ),
     ] = None,
 ) -> None:
     """The names that the other commands take."""
     from ...analyze.methods.classifiers import CLASSIFIERS
     from ...analyze.methods.norms import NORMS
+    from ...analyze.methods.reductions import REDUCTIONS
     from ...data.images.benchmarks import BENCHMARKS
     from ...extract.backbones import BACKBONES
     from ...extract.preprocessing import PREPROCESSING
@@ -41,7 +44,11 @@ def list_(
         "recipes": {name: load_recipe(name).resolve([])["description"] for name in SHIPPED},
         "preprocessing": {name: str(entry) for name, entry in PREPROCESSING.items()},
     }
-    methods = {"norms": NORMS, "classifiers": CLASSIFIERS}
+    methods: dict[str, Mapping[str, type[Method]]] = {
+        "norms": NORMS,
+        "classifiers": CLASSIFIERS,
+        "reductions": REDUCTIONS,
+    }
     for name in [choose("kind", kind, _ORDER.split())] if kind else _ORDER.split():
         if name in methods:
             rows = [(entry, _description(method)) for entry, method in methods[name].items()]
@@ -63,6 +70,7 @@ def _description(method: "type[Method]") -> str:
     }
     marks = [f"Needs {what}." for flag, what in needs.items() if flag in method.needs]
     marks += ["Transductive."] * bool(method.transductive)
+    marks += ["Transductive without --bank."] * getattr(method, "uses_bank", False)
     marks += ["Assumes balanced queries."] * getattr(method, "assumes_balance", False)
     lines = [method.summary(), " ".join([*marks, f"({method.citation})" * bool(method.citation)])]
     for key, declared in method.parameters().items():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import faiss
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from support import blobs, brute_force, normalized
 from hubless.analyze import hubness, neighbors
 from hubless.analyze.numerics import faiss_routines
 from hubless.analyze.results.records import read_record, record_files
+from hubless.data import gpu
 
 
 def awkward(kind):
@@ -70,7 +73,9 @@ def test_ties_go_to_the_lower_row(rows, size, seed, data):
 @pytest.mark.parametrize("kind", ["offset", "far clusters", "duplicates"])
 def test_the_gpu_route_with_faiss_on_the_cpu_as_its_search(monkeypatch, kind):
     monkeypatch.setattr(faiss_routines, "use_gpu", lambda device: True)
-    monkeypatch.setattr(faiss_routines, "gpu_search", faiss.knn)
+    monkeypatch.setattr(
+        faiss_routines, "gpu_search", partial(faiss.knn, metric=faiss.METRIC_INNER_PRODUCT)
+    )
     assert (neighbors(awkward(kind), k=5) == brute_force(awkward(kind), 5)).all()
 
 
@@ -84,6 +89,16 @@ def test_on_a_gpu(kind):
 @pytest.mark.skipif(faiss.get_num_gpus() > 0, reason="there is a GPU")
 def test_cuda_without_a_gpu_is_refused():
     with pytest.raises(ValueError, match="finds no GPU"):
+        neighbors(np.eye(3), k=1, device="cuda")
+
+
+@pytest.mark.skipif(not hasattr(faiss, "StandardGpuResources"), reason="FAISS is for the CPU")
+def test_a_driver_that_is_too_old_is_named_before_faiss_meets_it(monkeypatch, log):
+    monkeypatch.setattr(gpu, "driver_cuda", lambda: (11, 4))
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: pytest.fail("this would abort"))
+    assert neighbors([[0], [1], [3]], k=1).ravel().tolist() == [1, 0, 1]
+    assert "Update the driver to 525" in log.text
+    with pytest.raises(ValueError, match=r"CUDA 11\.4.*--device cpu"):
         neighbors(np.eye(3), k=1, device="cuda")
 
 

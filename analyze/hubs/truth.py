@@ -1,0 +1,215 @@
+"""The right answers of a search, and how they are given."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.delimited import read_rows
+from ...data.errors import InputError, listed, log
+from ...data.features.featureset import Split, to_numpy
+from ...data.storage import fingerprint
+
+_RELEVANCE = {"score", "relevance", "relevant", "rel", "label", "grade"}
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """Each query and gallery row is in a group, such as its id or class. Groups come in pairs."""
+
+    of_queries: np.ndarray
+    of_gallery: np.ndarray
+    pairs: np.ndarray  # (m, 2), distinct
+    within: bool  # the queries are the gallery, and none can find itself
+
+    def is_right(self, rows: np.ndarray) -> np.ndarray:
+        """For gallery rows (queries, k)."""
+        groups = self.of_gallery.max() + 1
+        found = self.of_queries[:, None] * groups + self.of_gallery[rows]
+        return np.isin(found, self.pairs @ [groups, 1])
+
+    @cached_property
+    def answerable(self) -> np.ndarray:
+        """(queries,) whether the gallery holds a right answer."""
+        asking, answers = self.pairs.T
+        sizes = np.bincount(self.of_gallery)[answers]
+        counts = np.bincount(asking, sizes, self.of_queries.max() + 1)[self.of_queries]
+        if self.within:
+            return counts > self.is_right(np.arange(len(counts))[:, None])[:, 0]
+        return counts > 0
+
+    def ranks(self, rows: np.ndarray) -> np.ndarray:
+        """(queries,) the first right row's place, from 1; 0 for a miss, −1 if unanswerable."""
+        right = self.is_right(rows)
+        return np.where(self.answerable, right.any(1) * (right.argmax(1) + 1), -1).astype(np.int32)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.of_queries, self.of_gallery, self.pairs)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What --truth says, before it meets any queries."""
+
+    name: str
+    table: list[list[str]] | None = None  # None for `rows` and `labels`
+    path: Path | None = None
+
+    @classmethod
+    def read(cls, truth: Any) -> "Answers":
+        if isinstance(truth, str) and truth.strip().lower() in ("rows", "labels"):
+            return cls(truth.strip().lower())
+        if isinstance(truth, str | Path):
+            if not (path := Path(truth).expanduser()).exists():
+                raise InputError(f"--truth {truth} is no file. Give a file, `rows` or `labels`.")
+            return cls(path.name, read_rows(path), path)
+        return cls("pairs", _from_python(truth))
+
+    def between(self, queries: Split, gallery: Split, strict: bool = True) -> Truth:
+        """Unless `strict`, pairs with unknown ids are passed over without a word."""
+        if self.table is not None:
+            return self._by_ids(self.table, queries, gallery, strict)
+        if self.name == "labels":
+            return _by_labels(queries, gallery)
+        return _by_rows(queries, gallery)
+
+    def _by_ids(
+        self, table: list[list[str]], queries: Split, gallery: Split, strict: bool
+    ) -> Truth:
+        (of_queries, asking), (of_gallery, answering) = _groups(queries), _groups(gallery)
+        named = _two_columns(self.name, table, asking, answering)
+        pairs = np.column_stack([_find(asking, named[:, 0]), _find(answering, named[:, 1])])
+        known = pairs >= 0
+        if strict and not known[:, 0].any():
+            swapped = (_find(asking, named[:, 1]) >= 0).any()
+            mend = "Put the queries' ids first." if swapped else _ids_are("queries", queries)
+            raise InputError(f"{self.name} names no query: {listed(named[:, 0], 3)}. {mend}")
+        # A file may cover other splits' queries too. A row number can only be a mistake.
+        if strict and (foreign := list(dict.fromkeys(named[~known[:, 0], 0]))):
+            said = (
+                f"{self.name} names queries that aren't among those searched: {listed(foreign, 3)}."
+            )
+            if queries.ids is None:
+                raise InputError(f"{said} {_ids_are('queries', queries)}")
+            log.warning(f"{said} Their pairs are skipped.")
+        if strict and (absent := list(dict.fromkeys(named[known[:, 0] & ~known[:, 1], 1]))):
+            raise InputError(
+                f"{self.name} names answers that aren't in the gallery: {listed(absent, 3)}. "
+                f"{_ids_are('gallery', gallery)} Correct those pairs, or remove them."
+            )
+        pairs = np.unique(pairs[known.all(1)], axis=0)
+        return Truth(of_queries, of_gallery, pairs, queries is gallery)
+
+
+def _by_rows(queries: Split, gallery: Split) -> Truth:
+    if queries is gallery:
+        raise InputError("--truth rows needs --query, as a row can't find itself. Add --query.")
+    if len(queries) != len(gallery):
+        raise InputError(
+            f"--truth rows pairs row i with row i, but there are {len(queries):,} queries and "
+            f"{len(gallery):,} gallery rows. Give a file of pairs, or `labels`."
+        )
+    ours, theirs = ([] if s.ids is None else s.ids.tolist() for s in (queries, gallery))
+    if ours != theirs and set(ours) == set(theirs):
+        log.warning(
+            "The queries and the gallery have the same ids in another order, and --truth rows "
+            "goes by the order. To pair equal ids, give a file of pairs."
+        )
+    rows = np.arange(len(queries))
+    return Truth(rows, rows, np.column_stack([rows, rows]), False)
+
+
+def _by_labels(queries: Split, gallery: Split) -> Truth:
+    for name, split in (("gallery has", gallery), ("queries have", queries)):
+        if split.labels is None:
+            raise InputError(
+                f"--truth labels needs labels, and the {name} none. Add them to the file, or give "
+                "a file of pairs."
+            )
+    same = pd.Index(gallery.classes).get_indexer(pd.Index(queries.classes))
+    shared = np.flatnonzero((same >= 0) & (queries.classes != "-1"))  # −1 is for no label
+    pairs = np.column_stack([shared, same[shared]])
+    return Truth(queries.codes, gallery.codes, pairs, queries is gallery)
+
+
+def _groups(split: Split) -> tuple[np.ndarray, pd.Index]:
+    """Rows that share an id are right together."""
+    codes, ids = pd.factorize(pd.Index(split.row_ids).str.strip())
+    return codes, ids
+
+
+def _find(ids: pd.Index, cells: np.ndarray) -> np.ndarray:
+    found = ids.get_indexer(pd.Index(cells))
+    # Our own CSV files put an apostrophe before an id that a spreadsheet would run.
+    missing = np.flatnonzero(found < 0)
+    found[missing] = ids.get_indexer(pd.Index([cell.removeprefix("'") for cell in cells[missing]]))
+    return found
+
+
+def _ids_are(what: str, split: Split) -> str:
+    if split.ids is None:
+        return f"With no ids in the {what}, give row numbers from 0 to {len(split) - 1}."
+    return f"Ids in the {what} look like {listed(map(repr, split.ids[:2].tolist()))}."
+
+
+def _two_columns(name: str, rows: list[list[str]], queries: pd.Index, ids: pd.Index) -> np.ndarray:
+    """(pairs, 2) ids, from a table of pairs or of relevance judgements, as BEIR and TREC have."""
+    first = rows[0] if rows else []
+    trec = len(first) == 4 and all(len(row) == 4 and row[1] in ("0", "Q0") for row in rows)
+    header: list[str] = []
+    if trec:
+        header, rows = ["query", "id", "relevance"], [[row[0], *row[2:]] for row in rows]
+    elif not any(cell in queries or cell in ids or cell.isdecimal() for cell in first):
+        header, rows = [cell.lower() for cell in first], rows[1:]
+    if header and not header[0]:  # pandas's index
+        header, rows = header[1:], [row[1:] for row in rows]
+    graded = len(header) == 3 and header[2] in _RELEVANCE
+    for row in [header] * bool(header) + rows:
+        if len(row) != 2 + graded or not all(row):
+            raise InputError(
+                f"{name} has the line '{','.join(row)}'. Each line needs a query's id and one "
+                "right gallery id. A third column has to be headed `relevance` or `score`."
+            )
+    if graded:
+        grades = pd.to_numeric(pd.Series([row[2].replace(",", ".") for row in rows]), "coerce")
+        if grades.isna().any():
+            raise InputError(
+                f"{name} has the {header[2]} '{rows[grades.isna().argmax()][2]}'. Give a number, "
+                "above 0 for a right answer."
+            )
+        rows = [row[:2] for row, grade in zip(rows, grades, strict=True) if grade > 0]
+    if not rows:
+        raise InputError(f"{name} holds no right answer. Give one pair of ids on each line.")
+    swapped = bool(header) and "quer" in header[1] and "quer" not in header[0]
+    return np.array(rows, object)[:, :: -1 if swapped else 1]
+
+
+def _from_python(truth: Any) -> list[list[str]]:
+    """From a DataFrame, pairs, or a mapping from a query's id to one gallery id or several."""
+
+    def several(value: Any) -> list[Any]:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        return (
+            list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        )
+
+    header = ["query id", "gallery id"]
+    if isinstance(truth, pd.DataFrame):
+        named = all(isinstance(column, str) for column in truth.columns)
+        header, rows = list(truth.columns) if named else header, truth.astype(object).to_numpy()
+    elif isinstance(truth, Mapping):
+        rows = [(query, one) for query, answers in truth.items() for one in several(answers)]
+    else:
+        rows = several(to_numpy(truth) if hasattr(truth, "detach") else truth)
+    table = [[str(cell).strip() for cell in several(row)] for row in rows]
+    if any(len(row) != len(header) for row in table):
+        raise InputError(
+            "truth must be 'rows', 'labels', a file, pairs (query id, gallery id), or a mapping "
+            "such as dict(enumerate(answers)). Give one of those."
+        )
+    return [header, *table]
