@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,20 +22,13 @@ def read_rows(path: Path, separators: str = "\t;,| ") -> list[list[str]]:
             text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             raise InputError(
-                f"{path} is damaged, or not this kind of file: it isn't UTF-8 text. "
+                f"{path} is neither UTF-8 text nor another kind of file that hubless reads. "
                 "If it is a table, save it as 'CSV UTF-8'."
             ) from error
+        csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))  # a cell may hold a vector
         lines = [line for line in text.split("\n") if line.strip(separators + '"')]
-        # The separator is the first that cuts most lines. A comma may be a decimal mark.
-        sample = lines[:50]
-        separator = next(
-            (
-                s
-                for s in separators
-                if 2 * sum(len(row) > 1 for row in csv.reader(sample, delimiter=s)) > len(sample)
-            ),
-            separators[0],
-        )
+        # The separator is the first that cuts most rows. A comma may be a decimal mark.
+        separator = next((s for s in separators if _cuts_most(lines, s)), separators[0])
         rows = []
         for cells in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True):
             row = [cell.strip() for cell in cells]
@@ -47,6 +41,11 @@ def read_rows(path: Path, separators: str = "\t;,| ") -> list[list[str]]:
     width = Counter(len(row) for row in rows).most_common(1)[0][0]
     start = next(i for i, row in enumerate(rows) if len(row) >= min(width, 2))
     return rows[start:]
+
+
+def _cuts_most(lines: list[str], separator: str) -> bool:
+    sample = list(islice(csv.reader(lines, delimiter=separator), 50))
+    return 2 * sum(len(row) > 1 for row in sample) > len(sample)
 
 
 def as_text(value: object) -> object:

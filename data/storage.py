@@ -146,7 +146,7 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def check_version(path: Path, found: object, newest: int) -> None:
+def check_version(path: Path | str, found: object, newest: int) -> None:
     if not isinstance(found, int | np.integer) or not 1 <= found <= newest:
         raise InputError(
             f"{path} has format version {found}, and this hubless reads up to {newest}. "

@@ -55,8 +55,8 @@ class Split:
     def _encoded(self) -> tuple[np.ndarray, np.ndarray]:
         if self.labels is None:
             raise InputError(
-                "These features have no labels, so only `hubness` and `predict` can use them. "
-                "Add labels to the file, or name a labels file with --labels."
+                "These features have no labels. Add them to the file, or name a labels file "
+                "with --labels."
             )
         return encode_labels(self.labels)
 
@@ -92,6 +92,14 @@ class FeatureSet:
     name: str = "features"
     method: dict[str, Any] | None = None  # what `fit` chose, as JSON
     files: tuple[Path, ...] = ()  # all that was read to make it, labels included
+    columns: tuple[str, ...] | None = None  # the features' names, where a table gave them any
+    reading: str = ""  # what was inferred in reading it, in one line
+
+    @property
+    def size(self) -> int | None:
+        """D, unless nothing was loaded."""
+        sizes = [split.features.shape[1] for split in self.splits.values()]
+        return sizes[0] if sizes else None if self.train_mean is None else len(self.train_mean)
 
     def __getitem__(self, split: str) -> Split:
         if (key := split_name(split)) not in self.splits:
@@ -135,23 +143,33 @@ def to_numpy(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in a half type
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    return np.asarray(values)
+    array = np.asarray(values)
+    if isinstance(values, list | tuple) and array.ndim == 1:
+        # NumPy would turn NaN among names into text, and round 64-bit numbers of both signs.
+        kinds = set(map(type, values))
+        if (array.dtype.kind == "U" and float in kinds) or (array.dtype == float and kinds == {int}):
+            return np.array(values, object)
+    return array
+
+
+def to_matrix(features: Any) -> np.ndarray:
+    try:
+        return to_numpy(features)
+    except ValueError as error:
+        raise InputError("The feature vectors differ in length. Give each D values.") from error
 
 
 def make_split(
     features: Any, labels: Any = None, ids: Any = None, support: Any = None, double: bool = False
 ) -> Split:
     """A checked split. Feature maps are flattened, and `double` keeps float64 as it is."""
-    try:
-        matrix = to_numpy(features)
-    except ValueError as error:
-        raise InputError("The feature vectors differ in length. Give each D values.") from error
+    matrix = to_matrix(features)
     if matrix.ndim < 2 or not matrix.size or matrix.dtype.kind not in "fiub":
         raise InputError(
             f"Features must be numbers of shape (n, D), and these are {matrix.dtype} of shape "
             f"{matrix.shape}. Give one row for each image."
         )
-    dtype = np.float64 if double and matrix.dtype == np.float64 else np.float32
+    dtype = np.float64 if double and matrix.dtype.kind == "f" and matrix.itemsize >= 8 else np.float32
     with np.errstate(over="ignore"):
         matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1), dtype)
     finite = np.concatenate([np.isfinite(matrix[b]).all(1) for b in row_blocks(*matrix.shape)])
@@ -163,13 +181,14 @@ def make_split(
     count = len(matrix)
     return Split(
         matrix,
-        None if labels is None else _column(labels, count, "labels"),
-        None if ids is None else _column(ids, count, "ids").astype(str),
-        None if support is None else _column(support, count, "support marks").astype(bool),
+        None if labels is None else as_column(labels, count, "labels"),
+        None if ids is None else as_column(ids, count, "ids").astype(str),
+        None if support is None else as_column(support, count, "support marks").astype(bool),
     )
 
 
-def _column(values: Any, count: int, what: str) -> np.ndarray:
+def as_column(values: Any, count: int, what: str) -> np.ndarray:
+    """(count,) whole numbers or text, none of them missing."""
     column = to_numpy(values)
     if column.shape not in ((count,), (count, 1), (1, count)):
         raise InputError(
@@ -177,15 +196,25 @@ def _column(values: Any, count: int, what: str) -> np.ndarray:
             "Give one for each row."
         )
     column = column.ravel()
-    if column.dtype.kind in "OS":
-        # None stands for a missing value, and NaN is the value that differs from itself.
-        items = ["" if item is None or item != item else item for item in column.tolist()]
-        column = np.array([i.decode() if isinstance(i, bytes) else str(i) for i in items])
+    if column.dtype.kind in "OST":
+        column = np.array(list(map(_as_text, column.tolist())))
     missing = ~np.isfinite(column) if column.dtype.kind == "f" else column == ""
     if missing.any():
-        raise InputError(
-            f"The {what} of rows {listed(np.flatnonzero(missing))} are missing. "
-            "Fill them in, or remove the rows."
-        )
-    whole = column.dtype.kind == "f" and (column == column.round()).all()
-    return column.astype(np.int64) if whole or column.dtype.kind in "iu" else column
+        raise missing_error(what, missing)
+    whole = column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column % 1).any())
+    fits = whole and int(column.min()) >= -(2**63) and int(column.max()) < 2**63
+    return column.astype(np.int64) if fits else column
+
+
+def _as_text(item: Any) -> str:
+    """Empty for None, NaN, and the NA and NaT of pandas."""
+    if isinstance(item, str | bytes):
+        return item.decode(errors="backslashreplace") if isinstance(item, bytes) else item
+    return "" if str(item) in ("None", "nan", "<NA>", "NaT") else str(item)
+
+
+def missing_error(what: str, missing: np.ndarray, how: str = "") -> InputError:
+    return InputError(
+        f"The {what} of rows {listed(np.flatnonzero(missing))} are missing{how}. "
+        "Fill them in, or remove the rows."
+    )

@@ -9,12 +9,18 @@ import numpy as np
 
 from ..errors import InputError, listed, log
 from ..splits import SPLITS, split_name
-from ..storage import file_fingerprint
 from . import hdf5
-from .discovery import FeatureFiles, find_feature_sets, labels_file
-from .featureset import FeatureSet, Split, make_split, mean_of
-from .formats import read_file
-from .formats.layouts import UNSTATED, Hints
+from .assembly import Need, combined, load_set
+from .containers.contents import Contents, flatten
+from .containers.tables import from_frame
+from .discovery import FeatureFiles, find_feature_sets
+from .featureset import FeatureSet, Split, make_split, mean_of, to_matrix
+from .hints import HOMES, SECONDARY, Hints
+from .matching import matched, warn_of_test_mean
+from .member import Place, settle
+from .roles import interpret
+from .roles.labels import checked, unlabelled
+from .roles.reading import UNSTATED, Block, Reading
 
 
 def load_features(
@@ -23,28 +29,39 @@ def load_features(
     split: str | Sequence[str] = SPLITS,
     labels: str | Path | None = None,
     class_split: str | None = None,
+    key: str | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> FeatureSet:
     """Read a feature file of any format that `hubless import` reads, with its sibling files.
 
     `result["test"]` has the arrays `features`, `labels` and `ids`. `split` limits what is kept in
-    memory, `labels` names the labels file of a bare array, and `class_split` says how the
-    classes of a (classes, images, D) tensor divide, as in "64,16,20" or "mini".
+    memory, `labels` names a labels file, and `class_split` says how the classes of a (classes,
+    images, D) tensor divide, as in "64,16,20" or "mini". `key` names the array that holds the
+    features, and `columns` a table's columns; both take `labels=NAME` as a further item.
     """
     wanted = [split_name(name) for name in ([split] if isinstance(split, str) else split)]
-    return load_set(one_set(path), Hints(Path(labels) if labels else None, class_split), wanted)
+    hints = Hints(Path(labels) if labels else None, class_split, key, columns)
+    return announced(load_set(one_set(path), hints, Need(wanted)))
 
 
-def import_files(paths: Sequence[str], hints: Hints, out: Path) -> FeatureSet:
-    """Write the files, and their siblings, as one feature file."""
-    sets = find_feature_sets(paths)
-    roles = {path: role for files in sets for path, role in files.roles.items()}
-    if out.resolve() in (path.resolve() for path in roles):
-        raise InputError(f"--out would overwrite the input {out}. Choose another name.")
-    features = load_set(FeatureFiles(sets[0].name, roles), hints, SPLITS)
-    origins = {path.name: file_fingerprint(path) for path in roles}
-    features = replace(features, provenance=features.provenance | {"imported_from": origins})
-    hdf5.write(out, features)
+def announced(features: FeatureSet) -> FeatureSet:
+    """For a set that was loaded in no role, and so keeps all of its rows."""
+    if features.reading:
+        log.info(features.reading)
+    warn_of_test_mean(features, features)
+    for name, rows in features.splits.items():
+        if (marked := unlabelled(rows.labels)) is not None:
+            log.warning(f"{marked.sum():,} {name} rows are labelled -1, which stands for no label.")
     return features
+
+
+def one_set(path: str | Path, plays: str | None = None) -> FeatureFiles:
+    sets = find_feature_sets([path], plays)
+    if len(sets) > 1:
+        raise InputError(
+            f"{path} holds several feature sets: {listed(s.name for s in sets)}. Name one."
+        )
+    return sets[0]
 
 
 def load_role(
@@ -56,99 +73,100 @@ def load_role(
     split: str | None = None,
     also: Collection[str] = (),
     like: FeatureSet | None = None,
+    mean: bool = True,
 ) -> FeatureSet:
-    """A path, an array, a (features, labels) pair or a loaded set, in a role."""
-    home = split_name(split) if split else "train" if role in ("base", "bank") else "test"
+    """A path, an array, a (features, labels) pair or a loaded set, in one of the roles of `HOMES`.
+
+    The role's rows come under `split`, or else under the role's usual split. The splits in `also`
+    are kept too, and the training mean unless it is waived. `like` is the set whose space these
+    features must share.
+    """
+    home = split_name(split) if split else HOMES[role]
+    mean = mean and role not in ("query", "bank")
+    hints = hints or Hints()
+    need = Need([home, *also], role, home, labels, like and like.columns, mean)
     if isinstance(source, str | Path):
-        hints = replace(hints or Hints(), labels=Path(labels)) if labels else hints or Hints()
-        files = one_set(source)
-        if Path(source).is_file():
-            files = FeatureFiles(Path(source).name, {Path(source).absolute(): home})
-        return load_set(files, hints, [home, *also])
+        source = one_set(source, home if home == HOMES[role] else None)
+    if isinstance(source, FeatureFiles):
+        features = load_set(source, hints, need)
+    else:
+        features = _from_memory(source, hints, need)
+    if features.reading:
+        log.info(features.reading)
+    if role == "base" and features.train_mean is None:
+        raise InputError(
+            f"--base {features.name} has no train split. Embed that too, or choose another of "
+            "its splits as in --key base=val."
+        )
+    if like:
+        features = matched(features, like, f"--{role}")
+    if role in ("scored", "gallery") or (like and role == "base"):
+        warn_of_test_mean(features, like or features)
+    return _without_unlabelled(features, need)
+
+
+def _from_memory(source: Any, hints: Hints, need: Need) -> FeatureSet:
+    name = "features" if need.role not in SECONDARY else str(need.role)
+    if isinstance(source, tuple) and len(source) in (2, 3) and np.ndim(source[0]) > 1:
+        source, need, ids = source[0], replace(need, labels=source[1]), (*source, None)[2]
+    else:
+        ids = None
+    asked = need.asked(hints)
+    place = Place(name, need.home, need.home, need.wanted, plays=True, needs_mean=need.mean)
     if isinstance(source, FeatureSet):
-        return source
-    parts = source if isinstance(source, tuple) else (source, labels)
-    rows = make_split(*parts, double=role != "base")
-    return FeatureSet({home: rows}, mean_of(rows.features) if home == "train" else None, name=role)
+        if asked.main and (asked.key or asked.columns or asked.class_split):
+            log.warning(f"{source.name} is loaded already, so its keys and columns can't be chosen.")
+        return _in_role(source, need, asked.labels)
+    if hasattr(source, "iloc") and source.ndim == 2:
+        found = interpret(Contents("memory", table=from_frame(source)), asked, "the DataFrame")
+        place = replace(place, name="the DataFrame")
+    elif isinstance(source, Mapping):
+        found = interpret(Contents("memory", dict(flatten(source))), asked, "the dictionary")
+        place = replace(place, name="the dictionary")
+    else:
+        if asked.main and (asked.key or asked.columns or asked.class_split):
+            log.warning("An array has no keys, columns or class split to choose.")
+        matrix = to_matrix(source.tolist() if hasattr(source, "iloc") else source)
+        if need.role == "base" and matrix.ndim == 1:
+            return FeatureSet({}, matrix.astype(np.float64), name=name)
+        found = Reading({UNSTATED: Block(matrix, ids=ids)})
+    member = settle(found, asked, place)
+    features = combined([member], member.held, need, name)
+    # Results are keyed by the provenance, which an array has none of.
+    return replace(features, provenance={}, reading=features.reading * (place.name != name))
 
 
-def one_set(path: str | Path) -> FeatureFiles:
-    sets = find_feature_sets([path])
-    if len(sets) > 1:
-        raise InputError(
-            f"{path} holds several feature sets: {listed(s.name for s in sets)}. Name one."
-        )
-    return sets[0]
+def _in_role(features: FeatureSet, need: Need, labels: Any) -> FeatureSet:
+    features = replace(features, reading="")
+    free = need.role != "scored" and need.home == HOMES[str(need.role)]
+    has_mean = need.role == "base" and features.train_mean is not None
+    if free and not has_mean and len(features.splits) == 1 and need.home not in features.splits:
+        [(stated, rows)] = features.splits.items()
+        mean = None if stated == "train" else features.train_mean
+        mean = mean_of(rows.features) if need.home == "train" else mean
+        features = replace(features, splits={need.home: rows}, train_mean=mean)
+    if labels:
+        rows = features[need.home]
+        column = checked(labels.for_rows((len(rows),), rows.ids, need.home)[0], len(rows))
+        features = replace(features, splits=features.splits | {need.home: replace(rows, labels=column)})
+    return features
 
 
-def load_set(files: FeatureFiles, hints: Hints, wanted: Collection[str]) -> FeatureSet:
-    """The wanted splits, and the training mean whether or not that split is wanted."""
-    splits: dict[str, Split] = {}
-    origins: dict[str, Path] = {}
-    whole = FeatureSet({})
-    sizes: dict[int, str] = {}
-    # Training files go first, so that one can be dropped before the next is loaded.
-    for path, role in sorted(files.roles.items(), key=lambda item: SPLITS.index(item[1])):
-        if role == "val" and "val" not in wanted and len(files.roles) > 1:
-            origins.setdefault(role, path)
+def _without_unlabelled(features: FeatureSet, need: Need) -> FeatureSet:
+    """Rows marked −1 leave where classes are scored. Elsewhere the rows stay, and the labels go."""
+    splits = dict(features.splits)
+    for name, rows in features.splits.items():
+        if name not in need.wanted or (marked := unlabelled(rows.labels)) is None:
             continue
-        part = _read_member(path, role, hints, wanted, alone=len(files.roles) == 1)
-        for name in part.provenance.get("splits", part.splits):
-            if origins.setdefault(name, path) != path:
-                raise InputError(
-                    f"{origins[name]} and {path} both hold a {name} split. Move one of them away."
-                )
-        sizes |= {split.features.shape[1]: path.name for split in part.splits.values()}
-        sizes |= {} if part.train_mean is None else {len(part.train_mean): path.name}
-        splits |= {name: split for name, split in part.splits.items() if name in wanted}
-        whole = _merged(whole, part, path)
-        del part
-    if len(sizes) > 1:
-        raise InputError(
-            f"{files.name} mixes feature sizes: {listed(f'{d} in {p}' for d, p in sizes.items())}. "
-            "Keep the files of different models in different folders."
-        )
-    if whole.train_mean is not None:
-        _check_mean(files.name, whole.train_mean, splits.get("test"))
-    provenance = whole.provenance | {"splits": [name for name in SPLITS if name in origins]}
-    ordered = {name: splits[name] for name in SPLITS if name in splits}
-    return replace(
-        whole, splits=ordered, provenance=provenance, name=files.name, files=tuple(files.roles)
-    )
-
-
-def _read_member(
-    path: Path, role: str, hints: Hints, wanted: Collection[str], alone: bool
-) -> FeatureSet:
-    given = hints.labels if alone or role == "test" else None
-    part = read_file(path, replace(hints, labels=given), wanted, labels_file(path))
-    splits = {role if name == UNSTATED else name: split for name, split in part.splits.items()}
-    if alone and UNSTATED in part.splits and role != "test":
-        log.info(f"By its name, {path.name} is a {role} split. Rename it if it isn't.")
-    if role != "test" and part.provenance.get("splits", list(part.splits)) == ["test"]:
-        log.warning(f"{path.name} is named like a {role} split, but says inside that it is test.")
-    mean = part.train_mean
-    if mean is None and "train" in splits:
-        mean = mean_of(splits["train"].features)
-    return replace(part, splits=splits, train_mean=mean)
-
-
-def _merged(whole: FeatureSet, part: FeatureSet, path: Path) -> FeatureSet:
-    for key in ("weights", "preprocess"):
-        if len({str(side.provenance[key]) for side in (whole, part) if key in side.provenance}) > 1:
-            raise InputError(f"{path} and its sibling files differ in their {key}. Separate them.")
-    mean = whole.train_mean if part.train_mean is None else part.train_mean
-    return FeatureSet(
-        {}, mean, part.head or whole.head, whole.provenance | part.provenance, method=part.method
-    )
-
-
-def _check_mean(name: str, mean: np.ndarray, test: Split | None) -> None:
-    if not np.isfinite(mean).all():
-        raise InputError(f"The training features of {name} hold NaN or infinity. Embed them again.")
-    # Some published code saves the novel features a second time as the base ones.
-    if test and np.array_equal(mean, mean_of(test.features)) and np.ptp(test.features, 0).any():
-        log.warning(f"The training mean of {name} equals its test mean, so `cl2n` sees test data.")
+        fact = f"{marked.sum():,} {name} rows of {features.name} are labelled -1, for no label"
+        if need.role in ("scored", "support") and name in (need.home, "val") and not marked.all():
+            log.warning(f"{fact}, and are left out. If -1 is a class, give it another number.")
+            splits[name] = rows.subset(np.flatnonzero(~marked))
+        else:
+            if need.role != "query" or not marked.all():
+                log.warning(f"{fact}. All the rows are used, without their labels.")
+            splits[name] = replace(rows, labels=None)
+    return replace(features, splits=splits)
 
 
 def save_features(
@@ -164,15 +182,28 @@ def save_features(
     `features` is an (n, D) array or tensor for one split, a mapping such as
     `{"train": (features, labels), "test": (features, labels)}`, or a loaded feature set.
     """
+    if isinstance(features, FeatureSet | Mapping) and (labels is not None or ids is not None):
+        raise InputError("`labels` and `ids` go with one array. Put them beside each split's own.")
     if not isinstance(features, FeatureSet):
         parts = features if isinstance(features, Mapping) else {split: (features, labels, ids)}
-        splits = {
-            split_name(name): make_split(*part) if isinstance(part, tuple) else make_split(part)
-            for name, part in parts.items()
-        }
+        splits: dict[str, Split] = {}
+        first = None
+        for name, part in parts.items():
+            values, given, names, support = (*_as_tuple(part), None, None, None)[:4]
+            if hasattr(values, "iloc"):  # a DataFrame, whose columns are read as a file's are
+                table = _from_memory(values, Hints(), Need(role="scored", labels=given))
+                if len(table.splits) > 1:
+                    raise InputError("Give each split as a DataFrame of its own.")
+                first = first or table
+                [rows] = matched(table, first, "every split").splits.values()
+                values, given, names = rows.features, rows.labels, rows.ids if names is None else names
+            splits[split_name(name)] = make_split(values, given, names, support)
         if len({part.features.shape[1] for part in splits.values()}) != 1:
             raise InputError("Give at least one split, and the same feature size in each.")
-        features = FeatureSet(
-            splits, mean_of(splits["train"].features) if "train" in splits else None
-        )
+        mean = mean_of(splits["train"].features) if "train" in splits else None
+        features = FeatureSet(splits, mean, columns=first and first.columns)
     hdf5.write(Path(path), features)
+
+
+def _as_tuple(part: Any) -> tuple[Any, ...]:
+    return part if isinstance(part, tuple) else (part,)

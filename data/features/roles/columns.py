@@ -1,0 +1,267 @@
+"""Roles for a table's columns: by what the user picked, by their names, and by their values."""
+
+import re
+import shlex
+from collections import Counter
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from ...errors import InputError, listed, log
+from ..containers.contents import loaded
+from ..containers.tables import Table
+from ..featureset import FeatureSet, to_numpy
+from ..hints import Picked
+from ..names import LABELS, NAMES, column_key, column_role, stem
+from .labels import by_rank, one_of, repeats, same_classes
+from .reading import UNSTATED, Asked, Block, Reading, not_found, two_readings
+
+# What pandas calls an index that was saved or reset.
+_INDEX = re.compile(r"|index|unnamed:_[\d.]+|__index_level_\d+__|level_\d+")
+_NUMBERING = re.compile(r"(.*[_.-])?(id|idx|index|row|no|nr|num|number|fold|sample|record|#)\.?")
+
+
+def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
+    """A table `in_memory` is what the caller means as features, in the order that they have."""
+    picked = asked.columns or asked.key
+    keys = list(map(column_key, table.names))
+    features = _selected(table, keys, picked) or _as_like(table, keys, asked.like)
+    parts = _named_parts(table, keys, picked, features, asked)
+    free = [i for i in range(len(keys)) if i not in (*features, *parts.values())]
+    free = [i for i in free if not _INDEX.fullmatch(keys[i]) and not _is_a_part(table, keys, i)]
+    parts |= _parts_by_value(table, keys, free, parts, asked)
+    free = [i for i in free if i not in parts.values()]
+    cells = {part: loaded(table.columns[i]) for part, i in parts.items()}
+    if not features:
+        features = _vector_column(table, keys, free)
+    if not features:
+        labels = cells.get("labels")
+        if asked.labels:
+            labels = asked.labels.for_rows((len(table.columns[0]),), cells.get("ids"), "test")[0]
+        features = _number_columns(table, keys, free, labels, asked, in_memory)
+    names = [table.names[i] for i in features]
+    if table.columns[features[0]].ndim > 1 and len(features) == 1:
+        matrix, columns = table.columns[features[0]], None
+    elif any(table.columns[i].ndim > 1 for i in features):
+        raise InputError(f"{picked.flag} names a column of vectors among others. Name it alone.")
+    else:
+        matrix, columns = table.numbers(features), _identities(table, keys, features)
+    support = cells.get("support")
+    if support is not None and support.dtype.kind in "OU":
+        support = np.array([str(cell).lower() in ("1", "1.0", "true", "yes") for cell in support])
+    block = Block(
+        matrix,
+        ", ".join(names) if len(names) < 5 else f"{names[0]}, {names[1]} … {names[-1]}",
+        cells.get("labels"),
+        f"[{table.names[parts['labels']]}]" if "labels" in parts else "",
+        cells.get("ids"),
+        support,
+        cells.get("split"),
+    )
+    taken = {*features, *parts.values()}
+    unused = [name or "the unnamed column" for i, name in enumerate(table.names) if i not in taken]
+    return Reading({UNSTATED: block}, unused=unused, facts=FeatureSet({}, columns=columns))
+
+
+def _identities(table: Table, keys: list[str], features: list[int]) -> tuple[str, ...] | None:
+    """The names by which another table's columns are matched to these."""
+    for names in (keys, table.names):
+        if table.headed and len({names[i] for i in features}) == len(features):
+            return tuple(names[i] for i in features)
+    return None
+
+
+def _find(table: Table, keys: list[str], name: str) -> list[int]:
+    exact = [i for i, theirs in enumerate(table.names) if theirs == name]
+    return exact or [i for i, key in enumerate(keys) if key == column_key(name)]
+
+
+def _selected(table: Table, keys: list[str], picked: Picked) -> list[int]:
+    """Names, patterns such as `f*`, and ranges such as `f0:f511`, which include both ends."""
+    others = {i for name in (picked.labels, picked.ids) if name for i in _find(table, keys, name)}
+    found: list[int] = []
+    for item in picked.features:
+        columns = _find(table, keys, item)
+        if not columns:
+            ends = [_find(table, keys, end) for end in item.split(":")]
+            if len(ends) == 2 and all(ends):
+                columns = list(range(ends[0][0], ends[1][-1] + 1))
+            else:
+                columns = [i for i, key in enumerate(keys) if fnmatchcase(key, column_key(item))]
+                columns = [i for i in columns if not column_role(keys[i]) and keys[i]]
+            columns = [i for i in columns if i not in others]
+        if not columns and picked.firm:
+            raise not_found(picked.flag, item, table.names)
+        if not columns:
+            return []
+        found += columns
+    return list(dict.fromkeys(found))
+
+
+def _as_like(table: Table, keys: list[str], like: tuple[str, ...] | None) -> list[int]:
+    """The other table's columns, unless this one has more of their kind: it is another model's."""
+    places = {key: i for i, key in enumerate(keys)}
+    if not like or not table.headed or len(places) < len(keys) or not places.keys() >= set(like):
+        return []
+    stems = set(map(stem, like))
+    if any(key and stem(key) in stems for key in places.keys() - set(like)):
+        return []
+    return [places[name] for name in like]
+
+
+def _is_a_part(table: Table, keys: list[str], column: int) -> bool:
+    return table.columns[column].ndim == 1 and column_role(keys[column]) is not None
+
+
+def _named_parts(
+    table: Table, keys: list[str], picked: Picked, features: list[int], asked: Asked
+) -> dict[str, int]:
+    parts = {}
+    for part in ("labels", "ids"):
+        if (name := getattr(picked, part)) and (found := _find(table, keys, name)):
+            parts[part] = found[0]
+        elif name and asked.main and not (part == "labels" and asked.labels):
+            raise not_found(picked.flag, name, table.names)
+    if parts.get("labels") in features:
+        raise InputError(f"{picked.flag} names {picked.labels} as a feature and as the labels.")
+    taken = {*features, *parts.values()}
+    named = [i for i in range(len(keys)) if i not in taken and _is_a_part(table, keys, i)]
+    for part in ("ids", "split", "support"):
+        if found := [i for name in NAMES[part] for i in named if keys[i] == name]:
+            parts.setdefault(part, found[0])
+    ranked = by_rank({str(i): keys[i] for i in named if column_role(keys[i]) == "labels"})
+    return _one_label_column(table, list(map(int, ranked)) * ("labels" not in parts), asked) | parts
+
+
+def _one_label_column(table: Table, columns: list[int], asked: Asked) -> dict[str, int]:
+    names = [table.names[i] for i in columns]
+    if len(set(names)) < len(names):
+        raise InputError(f"Two of its columns are called {names[0]}. Rename or remove one.")
+    try:
+        if columns:
+            cells = {shlex.quote(table.names[i]): table.columns[i] for i in columns}
+            one_of(cells, "--columns labels={}")
+    except InputError:
+        if asked.needs_labels:
+            raise
+        return {}
+    return {"labels": columns[0]} if columns else {}
+
+
+def _parts_by_value(
+    table: Table, keys: list[str], free: list[int], parts: dict[str, int], asked: Asked
+) -> dict[str, int]:
+    """Where no column is called `label`: text that repeats is labels, and other text is ids."""
+    if "labels" in parts:
+        return {}
+    plain = [i for i in free if table.columns[i].ndim == 1]
+    texts = [i for i in plain if not table.is_numeric(i) and any(map(str, loaded(table.columns[i])))]
+    named = [i for i in plain if LABELS.search(keys[i]) and not re.search(r"\d", keys[i])]
+    named = [i for i in named if i in texts or _is_whole(table.numbers([i]))]
+    named = [i for i in named if keys[i] != "y" or "x" not in keys]
+    labels = named or [i for i in texts if repeats(table.columns[i])]
+    if not labels and asked.role == "support" and not asked.labels:
+        labels = texts  # a single example of each class repeats no label
+    ids = [i for i in texts if i not in labels and not repeats(table.columns[i])]
+    found = {"ids": ids[0]} if len(ids) == 1 and "ids" not in parts else {}
+    return found | _one_label_column(table, labels, asked)
+
+
+def _vector_column(table: Table, keys: list[str], free: list[int]) -> list[int]:
+    found = [i for i in free if table.columns[i].ndim > 1 and table.columns[i].dtype.kind in "fiub"]
+    found = [i for i in found if keys[i] in (*NAMES["features"], "x", "data")] or found
+    if len(found) > 1:
+        shapes = {table.names[i]: table.columns[i].shape for i in found}
+        raise two_readings(
+            "It", [(f"features {n} {s}", f"--columns {shlex.quote(n)}") for n, s in shapes.items()]
+        )
+    return found
+
+
+def _number_columns(
+    table: Table, keys: list[str], free: list[int], labels: object, asked: Asked, in_memory: bool
+) -> list[int]:
+    stems = Counter(stem(keys[i]) for i in free if table.is_numeric(i))
+    common, count = stems.most_common(1)[0] if stems else ("", 0)
+    # A numbered column is a feature even if it is all typing errors, so that they are reported.
+    family = {i for i in free if table.headed and count > 1 and stem(keys[i]) == common}
+    columns = [i for i in free if i in family or table.is_numeric(i)]
+    if not columns:
+        raise InputError(f"It has no columns of numbers, only {listed(table.names)}. Add them.")
+    values = dict(zip(columns, table.numbers(columns).T, strict=True))
+    whole = [i for i in columns if _is_whole(values[i][:32]) and _is_whole(values[i])]
+    rare = 2 * len(whole) <= len(columns)  # among counts or pixels, whole numbers tell nothing
+    doubtful = []
+    for i in (i for i in whole if rare or (table.headed and i not in family)):
+        if cause := _bookkeeping(keys[i], values[i], labels, i in family):
+            log.warning(f"The column {table.names[i]} {cause}, so it is no feature.")
+            columns.remove(i)
+        elif table.headed and i not in family and _may_number_rows(keys[i], values[i], rare):
+            doubtful.append(i)
+    if not table.headed and labels is None and (rare or asked.needs_labels):
+        _check_edges(table, [i for i in whole if i in columns and np.ptp(values[i])], columns)
+    if family and not in_memory:
+        doubtful = [i for i in columns if i not in family]
+    if doubtful or not columns:
+        raise _doubt(table, columns, doubtful, bool(family), labels is not None)
+    if family and not in_memory:  # by number, as a file's columns may have been sorted as text
+        columns.sort(key=lambda i: list(map(int, re.findall(r"\d+", keys[i]))))
+    return columns
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.round(values)).all())
+
+
+def _bookkeeping(key: str, values: np.ndarray, labels: object, numbered: bool) -> str | None:
+    """Why a column of whole numbers can't be a feature. Few rows may look so by chance."""
+    rows, distinct = len(values), len(np.unique(values))
+    steps = np.diff(values.astype(np.float64))
+    named = not numbered and _NUMBERING.fullmatch(key)
+    if rows >= 10 and ((steps == 1).mean() > 0.9 or distinct == rows == np.ptp(values + 0.0) + 1):
+        return "counts the rows"
+    if distinct == rows and (named or (rows >= 4 and values[0] in (0, 1) and (steps == 1).all())):
+        return "counts the rows"
+    if labels is not None and to_numpy(labels).size == rows and distinct > 1:
+        telling = rows >= max(6, 2 * distinct) or named or LABELS.search(key)
+        if telling and same_classes(values, labels):
+            return "repeats the labels"
+    return None
+
+
+def _may_number_rows(key: str, values: np.ndarray, rare: bool) -> bool:
+    unique = len(values) >= 20 and not repeats(values)
+    labelling = LABELS.search(key) and key != "y"
+    rising = (values[1:] > values[:-1]).all()
+    return bool(_NUMBERING.fullmatch(key) or labelling or (unique and (rare or rising)))
+
+
+def _check_edges(table: Table, whole: list[int], columns: list[int]) -> None:
+    if edges := [table.names[i] for i in dict.fromkeys((columns[0], columns[-1])) if i in whole]:
+        readings = [(f"column {name} holds the labels", f"--columns labels={name}") for name in edges]
+        every = f"--columns {_spelling(table, columns)}"
+        raise two_readings("It has no header, so it", [*readings, ("all are features", every)])
+
+
+def _doubt(
+    table: Table, columns: list[int], doubtful: list[int], numbered: bool, labelled: bool
+) -> InputError:
+    if not (rest := [i for i in columns if i not in doubtful]):
+        return InputError("No column looks like a feature. Name them with --columns.")
+    names = listed(table.names[i] for i in doubtful)
+    cause = "aren't named like the other features" if numbered else "may only number rows or groups"
+    readings = [
+        ("they are left out", f"--columns {_spelling(table, rest)}"),
+        ("they are features", f"--columns {_spelling(table, columns)}"),
+    ]
+    if not labelled:
+        first = shlex.quote(table.names[doubtful[0]])
+        readings += [(f"{first} holds the labels", f"{readings[0][1]},labels={first}")]
+    return two_readings(f"The columns {names} {cause}, so it", readings)
+
+
+def _spelling(table: Table, columns: list[int]) -> str:
+    """As --columns takes them, with runs as ranges."""
+    runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
+    ends = [dict.fromkeys((table.names[run[0]], table.names[run[-1]])) for run in runs]
+    return shlex.quote(",".join(map(":".join, ends)))
