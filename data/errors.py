@@ -75,6 +75,22 @@ def reading(path: Path | str, kind: str) -> Iterator[None]:
 
 
 @contextmanager
+def once(said: set[str]) -> Iterator[None]:
+    """Hold back the messages in `said`, and add the others to it."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.filters.insert(0, is_new)  # before a worker's, which keeps every message that it sees
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@contextmanager
 def concerning(name: object) -> Iterator[None]:
     """Say which input a mistake belongs to."""
     try:

@@ -82,10 +82,9 @@ def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> Fea
         held |= member.held
     labels = hints.labels if need.labels is None and need.role not in SECONDARY else need.labels
     read = [*files.roles, *([Path(labels)] if isinstance(labels, str | Path) else [])]
-    return replace(
-        combined(list(members.values()), held, need, files.name),
-        files=(*read, *(path for member in members.values() for path in member.features.files)),
-    )
+    read += [path for member in members.values() for path in member.features.files]
+    features = combined(list(members.values()), held, need, files.name)
+    return replace(features, files=tuple(dict.fromkeys(read)))
 
 
 def _member(

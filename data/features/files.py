@@ -45,14 +45,18 @@ def load_features(
 
 
 def announced(features: FeatureSet) -> FeatureSet:
-    """For a set that was loaded in no role, and so keeps all of its rows."""
     if features.reading:
         log.info(features.reading)
+    note_oddities(features)
+    return features
+
+
+def note_oddities(features: FeatureSet) -> None:
+    """Of a set that was loaded in no role, and so keeps all of its rows."""
     warn_of_test_mean(features, features)
     for name, rows in features.splits.items():
         if (marked := unlabelled(rows.labels)) is not None:
             log.warning(f"{marked.sum():,} {name} rows are labelled -1, which stands for no label.")
-    return features
 
 
 def one_set(path: str | Path, plays: str | None = None) -> FeatureFiles:
@@ -93,7 +97,7 @@ def load_role(
         features = _from_memory(source, hints, need)
     if features.reading:
         log.info(features.reading)
-    if role == "base" and features.train_mean is None:
+    if role == "base" and features.train_mean is None and not _holds(features, "val"):
         raise InputError(
             f"--base {features.name} has no train split. Embed that too, or choose another of "
             "its splits as in --key base=val."
@@ -103,6 +107,10 @@ def load_role(
     if role in ("scored", "gallery") or (like and role == "base"):
         warn_of_test_mean(features, like or features)
     return _without_unlabelled(features, need)
+
+
+def _holds(features: FeatureSet, split: str) -> bool:
+    return split in features.provenance.get("splits", features.splits)
 
 
 def _from_memory(source: Any, hints: Hints, need: Need) -> FeatureSet:

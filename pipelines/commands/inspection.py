@@ -1,16 +1,16 @@
 """`info` and `import`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ...data.errors import InputError
+from ...data.errors import InputError, log
 from . import options as o
 
 if TYPE_CHECKING:
     from ...data.features.featureset import FeatureSet
+    from ...data.features.hints import Hints
 
 
 def _class_sizes(labels: Any) -> list[str]:
@@ -50,6 +50,35 @@ def _facts(title: str, facts: dict[str, Any]) -> None:
     printing.table(title, ["name", "value"], lines("", facts), left=2)
 
 
+def _describe_files(path: str, hints: "Hints") -> None:
+    """One bad file in a folder hides no other."""
+    from ...analyze.inputs.parallel import raise_errors
+    from ...data.features.assembly import load_set
+    from ...data.features.discovery import find_feature_sets
+    from ...data.features.files import note_oddities
+
+    errors = []
+    for files in find_feature_sets([path]):
+        try:
+            features = load_set(files, hints)
+        except InputError as error:
+            errors.append(error)
+            continue
+        if features.reading:
+            print(features.reading)
+        note_oddities(features)
+        if len(files.named) == 1 and files.roles[files.named[0]] != "test" and features.reading:
+            print(f"Named alone to a command, {files.named[0].name} plays the role that it is given.")
+        describe_splits(features.name, features)
+        facts = {
+            "files": list(map(str, features.files)),
+            "training mean": features.train_mean is not None,
+        }
+        stored = {"head": features.head and features.head.as_json(), "fitted": features.method}
+        _facts("Origin", facts | features.provenance | stored)
+    raise_errors(errors)
+
+
 def info(
     path: Annotated[str | None, Argument(metavar="[FEATURES|RUN_DIR]")] = None,
     dataset: Annotated[
@@ -58,48 +87,43 @@ def info(
     data: o.Data = None,
     labels: o.Labels = None,
     class_split: o.ClassSplit = None,
+    key: o.Key = None,
+    columns: o.Columns = None,
     download: o.Download = False,
     skip_unreadable: o.SkipUnreadable = False,
 ) -> None:
     """What a feature file, a run or a data set holds, and where it came from."""
-    from ...data.errors import reading
-    from ...data.features.discovery import find_feature_sets
-    from ...data.features.files import load_set
-    from ...data.features.formats.layouts import Hints
+    from ...data.features.hints import Hints
     from ...data.images.dataset import DataSpec, open_dataset
-    from ...data.splits import SPLITS
     from ...extract import runfolder
     from .. import printing
-    from ..planning.steps import PLAN, status
+    from ..planning.steps import PLAN, read_plan, status
 
     if (path is None) == (dataset is None):
         raise InputError("Give either a path, or --dataset.")
+    folder, hints = Path(path or ""), Hints(labels, class_split, key, columns)
+    is_training, is_run = ((folder / name).is_file() for name in (runfolder.RUN, PLAN))
+    if hints != Hints() and (dataset is not None or is_training or is_run):
+        log.warning("--labels, --class-split, --key and --columns apply only to feature files.")
+    if dataset is None and (data or download or skip_unreadable):
+        log.warning("--data, --download and --skip-unreadable apply only to a --dataset.")
     if dataset is not None:
         images = open_dataset(DataSpec(dataset, data, download, skip_unreadable))
         rows = [[n, f"{len(s):,}", *_class_sizes(s.labels)] for n, s in images.splits.items()]
         printing.table(images.name, ["split", "images", "classes", "class size"], rows)
         _facts("Origin", images.provenance())
-    elif (Path(str(path)) / runfolder.RUN).is_file():
-        run = runfolder.read_run(Path(str(path)))
+    elif is_training:
+        run = runfolder.read_run(folder)
         _facts(f"{path}: {'a finished' if 'selected' in run else 'an unfinished'} training", run)
-    elif (plan_file := Path(str(path)) / PLAN).is_file():
-        with reading(plan_file, "a run's plan"):
-            plan = json.loads(plan_file.read_text(encoding="utf-8"))
-        rows = [[name, status(plan_file.parent / name)] for name in plan["steps"]]
+    elif is_run:
+        plan = read_plan(folder)
+        rows = [[name, status(folder / name)] for name in plan["steps"]]
         title = " ".join(
             [f"{path}: recipe {plan['recipe']} on {plan['dataset']}", *plan["overrides"]]
         )
         printing.table(title, ["step", "status"], rows, left=2)
     else:
-        for files in find_feature_sets([str(path)]):
-            features = load_set(files, Hints(labels, class_split), SPLITS)
-            describe_splits(features.name, features)
-            facts = {
-                "files": list(map(str, files.roles)),
-                "training mean": features.train_mean is not None,
-            }
-            head = features.head and features.head.as_json()
-            _facts("Origin", facts | features.provenance | {"head": head})
+        _describe_files(str(path), hints)
 
 
 def import_(
@@ -107,9 +131,16 @@ def import_(
     out: Annotated[Path, Option(metavar="FILE.h5", help="The feature file to write.")],
     labels: o.Labels = None,
     class_split: o.ClassSplit = None,
+    key: o.Key = None,
+    columns: o.Columns = None,
+    join: Annotated[
+        bool,
+        Option("--join", help="Put several networks' features of the same images side by side."),
+    ] = False,
 ) -> None:
-    """Convert other projects' feature files into one of ours."""
-    from ...data.features.files import import_files
-    from ...data.features.formats.layouts import Hints
+    """Convert other projects' feature files into one of ours, or join several networks'."""
+    from ...data.features.hints import Hints
+    from ...data.features.importing import import_files
 
-    describe_splits(f"Wrote {out}", import_files(files, Hints(labels, class_split), out))
+    features = import_files(files, Hints(labels, class_split, key, columns), out, join)
+    describe_splits(f"Wrote {out}", features)
