@@ -77,7 +77,9 @@ def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> Fea
             if origins.setdefault(name, path) != path:
                 raise _both_hold(name, origins[name], path, need)
         if split not in member.held:
-            log.warning(f"{path.name} is named like a {split} split, but says inside that it isn't.")
+            log.warning(
+                f"{path.name} is named like a {split} split, but says inside that it isn't."
+            )
         members[path] = member
         held |= member.held
     labels = hints.labels if need.labels is None and need.role not in SECONDARY else need.labels
@@ -150,7 +152,9 @@ def combined(members: list[Member], held: dict[str, str], need: Need, name: str)
     if mean is not None and "train" not in held:
         said.append(f"training mean {mean.shape}")
     # Of our own file, only the choice of a split for a role is worth a line.
-    inferred = len(members) > 1 or members[0].inferred or (role in ("support", "query") and len(held) > 1)
+    inferred = (
+        len(members) > 1 or members[0].inferred or (role in ("support", "query") and len(held) > 1)
+    )
     return replace(
         parts[0],
         splits={split: splits[split] for split in SPLITS if split in splits},

@@ -73,7 +73,9 @@ class FeatureFiles:
 def _named_split(path: Path) -> tuple[str, str] | None:
     """The split that the file's name or folder gives, and the name with that word blanked."""
     if word := split_word(path.name):
-        return SPLIT_WORDS[word[0].lower()], f"{path.name[: word.start()]}*{path.name[word.end() :]}"
+        return SPLIT_WORDS[
+            word[0].lower()
+        ], f"{path.name[: word.start()]}*{path.name[word.end() :]}"
     split = split_of(path.parent.name)
     return (split, "") if split else None
 

@@ -147,7 +147,9 @@ def to_numpy(values: Any) -> np.ndarray:
     if isinstance(values, list | tuple) and array.ndim == 1:
         # NumPy would turn NaN among names into text, and round 64-bit numbers of both signs.
         kinds = set(map(type, values))
-        if (array.dtype.kind == "U" and float in kinds) or (array.dtype == float and kinds == {int}):
+        if (array.dtype.kind == "U" and float in kinds) or (
+            array.dtype == float and kinds == {int}
+        ):
             return np.array(values, object)
     return array
 
@@ -169,7 +171,9 @@ def make_split(
             f"Features must be numbers of shape (n, D), and these are {matrix.dtype} of shape "
             f"{matrix.shape}. Give one row for each image."
         )
-    dtype = np.float64 if double and matrix.dtype.kind == "f" and matrix.itemsize >= 8 else np.float32
+    dtype = (
+        np.float64 if double and matrix.dtype.kind == "f" and matrix.itemsize >= 8 else np.float32
+    )
     with np.errstate(over="ignore"):
         matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1), dtype)
     finite = np.concatenate([np.isfinite(matrix[b]).all(1) for b in row_blocks(*matrix.shape)])

@@ -123,7 +123,9 @@ def _from_memory(source: Any, hints: Hints, need: Need) -> FeatureSet:
     place = Place(name, need.home, need.home, need.wanted, plays=True, needs_mean=need.mean)
     if isinstance(source, FeatureSet):
         if asked.main and (asked.key or asked.columns or asked.class_split):
-            log.warning(f"{source.name} is loaded already, so its keys and columns can't be chosen.")
+            log.warning(
+                f"{source.name} is loaded already, so its keys and columns can't be chosen."
+            )
         return _in_role(source, need, asked.labels)
     if hasattr(source, "iloc") and source.ndim == 2:
         found = interpret(Contents("memory", table=from_frame(source)), asked, "the DataFrame")
@@ -156,7 +158,9 @@ def _in_role(features: FeatureSet, need: Need, labels: Any) -> FeatureSet:
     if labels:
         rows = features[need.home]
         column = checked(labels.for_rows((len(rows),), rows.ids, need.home)[0], len(rows))
-        features = replace(features, splits=features.splits | {need.home: replace(rows, labels=column)})
+        features = replace(
+            features, splits=features.splits | {need.home: replace(rows, labels=column)}
+        )
     return features
 
 
@@ -204,7 +208,11 @@ def save_features(
                     raise InputError("Give each split as a DataFrame of its own.")
                 first = first or table
                 [rows] = matched(table, first, "every split").splits.values()
-                values, given, names = rows.features, rows.labels, rows.ids if names is None else names
+                values, given, names = (
+                    rows.features,
+                    rows.labels,
+                    rows.ids if names is None else names,
+                )
             splits[split_name(name)] = make_split(values, given, names, support)
         if len({part.features.shape[1] for part in splits.values()}) != 1:
             raise InputError("Give at least one split, and the same feature size in each.")

@@ -81,6 +81,8 @@ def _store(group: h5py.Group, name: str, values: np.ndarray) -> None:
         values = np.char.encode(values, "utf-8", "backslashreplace")
         values = values.astype(h5py.string_dtype("utf-8", values.itemsize))
     rows = min(len(values), max(1, (1 << 20) // values[:1].nbytes))
-    item = group.create_dataset(name, data=values, chunks=(rows, *values.shape[1:]), fletcher32=True)
+    item = group.create_dataset(
+        name, data=values, chunks=(rows, *values.shape[1:]), fletcher32=True
+    )
     if values.dtype.kind != "S":
         item.attrs[BLANK_CHUNKS] = blank_chunks(values, rows)

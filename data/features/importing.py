@@ -63,11 +63,16 @@ def _joined_split(sets: Sequence[FeatureSet], name: str) -> Split:
     # The rows take the order of the first set that has ids.
     lead = next((other for other in sets if other[name].ids is not None), sets[0])
     parts = [lead[name] if other is lead else _aligned(other, lead, name) for other in sets]
-    labelled = [(other, p.labels) for other, p in zip(sets, parts, strict=True) if p.labels is not None]
+    labelled = [
+        (other, p.labels) for other, p in zip(sets, parts, strict=True) if p.labels is not None
+    ]
     for other, labels in labelled[1:]:
         first, theirs = labelled[0]
         # Class numbers may stand for class names, but two lists of names must agree.
-        named = all(not column[0].lstrip("-").isdigit() for column in (labels.astype(str), theirs.astype(str)))
+        named = all(
+            not column[0].lstrip("-").isdigit()
+            for column in (labels.astype(str), theirs.astype(str))
+        )
         if not (np.array_equal(labels, theirs) if named else same_classes(labels, theirs)):
             raise _other_images(other, first, name, "their labels differ")
     if unproven := [s.name for s, part in zip(sets, parts, strict=True) if part.ids is None]:

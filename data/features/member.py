@@ -106,7 +106,9 @@ def _with_labels_nearby(block: Block, asked: Asked, place: Place) -> tuple[Block
     paths = list(place.labels_nearby)
     try:
         found = {
-            path.name: _labelled(block, replace(asked, labels=read_labels(path)), place.split, place)
+            path.name: _labelled(
+                block, replace(asked, labels=read_labels(path)), place.split, place
+            )
             for path in paths
         }
         fitting = {n: b.labels for n, b in found.items() if np.size(b.labels) in _counts(block)}
@@ -178,7 +180,9 @@ def _moved(blocks: dict[str, Block], found: Reading, asked: Asked, place: Place)
 def _read(block: Block, split: str, asked: Asked, place: Place, ours: bool) -> Split:
     with concerning(f"split '{split}'" if ours else ""):
         double = place.form == "memory" and asked.role != "base"
-        rows = make_split(loaded(block.features), None, loaded(block.ids), loaded(block.support), double)
+        rows = make_split(
+            loaded(block.features), None, loaded(block.ids), loaded(block.support), double
+        )
         if (labels := loaded(block.labels)) is None:
             return rows
         try:

@@ -6,9 +6,30 @@ from ..splits import SPLIT_WORDS
 
 # Each part's names, the most telling first. Other names are told apart by their shapes.
 NAMES = {
-    "features": "features feature feats feat embeddings embedding all_feats vectors".split(),
-    "labels": "labels label all_labels class_name class targets target y".split(),
-    "ids": "ids id image_id filename filenames file_name file path paths image name".split(),
+    "features": [
+        "features",
+        "feature",
+        "feats",
+        "feat",
+        "embeddings",
+        "embedding",
+        "all_feats",
+        "vectors",
+    ],
+    "labels": ["labels", "label", "all_labels", "class_name", "class", "targets", "target", "y"],
+    "ids": [
+        "ids",
+        "id",
+        "image_id",
+        "filename",
+        "filenames",
+        "file_name",
+        "file",
+        "path",
+        "paths",
+        "image",
+        "name",
+    ],
     "split": ["split", "splits"],
     "support": ["support"],
 }

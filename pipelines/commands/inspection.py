@@ -68,7 +68,9 @@ def _describe_files(path: str, hints: "Hints") -> None:
             print(features.reading)
         note_oddities(features)
         if len(files.named) == 1 and files.roles[files.named[0]] != "test" and features.reading:
-            print(f"Named alone to a command, {files.named[0].name} plays the role that it is given.")
+            print(
+                f"Named alone to a command, {files.named[0].name} plays the role that it is given."
+            )
         describe_splits(features.name, features)
         facts = {
             "files": list(map(str, features.files)),

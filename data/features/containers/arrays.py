@@ -18,7 +18,9 @@ from .contents import Arrays, Lazy, flatten
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     major, _ = np.lib.format.read_magic(file)
-    read = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    read = (
+        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    )
     shape, _, dtype = read(file)
     return shape, dtype
 
@@ -81,7 +83,9 @@ def list_safetensors(path: Path) -> Arrays:
         with reading(path, "this kind of file"):
             first, last = entry["data_offsets"]
             require_memory(last - first, path)
-            values = np.fromfile(path, dtype, (last - first) // dtype.itemsize, offset=start + first)
+            values = np.fromfile(
+                path, dtype, (last - first) // dtype.itemsize, offset=start + first
+            )
             return (widened(values) if entry["dtype"] == "BF16" else values).reshape(entry["shape"])
 
     found: Arrays = {}

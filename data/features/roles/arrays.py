@@ -121,7 +121,12 @@ def _picked(
         return entries, None, split if key.firm else None, False
     if below:
         inner = _entries({e.name[name.count("/") + 1 :] or e.name: e.array for e in below})
-        return [replace(e, name=b.name) for e, b in zip(inner, below, strict=True)], None, None, False
+        return (
+            [replace(e, name=b.name) for e, b in zip(inner, below, strict=True)],
+            None,
+            None,
+            False,
+        )
     if key.firm:
         raise not_found("--key", name, map(str, entries))
     return entries, None, None, False

@@ -28,7 +28,11 @@ def by_class(arrays: Arrays, firm: bool = False) -> Block | None:
     """As PT-MAP, S2M2 and Distribution Calibration write it. A `firm` one may have any keys."""
     shapes = {array.shape[1:] for array in arrays.values()}
     named = sum(str(name[-1]).lower() in _PARTS for name in arrays if name)
-    if len(shapes) != 1 or shapes == {()} or not (firm or (_alike(arrays) and len(arrays) > 2 * named)):
+    if (
+        len(shapes) != 1
+        or shapes == {()}
+        or not (firm or (_alike(arrays) and len(arrays) > 2 * named))
+    ):
         return None
     labels = to_numpy([name[-1] for name, array in arrays.items() for _ in range(len(array))])
     features = Lazy(

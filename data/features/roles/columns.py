@@ -155,7 +155,9 @@ def _parts_by_value(
     if "labels" in parts:
         return {}
     plain = [i for i in free if table.columns[i].ndim == 1]
-    texts = [i for i in plain if not table.is_numeric(i) and any(map(str, loaded(table.columns[i])))]
+    texts = [
+        i for i in plain if not table.is_numeric(i) and any(map(str, loaded(table.columns[i])))
+    ]
     named = [i for i in plain if LABELS.search(keys[i]) and not re.search(r"\d", keys[i])]
     named = [i for i in named if i in texts or _is_whole(table.numbers([i]))]
     named = [i for i in named if keys[i] != "y" or "x" not in keys]
@@ -238,7 +240,9 @@ def _may_number_rows(key: str, values: np.ndarray, rare: bool) -> bool:
 
 def _check_edges(table: Table, whole: list[int], columns: list[int]) -> None:
     if edges := [table.names[i] for i in dict.fromkeys((columns[0], columns[-1])) if i in whole]:
-        readings = [(f"column {name} holds the labels", f"--columns labels={name}") for name in edges]
+        readings = [
+            (f"column {name} holds the labels", f"--columns labels={name}") for name in edges
+        ]
         every = f"--columns {_spelling(table, columns)}"
         raise two_readings("It has no header, so it", [*readings, ("all are features", every)])
 

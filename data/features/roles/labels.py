@@ -68,7 +68,9 @@ def checked(labels: Any, count: int) -> np.ndarray:
         if (missing := np.isin(column, marks)).any():
             raise missing_error("labels", missing, f" (written {column[missing][0]})")
         for name in doubtful:
-            log.warning(f"The label '{name}' is taken as a class. If it means none, remove its rows.")
+            log.warning(
+                f"The label '{name}' is taken as a class. If it means none, remove its rows."
+            )
     return column
 
 
@@ -201,7 +203,8 @@ def _text_columns(path: Path) -> tuple[dict[str, Any], bool]:
 def _is_heading(rows: list[list[str]], number: int) -> bool:
     """A class may be called `target`, but then the word comes again further down."""
     return any(
-        column_role(column_key(cell)) in (("labels", "ids") if len(rows[number]) > 1 else ("labels",))
+        column_role(column_key(cell))
+        in (("labels", "ids") if len(rows[number]) > 1 else ("labels",))
         and not any(row[column : column + 1] == [cell] for row in rows[number + 1 :])
         for column, cell in enumerate(rows[number])
     )

@@ -53,7 +53,9 @@ def _our_split(arrays: Arrays, group: str) -> Block:
         codes, classes = loaded(codes_array).astype(np.int64), loaded(names).ravel()
         if not -1 <= codes.min() <= codes.max() < len(classes):
             raise InputError("Its labels aren't all positions in `class_names`. Write it again.")
-        return np.array([*(n.decode() if isinstance(n, bytes) else str(n) for n in classes), "-1"])[codes]
+        return np.array([*(n.decode() if isinstance(n, bytes) else str(n) for n in classes), "-1"])[
+            codes
+        ]
 
     if (codes_array := labels) is not None and names is not None:
         labels = Lazy(codes_array.shape, np.dtype(str), named)
@@ -110,7 +112,9 @@ def simpleshot(contents: Contents, asked: Asked) -> Reading | None:
 
 def closer_look(contents: Contents, asked: Asked) -> Reading | None:
     """It pads to whole batches, with zeros of label 0."""
-    features, labels, count = (contents.arrays.get((n,)) for n in ("all_feats", "all_labels", "count"))
+    features, labels, count = (
+        contents.arrays.get((n,)) for n in ("all_feats", "all_labels", "count")
+    )
     if features is None or labels is None or count is None:
         return None
     rows = min(int(np.ravel(loaded(count))[0]), len(features))
@@ -153,8 +157,12 @@ def dictionary(contents: Contents, asked: Asked) -> Reading | None:
     equal = len(arrays) == 2 and len({array.shape for array in arrays.values()}) == 1
     textual = any(isinstance(name[0], str) for name in arrays)
     if (textual and bare and equal) or any(map(split_of, names)):
-        readings = [(f"only {shown(n, a)}", f"--key {shlex.quote(spelt(n))}") for n, a in arrays.items()]
-        raise two_readings("It", [(f"each of {listed(sorted(names))} is a class", "--key '*'"), *readings])
+        readings = [
+            (f"only {shown(n, a)}", f"--key {shlex.quote(spelt(n))}") for n, a in arrays.items()
+        ]
+        raise two_readings(
+            "It", [(f"each of {listed(sorted(names))} is a class", "--key '*'"), *readings]
+        )
     return Reading({UNSTATED: block})
 
 
@@ -207,7 +215,12 @@ def _class_counts(class_split: str | None, shape: tuple[int, ...]) -> tuple[int,
 def mean_alone(contents: Contents, asked: Asked) -> Reading | None:
     """One (D,) vector, given as the base, is the training mean."""
     arrays = list(contents.arrays.values())
-    if asked.role != "base" or len(arrays) != 1 or arrays[0].ndim != 1 or arrays[0].dtype.kind != "f":
+    if (
+        asked.role != "base"
+        or len(arrays) != 1
+        or arrays[0].ndim != 1
+        or arrays[0].dtype.kind != "f"
+    ):
         return None
     return Reading({}, facts=FeatureSet({}, to_numpy(loaded(arrays[0])).astype(np.float64)))
 

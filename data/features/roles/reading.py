@@ -58,7 +58,9 @@ def two_readings(what: str, readings: Iterable[tuple[str, str]]) -> InputError:
     """Each reading comes with the flag that chooses it."""
     options = [f"\n  {text}: {flag}" for text, flag in readings]
     rest = f"\n  and {len(options) - 8} more" if len(options) > 8 else ""
-    return InputError(f"{what} can be read in more than one way. Choose:{''.join(options[:8])}{rest}")
+    return InputError(
+        f"{what} can be read in more than one way. Choose:{''.join(options[:8])}{rest}"
+    )
 
 
 def not_found(flag: str, name: str, held: Iterable[str]) -> InputError:

@@ -1,0 +1,130 @@
+"""Which of a table's columns are features, in CSV, in Parquet and in a DataFrame."""
+
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import blobs
+
+from hubless.data import load_features, save_features
+from hubless.data.features.files import load_role
+from hubless.data.features.hints import Hints
+
+X, Y = blobs(classes=4, size=10, dimensions=4)
+MEASURES = ["mass", "area", "hue", "gloss"]
+NAMES = np.array(["ash", "elm", "fir", "oak"])[Y]
+TABLE = pd.DataFrame(X, columns=MEASURES)
+SHUFFLED = np.random.default_rng(0).permutation(40)
+
+
+@pytest.fixture(params=["csv", "parquet", "memory"])
+def stored(request, tmp_path):
+    def store(frame, name="f"):
+        path = tmp_path / f"{name}.{request.param}"
+        if request.param != "memory":
+            getattr(frame, f"to_{request.param}")(path, index=False)
+        return frame if request.param == "memory" else path
+
+    return store
+
+
+def assert_holds(features, labels=NAMES):
+    assert np.array_equal(features["test"].features.astype(np.float32), X)
+    assert features["test"].labels.astype(str).tolist() == labels.astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"n": np.arange(40) + 1},
+        {"n": SHUFFLED},
+        {"n": np.tile(np.arange(20), 2)},
+        {"Sample ID": SHUFFLED * 7},
+        {"Unnamed: 0.1": SHUFFLED % 9},
+        {"code": (3 - Y) * 10},
+        {"remark": ["blurred"] * 40},
+    ],
+    ids=lambda extra: next(iter(extra)),
+)
+def test_bookkeeping_is_no_feature(stored, log, extra):
+    assert_holds(load_role(stored(TABLE.assign(**extra, label=NAMES)), "scored"))
+    assert f"not used: {next(iter(extra))}" in log.text
+
+
+def test_a_measure_in_whole_numbers_stays(stored):
+    features = load_role(stored(TABLE.assign(legs=SHUFFLED % 5, label=NAMES)), "scored")
+    assert features.columns == (*MEASURES, "legs")
+
+
+@pytest.mark.parametrize("extra", [{"patient_id": SHUFFLED % 7}, {"serial": SHUFFLED * 3}])
+def test_a_doubtful_column_is_asked_about(stored, extra):
+    source = stored(TABLE.assign(**extra, label=NAMES))
+    with pytest.raises(ValueError, match=next(iter(extra))) as error:
+        load_role(source, "scored")
+    without, within = (shlex.split(c)[0] for c in re.findall("--columns (.*)", str(error.value)))
+    assert_holds(load_role(source, "scored", Hints(columns=without)))
+    assert load_role(source, "scored", Hints(columns=within)).size == 5
+
+
+def test_labels_and_ids_are_found_by_their_values(stored):
+    table = TABLE.assign(photo=[f"{i}.jpg" for i in range(40)], species=NAMES)
+    features = load_role(stored(table), "scored")
+    assert_holds(features)
+    assert features["test"].ids[3] == "3.jpg"
+    source = stored(table.assign(site=np.resize(["north", "south"], 40)))
+    with pytest.raises(ValueError, match="from site: --columns labels=site"):
+        load_role(source, "scored")
+    assert_holds(load_role(source, "scored", Hints(columns="labels=species")))
+    assert load_role(source, "query")["test"].labels is None
+
+
+def test_named_columns_match_by_name(stored, tmp_path):
+    save_features(tmp_path / "known.h5", TABLE, NAMES)
+    known = load_role(tmp_path / "known.h5", "support")
+    query = TABLE[MEASURES[::-1]].rename(columns=str.upper).assign(visit=3)
+    for role, split in {"query": "test", "base": "train"}.items():
+        features = load_role(stored(query), role, like=known)
+        np.testing.assert_allclose(features[split].features, X)
+    assert features.train_mean == pytest.approx(X.mean(0, np.float64))
+    with pytest.raises(ValueError, match="lacks the columns hue"):
+        load_role(stored(TABLE.rename(columns={"hue": "tint"})), "query", like=known)
+
+
+def test_a_wider_models_columns_are_not_cut_to_fit(stored):
+    wide = pd.DataFrame(X).add_prefix("f")
+    known = load_role(wide.iloc[:, :3], "support", labels=Y)
+    with pytest.raises(ValueError, match="has 4 dimensions"):
+        load_role(stored(wide), "query", like=known)
+
+
+@pytest.mark.parametrize("columns", ["f*", "f0:f3", "f0,F1,f2:f3", ["f0", "f1", "f2", "f3"]])
+def test_choosing_columns(tmp_path, columns):
+    table = pd.DataFrame(X).add_prefix("f").assign(g0=1.5, g1=2.5, file="a", label=NAMES)
+    table.to_csv(tmp_path / "f.csv")
+    assert_holds(load_features(tmp_path / "f.csv", columns=columns))
+
+
+@pytest.mark.parametrize("spell", [list, np.ndarray.tolist, lambda v: str(v.astype(float))])
+def test_a_vector_in_each_cell(tmp_path, spell):
+    wide = np.tile(X, 9)  # NumPy prints it on several lines
+    pd.DataFrame({"v": list(map(spell, wide)), "label": NAMES}).to_csv(tmp_path / "f.csv")
+    np.testing.assert_allclose(load_features(tmp_path / "f.csv")["test"].features, wide, atol=1e-6)
+
+
+def test_a_vector_that_numpy_cut_short(tmp_path):
+    pd.DataFrame({"v": list(np.ones((2, 2000))), "label": [0, 1]}).to_csv(tmp_path / "f.csv")
+    with pytest.raises(ValueError, match="cut short"):
+        load_features(tmp_path / "f.csv")
+
+
+def test_tables_without_a_header(tmp_path):
+    TABLE.assign(label=NAMES).to_csv(path := tmp_path / "f.csv", header=False)
+    assert_holds(load_features(path))
+    np.savetxt(path, np.c_[X, Y])
+    with pytest.raises(ValueError, match="column 5 holds the labels: --columns labels=5"):
+        load_features(path)
+    assert load_features(path, columns="labels=5")["test"].codes.tolist() == Y.tolist()
+    np.save(tmp_path / "y.npy", Y)
+    assert_holds(load_features(path, labels=tmp_path / "y.npy"), Y)
