@@ -67,7 +67,8 @@ def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> Fea
         try:
             only = SPLITS if path in firm else [s for s in SPLITS if origins.get(s) not in firm]
             member = _member(path, files, hints, replace(need, like=first.columns), only)
-            member = replace(member, features=_sibling(member.features, first, path, lead))
+            if not member.held.keys() & origins:
+                member = replace(member, features=_sibling(member.features, first, path, lead))
         except InputError as error:
             if path in firm or not need.role:
                 raise
@@ -106,7 +107,7 @@ def _member(
         member = settle(found, asked, replace(place, needs_mean=need.mean))
     if "" in found.blocks and split in member.held and found.blocks[""].homes is None:
         by_name = files.by_name.get(path)
-        if by_name == split and not plays:
+        if by_name == split and not (path in files.named and (plays or split == "test")):
             member.held[split] = member.held[split].replace(name, f"{name} (by its name)", 1)
         elif by_name not in (None, split) and need.role == "scored":
             log.warning(f"{name} is scored as you named it, though it is called a {by_name} split.")

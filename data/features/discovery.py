@@ -59,7 +59,7 @@ class FeatureFiles:
         return [*self.roles, *(path for found in self.labels_nearby.values() for path in found)]
 
     def lead(self, split: str) -> Path:
-        """The file that the user's hints are about: the one named, or else the one of this split."""
+        """The file that the user's hints are about: the one named, or else that of this split."""
         firm = self.named or tuple(self.roles)
         asked = [path for path in (*firm, *self.roles) if self.roles[path] == split]
         return firm[0] if not asked or (len(self.named) == 1 and split == "test") else asked[0]

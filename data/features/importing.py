@@ -78,8 +78,8 @@ def _joined_split(sets: Sequence[FeatureSet], name: str) -> Split:
     if unproven := [s.name for s, part in zip(sets, parts, strict=True) if part.ids is None]:
         if len(labelled) < len(sets):
             raise InputError(
-                f"The {name} rows of {listed(unproven)} have no ids, and not all files have labels, "
-                "so nothing shows that they are of the same images. Add ids, or pass --labels."
+                f"The {name} rows of {listed(unproven)} have no ids, and not all files have "
+                "labels, so nothing shows that they are of the same images. Add ids or labels."
             )
         log.warning(
             f"The {name} rows of {listed(unproven)} have no ids. They are joined in their order, "

@@ -148,11 +148,9 @@ def test_easys_tensor_needs_its_split_and_loses_its_padding(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["base.npz", "val_features.npz", "train/model.npz"])
-def test_another_split_is_never_scored_as_test(tmp_path, name):
+def test_another_split_in_a_folder_is_not_scored_as_test(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     np.savez(tmp_path / name, features=X, labels=Y)
-    with pytest.raises(ValueError, match="no test split"):
-        evaluate(tmp_path / name)
     with pytest.raises(ValueError, match="No feature set has a test split"):
         evaluate(tmp_path)
 

@@ -21,7 +21,9 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("out", ["train.h5", "link.h5", "hard.h5", "new/../train.h5", "here/test.h5"])
+@pytest.mark.parametrize(
+    "out", ["train.h5", "link.h5", "hard.h5", "new/../train.h5", "here/test.h5"]
+)
 def test_import_keeps_its_inputs_under_any_spelling(cli, out):
     save_features("train.h5", X, Y, split="train")
     save_features("test.h5", X + 1, Y)

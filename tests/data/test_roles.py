@@ -184,7 +184,11 @@ def test_keys_that_may_be_classes_or_not():
     for name in ("two.npz", "vehicles.npz"):
         with pytest.raises(ValueError, match=r"is a class: --key '\*'"):
             load_features(name)
-    assert load_features("vehicles.npz", key="*")["test"].classes.tolist() == ["bus", "car", "train"]
+    assert load_features("vehicles.npz", key="*")["test"].classes.tolist() == [
+        "bus",
+        "car",
+        "train",
+    ]
     assert np.array_equal(load_features("two.npz", key="text")["test"].features, OTHER)
 
 

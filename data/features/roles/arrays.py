@@ -212,7 +212,7 @@ def _vectors(features: _Entry, others: list[_Entry], axis: int = 0) -> list[_Ent
 
 
 def _labels(features: _Entry, others: list[_Entry], asked: Asked) -> _Entry | None:
-    theirs = {e.family for e in _matrices(others)} - {features.family, ""}
+    theirs = {e.family for e in _matrices(others) if not e.is_vector} - {features.family, ""}
     others = [e for e in others if e.array.ndim and e.family not in theirs]
     kin = [e for e in others if features.family and e.family == features.family]
     fitting = _vectors(features, others)

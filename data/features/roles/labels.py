@@ -79,7 +79,7 @@ def _is_one_hot(values: np.ndarray) -> bool:
 
 
 def unlabelled(labels: np.ndarray | None) -> np.ndarray | None:
-    """(n,) the rows marked −1, if any. Beside +1 alone, or other negative numbers, it is a class."""
+    """(n,) the rows marked −1, if any. Beside +1 alone, or other negatives, it is a class."""
     if labels is None or labels.dtype.kind not in "ifU":
         return None
     names, values = np.unique(labels).tolist(), {}
