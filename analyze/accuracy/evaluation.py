@@ -138,7 +138,9 @@ def run_evaluation(
         log.warning("--norm has no effect, as each classifier is given with its own.")
     tables.check_folder(request.out)
     request = replace(request, also=tuple(splits_read(asked) - {"mean"}))
-    records, errors = for_each(found, request, lambda subject: _measure(subject, plan), jobs)
+    records, errors = for_each(
+        found, request, lambda subject: _measure(subject, plan), jobs, "scored"
+    )
     tables.note_pairing(records, baseline)
     if request.out and records:
         tables.write_views(request.out, baseline)

@@ -1,6 +1,7 @@
 """Measuring many feature sets side by side, where one bad file stops no other."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -9,11 +10,12 @@ import joblib
 from ...data.errors import InputError, concerning, log
 from ...data.features.discovery import FeatureFiles
 from ...data.progress import track
-from ...data.resources import free_memory
+from ...data.resources import end_with, free_cores, free_memory
 from ...data.storage import make_folder
 from ..arguments import whole_number
 from ..results.records import Record
-from .sources import Request, Source, Subject
+from .request import Request
+from .sources import Source, Subject
 
 R = TypeVar("R", bound=Record)
 
@@ -23,22 +25,25 @@ def for_each(
     request: Request,
     measure: Callable[[Subject], list[R]],
     jobs: int | None,
+    role: str = "gallery",
 ) -> tuple[list[R], list[InputError]]:
     """Measure every feature set, side by side. One bad file doesn't stop the others."""
-    request = request.for_sources(found)
+    request = request.for_sources([source.name for source in found])
     if request.out:
         make_folder(request.out)
     files = [source for source in found if isinstance(source, FeatureFiles)]
     if jobs is None:
         largest = max((sum(p.stat().st_size for p in f.roles) for f in files), default=0)
-        jobs = min(joblib.cpu_count(), max(1, free_memory() // (4 * largest + 2**29)))
+        jobs = min(free_cores(), max(1, free_memory() // (4 * largest + 2**29)))
     jobs = min(whole_number("jobs", jobs), len(files))
     if jobs <= 1:
-        outcomes: Any = (_attempt(source, request, measure) for source in found)
+        outcomes: Any = (_attempt(source, request, role, measure) for source in found)
     else:
-        tasks = (joblib.delayed(_in_worker)(source, request, measure) for source in found)
-        threads = max(1, joblib.cpu_count() // jobs)
-        with joblib.parallel_config("loky", inner_max_num_threads=threads):
+        tasks = (joblib.delayed(_in_worker)(source, request, role, measure) for source in found)
+        threads = max(1, free_cores() // jobs)
+        with joblib.parallel_config(
+            "loky", inner_max_num_threads=threads, initializer=end_with, initargs=(os.getpid(),)
+        ):
             outcomes = map(_replay, joblib.Parallel(jobs, return_as="generator")(tasks))
     records, errors = [], []
     for outcome in track(outcomes, "Feature sets", len(found)) if len(found) > 1 else outcomes:
@@ -52,11 +57,11 @@ def for_each(
 
 
 def _attempt(
-    source: Source, request: Request, measure: Callable[[Subject], list[R]]
+    source: Source, request: Request, role: str, measure: Callable[[Subject], list[R]]
 ) -> list[R] | InputError:
     try:
         with concerning(source.name):
-            subject = Subject(source, request)
+            subject = Subject(source, request, role)
             incidental = isinstance(source, FeatureFiles) and source.found_in_folder
             if incidental and request.split not in subject.features.splits:
                 log.warning(f"Skipped {source.name}, which has no {request.split} split.")

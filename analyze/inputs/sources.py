@@ -1,141 +1,97 @@
-"""What `evaluate`, `hubness` and `predict` share: their inputs, and the reuse of stored results."""
+"""From a caller's features to one split of one feature set, with what goes with it."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ...data.errors import InputError, log, unknown
+from ...data.errors import InputError, listed, log, once
 from ...data.features.discovery import FeatureFiles, find_feature_sets
-from ...data.features.featureset import FeatureSet, Split, make_split, mean_of
-from ...data.features.files import load_set, one_set
-from ...data.features.hints import Hints
-from ...data.splits import split_name
+from ...data.features.featureset import FeatureSet, Split
+from ...data.features.files import load_role
+from ...data.features.matching import matched
 from ..methods.choice import Choice
 from ..methods.heads import centres_on_supports
 from ..methods.kinds import EpisodeNorm, Unsuitable
-from ..methods.norms import PAPERS, SHRINKAGE
+from ..methods.norms import PAPERS
 from ..methods.pipeline import Fitter
-from ..methods.spelling import Spelling, norm_choices
-from ..methods.training_set import TrainingSet, reads_of
+from ..methods.spelling import norm_choices
+from ..methods.training_set import TrainingSet
+from .request import Request
 
-Source = FeatureFiles | FeatureSet
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """An array, a tensor, a DataFrame or a dictionary of arrays."""
+
+    values: Any
+    labels: Any
+    name: str = "features"
+
+
+Source = FeatureFiles | FeatureSet | InMemory
 Features = ArrayLike | str | Path | FeatureSet | Sequence[ArrayLike | str | Path | FeatureSet]
 Labels = ArrayLike | str | Path
-
-
-@dataclass(frozen=True)
-class Request:
-    """The options that don't depend on what is measured."""
-
-    norms: list[Choice] | None = None
-    split: str = "test"
-    base: Source | None = None
-    shrinkage: float = SHRINKAGE
-    hints: Hints = field(default_factory=Hints)
-    out: Path | None = None
-    dataset_names: Mapping[str, str] = field(default_factory=dict)  # "" stands for every set
-    also: tuple[str, ...] = ()  # the other splits that will be read, if they are there
-
-    @classmethod
-    def make(
-        cls,
-        norm: Spelling | None,
-        split: str,
-        base: Any,
-        shrinkage: float,
-        labels: Any,
-        class_split: str | None,
-        out: str | Path | None,
-        key: str | None = None,
-        columns: str | None = None,
-        dataset_name: str | Sequence[str] | Mapping[str, str] | None = None,
-    ) -> "Request":
-        if not 0 <= shrinkage < np.inf:
-            raise InputError(f"shrinkage is {shrinkage}. Make it 0 or more.")
-        if isinstance(base, str | Path):
-            base = one_set(base)
-        elif base is not None and not isinstance(base, FeatureSet):
-            train = make_split(*base) if isinstance(base, tuple) else make_split(base)
-            base = FeatureSet({"train": train}, mean_of(train.features), name="base")
-        hints = Hints(
-            Path(labels) if isinstance(labels, str | Path) else None, class_split, key, columns
-        )
-        norms = norm_choices(norm, float(shrinkage))
-        return cls(
-            norms,
-            split_name(split),
-            base,
-            float(shrinkage),
-            hints,
-            None if out is None else Path(out),
-            _dataset_names(dataset_name or {}),
-            tuple({"train"} & {what for norm in norms or [] for what in reads_of(norm.methods)}),
-        )
-
-    def for_sources(self, found: Sequence[Source]) -> "Request":
-        """With each --dataset-name under its feature set's name, though it was given by path."""
-        names, given = [source.name for source in found], dict[str, str]()
-        for features, name in self.dataset_names.items():
-            matches = [n for n in names if features in ("", n)]
-            matches = matches or [n for n in names if n == Path(features).name]
-            if not matches:
-                raise unknown("feature set in --dataset-name:", features, names)
-            given |= dict.fromkeys(matches, name)
-        return replace(self, dataset_names=given)
-
-
-def _dataset_names(value: str | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
-    if isinstance(value, Mapping):
-        return {str(features): str(name) for features, name in value.items()}
-    items = [
-        item
-        for text in ([value] if isinstance(value, str) else value)
-        for item in (text.split(",") if text.count("=") > 1 else [text])
-    ]
-    found = {item.rpartition("=")[0].strip(): item.rpartition("=")[2].strip() for item in items}
-    if not all(found.values()):
-        raise InputError("A --dataset-name has no name. Give it as FEATURES=NAME.")
-    return found
 
 
 def sources(features: Any, labels: Any, split: str) -> list[Source]:
     """From paths, loaded feature sets, lists of either, or one array."""
     items = list(features) if isinstance(features, list | tuple) else [features]
-    if items and all(isinstance(item, str | Path | FeatureSet) for item in items):
-        if labels is not None and not isinstance(labels, str | Path):
-            raise InputError("A feature file brings its own labels. Give labels only with arrays.")
-        loaded = [item for item in items if isinstance(item, FeatureSet)]
-        found: list[Source] = [
-            *loaded,
-            *find_feature_sets([i for i in items if not isinstance(i, FeatureSet)]),
-        ]
-        if len({source.name for source in found}) < len(found):
-            raise InputError('Two feature sets share a name. Load them as "NAME=FILE".')
-        return found
-    return [FeatureSet({split: make_split(features, labels, double=True)})]
+    if not items or not all(isinstance(item, str | Path | FeatureSet) for item in items):
+        return [InMemory(features, labels)]
+    if labels is not None and not isinstance(labels, str | Path):
+        raise InputError("A feature file brings its own labels. Give labels only with arrays.")
+    paths = [item for item in items if not isinstance(item, FeatureSet)]
+    found: list[Source] = [
+        *(item for item in items if isinstance(item, FeatureSet)),
+        # Another split than the usual one is looked for by its name.
+        *find_feature_sets(paths, "test" if split == "test" else None),
+    ]
+    if len({source.name for source in found}) < len(found):
+        raise InputError('Two feature sets share a name. Load them as "NAME=FILE".')
+    return found
 
 
 class Subject:
-    """One split of one feature set, with the training statistics that go with it."""
+    """One split of one feature set, with the training statistics that go with it.
 
-    def __init__(self, source: Source, request: Request) -> None:
+    As a `gallery` it keeps every row. As `scored` or `support`, it needs their labels.
+    """
+
+    def __init__(self, source: Source, request: Request, role: str = "gallery") -> None:
         self.request, self._said = request, set[str]()
-        own = [name for name in request.also if request.base is None or name != "train"]
-        self.features = _loaded(source, request.hints, [request.split, *own])
-        self.base, base_hints = self.features, replace(request.hints, labels=None)
-        if request.base is not None:
-            self.base = _loaded(request.base, base_hints, list(request.also))
-        if request.split in self.features.splits and request.base is not None:
-            check_same_model(self.features, self.base, self.split.features.shape[1], "--base")
-            if self.base.train_mean is None and "val" not in self.base.splits:
-                raise InputError(f"--base {self.base.name} has no train split. Embed that too.")
-        self._sources = {False: (source, request.hints), True: (request.base, base_hints)}
         self._splits: dict[tuple[bool, str], Split | None] = {}
+        given, labels = (
+            (source, None) if not isinstance(source, InMemory) else (source.values, source.labels)
+        )
+        own = partial(load_role, given, role, request.hints, labels=labels, split=request.split)
+        with once(self._said):
+            try:
+                also = [name for name in request.also if request.base is None or name != "train"]
+                self.features = self.base = own(also=also)
+            except InputError:
+                if request.base is None:
+                    raise
+                own = partial(own, mean=False)  # --base settles which training file is meant
+                self.features = own(also=also)
+            self._load = {False: own}
+            if request.base is not None:
+                like = self.features if request.split in self.features.splits else None
+                self._load[True] = partial(
+                    load_role, request.base, "base", request.hints, like=like
+                )
+                self.base = self._load[True](also=request.also, rows="train" in request.also)
+
+    @classmethod
+    def in_role(cls, features: Any, role: str, request: Request, labels: Any = None) -> "Subject":
+        found = sources(features, labels, request.split)
+        if len(found) > 1:
+            names = listed(source.name for source in found)
+            raise InputError(f"The {role} must be one feature set, not {names}. Name one.")
+        return cls(found[0], request, role)
 
     @property
     def split(self) -> Split:
@@ -143,13 +99,16 @@ class Subject:
 
     def _other(self, name: str, of_base: bool) -> Split | None:
         """Another split, which is read now if it wasn't foreseen."""
-        features, (source, hints) = self.base if of_base else self.features, self._sources[of_base]
-        if source is None or name in features.splits or isinstance(source, FeatureSet):
-            return None if source is None else features.splits.get(name)
-        if (of_base, name) not in self._splits:
-            held = name in features.provenance.get("splits", ())
-            self._splits[of_base, name] = _loaded(source, hints, [name])[name] if held else None
-        return self._splits[of_base, name]
+        if of_base not in self._load:
+            return None
+        features = self.base if of_base else self.features
+        if name in features.splits or not features.files:
+            return features.splits.get(name)
+        if (of_base, name) not in self._splits and name in features.provenance.get("splits", ()):
+            with once(self._said):
+                found = self._load[of_base](also=[name], rows=False)
+            self._splits[of_base, name] = found.splits.get(name)
+        return self._splits.get((of_base, name))
 
     def training_of(self, of_base: bool) -> TrainingSet:
         features = self.base if of_base else self.features
@@ -206,19 +165,5 @@ class Subject:
 OF_BASE = {"mean", "train", "base val"}
 
 
-def _loaded(source: Source, hints: Hints, wanted: list[str]) -> FeatureSet:
-    return source if isinstance(source, FeatureSet) else load_set(source, hints, wanted)
-
-
 def check_same_model(ours: FeatureSet, other: FeatureSet, size: int, role: str) -> None:
-    sizes = {split.features.shape[1] for split in other.splits.values()}
-    sizes |= set() if other.train_mean is None else {len(other.train_mean)}
-    mend = f"Give {role} features from the same model."
-    if sizes - {size}:
-        raise InputError(
-            f"{other.name} has {sizes.pop()} dimensions, and {ours.name} {size}. {mend}"
-        )
-    for key, what in (("weights", "weights"), ("preprocess", "preprocessing")):
-        a, b = ours.provenance.get(key), other.provenance.get(key)
-        if a and b and a != b:
-            raise InputError(f"{other.name} comes from other {what} than {ours.name}. {mend}")
+    matched(other, ours, role)

@@ -10,8 +10,7 @@ import jinja2
 
 from ...data.delimited import to_csv
 from ...data.errors import InputError, listed
-from ...data.features.discovery import OUTPUT_MARK
-from ...data.storage import atomic, make_folder, write_json, write_text
+from ...data.storage import OUTPUT_MARK, atomic, make_folder, write_json, write_text
 from ...data.version import __version__
 from ..results.records import Hubness, Record
 from . import rendering

@@ -78,23 +78,24 @@ def load_role(
     also: Collection[str] = (),
     like: FeatureSet | None = None,
     mean: bool = True,
+    rows: bool = True,
 ) -> FeatureSet:
     """A path, an array, a (features, labels) pair or a loaded set, in one of the roles of `HOMES`.
 
     The role's rows come under `split`, or else under the role's usual split. The splits in `also`
-    are kept too, and the training mean unless it is waived. `like` is the set whose space these
-    features must share.
+    are kept too, and the training mean. `mean` and `rows` waive what isn't needed of a file. `like`
+    is the set whose space these features must share.
     """
     home = split_name(split) if split else HOMES[role]
     mean = mean and role not in ("query", "bank")
     hints = hints or Hints()
-    need = Need([home, *also], role, home, labels, like and like.columns, mean)
+    need = Need([*[home] * rows, *also], role, home, labels, like.columns if like else None, mean)
     if isinstance(source, str | Path):
         source = one_set(source, home if home == HOMES[role] else None)
     if isinstance(source, FeatureFiles):
         features = load_set(source, hints, need)
     else:
-        features = _from_memory(source, hints, need)
+        features = _from_memory(source, hints, replace(need, wanted=SPLITS))
     if features.reading:
         log.info(features.reading)
     if role == "base" and features.train_mean is None and not _holds(features, "val"):
@@ -168,7 +169,7 @@ def _without_unlabelled(features: FeatureSet, need: Need) -> FeatureSet:
     """Rows marked −1 leave where classes are scored. Elsewhere the rows stay, and the labels go."""
     splits = dict(features.splits)
     for name, rows in features.splits.items():
-        if name not in need.wanted or (marked := unlabelled(rows.labels)) is None:
+        if (marked := unlabelled(rows.labels)) is None:
             continue
         fact = f"{marked.sum():,} {name} rows of {features.name} are labelled -1, for no label"
         if need.role in ("scored", "support") and name in (need.home, "val") and not marked.all():
@@ -217,7 +218,7 @@ def save_features(
         if len({part.features.shape[1] for part in splits.values()}) != 1:
             raise InputError("Give at least one split, and the same feature size in each.")
         mean = mean_of(splits["train"].features) if "train" in splits else None
-        features = FeatureSet(splits, mean, columns=first and first.columns)
+        features = FeatureSet(splits, mean, columns=first.columns if first else None)
     hdf5.write(Path(path), features)
 
 

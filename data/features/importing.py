@@ -4,20 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from ..errors import InputError, listed, log
-from ..storage import check_output, file_fingerprint, fingerprint
+from ..errors import InputError
+from ..storage import check_output, file_fingerprint
 from . import hdf5
 from .assembly import load_set
 from .discovery import FeatureFiles, find_feature_sets
-from .featureset import FeatureSet, Split
+from .featureset import FeatureSet
 from .files import announced
 from .hints import Hints
-from .roles.labels import same_classes
-
-# What describes the images rather than the network.
-_OF_IMAGES = ("dataset", "data", "form", "image_side", "split_seed", "images")
+from .joining import join_features
 
 
 def import_files(paths: Sequence[str], hints: Hints, out: Path, join: bool = False) -> FeatureSet:
@@ -26,7 +21,7 @@ def import_files(paths: Sequence[str], hints: Hints, out: Path, join: bool = Fal
     if join and len(sets) < 2:
         raise InputError("--join needs the features of at least two networks. Name a file of each.")
     if join:
-        features = joined([announced(load_set(files, hints)) for files in sets])
+        features = join_features([announced(load_set(files, hints)) for files in sets])
     else:
         features = announced(load_set(FeatureFiles.merged(sets), hints))
     files = [path for files in sets for path in files.roles]
@@ -35,90 +30,3 @@ def import_files(paths: Sequence[str], hints: Hints, out: Path, join: bool = Fal
     features = replace(features, provenance=features.provenance | {"imported_from": origins})
     hdf5.write(out, features)
     return features
-
-
-def joined(sets: Sequence[FeatureSet]) -> FeatureSet:
-    """Each image's vectors end to end, as in the ensembles of EASY (Bendou et al. 2022)."""
-    names = [name for name in sets[0].splits if all(name in other.splits for other in sets)]
-    if not names:
-        raise InputError(f"{listed(s.name for s in sets)} share no split, so they can't be joined.")
-    if lost := {name for other in sets for name in other.splits} - set(names):
-        log.warning(f"Not every file has the {listed(sorted(lost))} split, so it is left out.")
-    if any(other.head or other.method for other in sets):
-        log.warning("A trained head or a fitted method suits one network alone, so it is left out.")
-    splits = {name: _joined_split(sets, name) for name in names}
-    _warn_of_scales(sets, names[-1])
-    means = [other.train_mean for other in sets if other.train_mean is not None]
-    facts = [other.provenance for other in sets]
-    provenance = {key: f[key] for f in reversed(facts) for key in _OF_IMAGES if key in f}
-    provenance["deviations"] = sorted({fault for f in facts for fault in f.get("deviations", [])})
-    provenance["joined"] = {other.name: other.size for other in sets}
-    if all("weights" in f for f in facts):
-        provenance["weights"] = fingerprint([[f["weights"], f.get("preprocess")] for f in facts])
-    mean = np.concatenate(means) if len(means) == len(sets) else None
-    return FeatureSet(splits, mean, provenance=provenance | {"splits": names})
-
-
-def _joined_split(sets: Sequence[FeatureSet], name: str) -> Split:
-    # The rows take the order of the first set that has ids.
-    lead = next((other for other in sets if other[name].ids is not None), sets[0])
-    parts = [lead[name] if other is lead else _aligned(other, lead, name) for other in sets]
-    labelled = [
-        (other, p.labels) for other, p in zip(sets, parts, strict=True) if p.labels is not None
-    ]
-    for other, labels in labelled[1:]:
-        first, theirs = labelled[0]
-        # Class numbers may stand for class names, but two lists of names must agree.
-        named = all(
-            not column[0].lstrip("-").isdigit()
-            for column in (labels.astype(str), theirs.astype(str))
-        )
-        if not (np.array_equal(labels, theirs) if named else same_classes(labels, theirs)):
-            raise _other_images(other, first, name, "their labels differ")
-    if unproven := [s.name for s, part in zip(sets, parts, strict=True) if part.ids is None]:
-        if len(labelled) < len(sets):
-            raise InputError(
-                f"The {name} rows of {listed(unproven)} have no ids, and not all files have "
-                "labels, so nothing shows that they are of the same images. Add ids or labels."
-            )
-        log.warning(
-            f"The {name} rows of {listed(unproven)} have no ids. They are joined in their order, "
-            "on the ground that their labels agree."
-        )
-    support = next((part.support for part in parts if part.support is not None), None)
-    features = np.concatenate([part.features for part in parts], 1)
-    return Split(features, labelled[0][1] if labelled else None, lead[name].ids, support)
-
-
-def _aligned(other: FeatureSet, lead: FeatureSet, name: str) -> Split:
-    rows, ours = other[name], lead[name]
-    if len(rows) != len(ours):
-        raise _other_images(other, lead, name, f"they have {len(rows):,} and {len(ours):,} rows")
-    marks = [side.provenance.get("images", {}).get(name) for side in (other, lead)]
-    if all(marks) and marks[0] != marks[1]:
-        raise _other_images(other, lead, name, "they were embedded from different image files")
-    if rows.ids is None or ours.ids is None or np.array_equal(rows.ids, ours.ids):
-        return rows
-    places = {item: row for row, item in enumerate(rows.ids.tolist())}
-    if absent := [item for item in ours.ids.tolist() if item not in places]:
-        raise _other_images(other, lead, name, f"the first lacks the ids {listed(absent, 3)}")
-    if len(set(ours.ids.tolist())) < len(ours):
-        raise _other_images(other, lead, name, "their ids repeat, and come in different orders")
-    return rows.subset(np.array([places[item] for item in ours.ids.tolist()]))
-
-
-def _other_images(other: FeatureSet, lead: FeatureSet, split: str, cause: str) -> InputError:
-    return InputError(
-        f"The {split} splits of {other.name} and {lead.name} aren't of the same images: {cause}. "
-        "Join only features of one data set."
-    )
-
-
-def _warn_of_scales(sets: Sequence[FeatureSet], split: str) -> None:
-    spreads = {s.name: float(np.sqrt(s[split].features[::7].var(0).sum())) for s in sets}
-    small, large = min(spreads, key=spreads.__getitem__), max(spreads, key=spreads.__getitem__)
-    if spreads[large] > 3 * spreads[small] > 0:
-        log.warning(
-            f"The features of {large} spread {spreads[large] / spreads[small]:.0f} times as far as "
-            f"those of {small}, so they will decide most distances."
-        )

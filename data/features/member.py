@@ -13,7 +13,7 @@ from .containers.contents import Lazy, loaded
 from .featureset import FeatureSet, Split, as_column, make_split, mean_of, to_numpy
 from .hints import HOMES, SECONDARY
 from .roles.arrays import turned
-from .roles.labels import checked, one_of, read_labels
+from .roles.labels import Labels, checked, one_of, read_labels
 from .roles.reading import UNSTATED, Asked, Block, Reading, two_readings
 
 
@@ -46,8 +46,8 @@ def settle(found: Reading, asked: Asked, place: Place) -> Member:
     files: list[Path] = []
     for split, block in blocks.items():
         with concerning(f"split '{split}'" if len(blocks) > 1 and split else ""):
-            if split == main and asked.labels and not _has_homes(block, asked):
-                block = _labelled(block, asked, split or place.split, place)
+            if split == main and asked.labels and not _are_for_part(asked.labels, block):
+                block = _labelled(block, asked.labels, split or place.split)
             elif split == main and not asked.labels and block.labels is None:
                 block, files = _with_labels_nearby(block, asked, place)
             blocks[split] = _upright(block, asked, place)
@@ -90,27 +90,21 @@ def _counts(block: Block) -> tuple[int, ...]:
     return block.features.shape if block.features.ndim == 2 else block.features.shape[:1]
 
 
-def _has_homes(block: Block, asked: Asked) -> bool:
+def _are_for_part(labels: Labels, block: Block) -> bool:
     """Whether the user's labels are for one split of a table that holds several."""
-    columns = asked.labels.columns.values() if asked.labels else ()
-    return block.homes is not None and all(len(c) < len(block.features) for c in columns)
+    fewer = all(len(column) < len(block.features) for column in labels.columns.values())
+    return block.homes is not None and fewer
 
 
-def _labelled(block: Block, asked: Asked, split: str, place: Place) -> Block:
-    assert asked.labels
-    labels, origin = asked.labels.for_rows(_counts(block), block.ids, split)
+def _labelled(block: Block, given: Labels, split: str) -> Block:
+    labels, origin = given.for_rows(_counts(block), block.ids, split)
     return replace(block, labels=labels, labels_name=origin)
 
 
 def _with_labels_nearby(block: Block, asked: Asked, place: Place) -> tuple[Block, list[Path]]:
     paths = list(place.labels_nearby)
     try:
-        found = {
-            path.name: _labelled(
-                block, replace(asked, labels=read_labels(path)), place.split, place
-            )
-            for path in paths
-        }
+        found = {path.name: _labelled(block, read_labels(path), place.split) for path in paths}
         fitting = {n: b.labels for n, b in found.items() if np.size(b.labels) in _counts(block)}
         name = one_of(fitting, "--labels {}") if fitting else next(iter(found), None)
         return found[name] if name else block, paths
@@ -158,8 +152,9 @@ def _divided(blocks: dict[str, Block], asked: Asked, place: Place) -> dict[str, 
         for home in map(str, np.unique(homes)):
             parts = {part: values[homes == home] for part, values in arrays.items()}
             rows = replace(block, name=f"{block.name}, where split is {home}", homes=None, **parts)
-            mine = home == place.home and _has_homes(block, asked)
-            result[home] = _labelled(rows, asked, home, place) if mine else rows
+            if home == place.home and asked.labels and _are_for_part(asked.labels, block):
+                rows = _labelled(rows, asked.labels, home)
+            result[home] = rows
     return result
 
 

@@ -118,7 +118,7 @@ def _with_vectors(cells: np.ndarray) -> Array:
         if not re.match(r"[\[{(]+\s*([-+.\d]|np\.float)", first):
             return cells
         return Lazy((len(cells), len(_words(first))), np.dtype("f8"), partial(_parsed, cells))
-    if isinstance(first, list | tuple) or getattr(first, "ndim", 0):
+    if isinstance(first, list | tuple) or len(getattr(first, "shape", ())) > 0:
         vector = to_numpy(first)
         return Lazy((len(cells), *vector.shape), vector.dtype, lambda: list(map(to_numpy, cells)))
     return cells

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ...errors import log
 from ..containers.contents import Contents
+from ..hints import Picked
 from .arrays import from_arrays
 from .columns import from_table
 from .layouts import RULES, dictionary, easy, ours
@@ -14,7 +15,7 @@ __all__: list[str] = []
 
 def interpret(contents: Contents, asked: Asked, name: str) -> Reading:
     """Hints that were meant for this file, and can't apply to it, are noted."""
-    idle = {"--class-split": asked.class_split and asked.main}
+    idle: dict[str, object] = {"--class-split": asked.class_split and asked.main}
     if contents.table:
         found = from_table(contents.table, asked, contents.form == "memory")
         idle["--key"] = asked.key and asked.columns and asked.main
@@ -22,7 +23,7 @@ def interpret(contents: Contents, asked: Asked, name: str) -> Reading:
         idle["--columns"] = asked.columns and asked.main
         if () in contents.arrays and asked.key.features != (".T",):  # a bare array has no keys
             idle["--key"] = asked.key.features and asked.main
-            asked = replace(asked, key=type(asked.key)())
+            asked = replace(asked, key=Picked())
         found, rule = _by_rules(contents, asked)
         if rule is easy:
             del idle["--class-split"]

@@ -95,7 +95,9 @@ def from_arrays(arrays: Arrays, asked: Asked) -> Reading:
             [(f"use {name}", f"--key {shlex.quote(name)}") for name in names],
         )
     mean = next((e for e in groups.get("train", []) if e.rest == "mean"), None)
-    facts = FeatureSet({}, mean and to_numpy(loaded(mean.array)).astype(np.float64).ravel())
+    facts = FeatureSet(
+        {}, to_numpy(loaded(mean.array)).astype(np.float64).ravel() if mean else None
+    )
     unused = [str(e) for e in entries if e not in used and e is not mean and e.array.ndim]
     return Reading(blocks, chosen, unused, facts)
 

@@ -25,7 +25,7 @@ _DOUBTFUL = ("NA", "NULL", "null", "None", "?", "-")
 def same_classes(first: Any, second: Any) -> bool:
     """Whether two columns group the rows alike, whatever they call the groups."""
     codes = [encode_labels(to_numpy(column).ravel().astype(str))[1] for column in (first, second)]
-    return np.array_equal(*codes)
+    return np.array_equal(codes[0], codes[1])
 
 
 def repeats(column: Any) -> bool:

@@ -141,7 +141,7 @@ def dictionary(contents: Contents, asked: Asked) -> Reading | None:
         block = by_class(arrays, firm=True) if () not in arrays else None
         if not block and asked.key.firm:
             raise InputError("--key '*' takes each array as a class, but they differ in width.")
-        return block and Reading({UNSTATED: block})
+        return Reading({UNSTATED: block}) if block else None
     names = {spelt(name) for name in arrays}
     if asked.key.features and (asked.key.firm or asked.key.features[0] in names):
         return None
