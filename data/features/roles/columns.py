@@ -222,7 +222,7 @@ def _bookkeeping(key: str, values: np.ndarray, labels: object, numbered: bool) -
     named = not numbered and _NUMBERING.fullmatch(key)
     if rows >= 10 and ((steps == 1).mean() > 0.9 or distinct == rows == np.ptp(values + 0.0) + 1):
         return "counts the rows"
-    if distinct == rows and (named or (rows >= 4 and values[0] in (0, 1) and (steps == 1).all())):
+    if distinct == rows >= 4 and (named or (values[0] in (0, 1) and (steps == 1).all())):
         return "counts the rows"
     if labels is not None and to_numpy(labels).size == rows and distinct > 1:
         telling = rows >= max(6, 2 * distinct) or named or LABELS.search(key)
