@@ -11,7 +11,10 @@ from . import options as o
 
 
 def run(
-    dataset: o.Dataset = "glyphs",
+    dataset: Annotated[
+        str | None,
+        Option(metavar="NAME|FOLDER", help="A benchmark or a folder; glyphs by default."),
+    ] = None,
     data: o.Data = None,
     recipe: o.Recipe = "standard",
     overrides: o.Set = None,
@@ -34,9 +37,9 @@ def run(
     from ...data.images.dataset import DataSpec
     from ..execution.recipe_run import run_recipe
 
-    spec = DataSpec(dataset, data, download, skip_unreadable)
+    spec = DataSpec(dataset or "glyphs", data, download, skip_unreadable)
     failures = run_recipe(
-        spec, recipe, overrides or [], only or [], out, dry_run, device, scheduler
+        spec, bool(dataset), recipe, overrides or [], only or [], out, dry_run, device, scheduler
     )
     for message in dict.fromkeys(failure.fault.message for failure in failures):
         same = [failure for failure in failures if failure.fault.message == message]

@@ -1,17 +1,18 @@
 """Where steps run: on this machine's GPUs, one each, or on its CPU."""
 
 import os
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
-from ...data.errors import InputError
+from ...data.errors import InputError, log
 from ..faults import Fault
 from ..planning.steps import Step
 from .children import Child, Event
 
-_STAGE_ONE = ("train", "extract", "count_gpus")
+_STAGE_ONE = ("train", "extract", "count_gpus", "try_networks")
 
 
 def request_for(step: Step, out: Path, device: str) -> dict[str, Any]:
@@ -37,21 +38,30 @@ class Local:
         self.free = [""]
         self.threads = ThreadPoolExecutor(64)
 
-    def find_gpus(self, scratch: Path) -> None:
-        """Asked of a child, as torch takes seconds to import and the child will need it anyway."""
-        if self.device == "cpu":
-            return
-        child = self._child("count_gpus", ())
-        outcome = child.run({"kind": "count_gpus", "job": {}, "folder": str(scratch)}, print)
+    def ask(self, kind: str, job: dict[str, Any]) -> Any:
+        """Of a child, as torch takes seconds to import and the child will need it anyway."""
+        with tempfile.TemporaryDirectory() as scratch:
+            request = {"kind": kind, "job": job, "folder": scratch}
+            outcome = self._child(kind, ()).run(request, lambda event: None)
         if "error" in outcome:
             raise Fault(*outcome["error"]).as_error()
-        if count := outcome["value"]:
+        return outcome["value"]
+
+    def find_gpus(self) -> None:
+        if self.device == "cpu":
+            return
+        count, fault = self.ask("count_gpus", {})
+        if count:
             visible = os.environ.get("CUDA_VISIBLE_DEVICES")
             self.gpus = (visible.split(",") if visible else list(map(str, range(count))))[:count]
             self.free = list(self.gpus)
             self.children.pop((True, ())).stop()
         elif self.device == "cuda":
-            raise InputError("--device cuda was given, but torch finds no GPU. Use --device cpu.")
+            cause = fault or "Use --device cpu."
+            raise InputError(f"--device cuda was given, but torch finds no GPU. {cause}")
+        elif fault:
+            log.warning(f"This runs on the CPU. {fault}")
+            self.device = "cpu"
 
     def _child(self, kind: str, gpus: tuple[str, ...]) -> Child:
         key = (kind in _STAGE_ONE, gpus)

@@ -7,7 +7,8 @@ from typing import Any
 from ...data.errors import log
 from ...data.images.dataset import DataSpec
 from ...extract import runfolder
-from ...extract.settings import Episodic, Pretraining, Training
+from ...extract.settings import Training
+from ..planning.steps import FEATURES
 
 Job = dict[str, Any]
 Report = Callable[[float], None]  # told what share of the job is done, first before any work
@@ -17,7 +18,9 @@ def _best(candidates: list[str]) -> str:
     """The run with the highest validation accuracy, or the first of those that tie."""
     if len(candidates) == 1:
         return candidates[0]
-    scores = {c: runfolder.read_run(Path(c))["selected"]["val_accuracy"] or 0 for c in candidates}
+    from ...extract.training.claim import selected
+
+    scores = {run: selected(Path(run))["val_accuracy"] or 0 for run in candidates}
     best = max(scores, key=scores.__getitem__)
     tried = ", ".join(f"{Path(run).name}: {score:.2f} %" for run, score in scores.items())
     log.info(f"Validation chooses {Path(best).name} ({tried}).")
@@ -27,13 +30,8 @@ def _best(candidates: list[str]) -> str:
 def train(job: Job, folder: Path, report: Report) -> list[str]:
     from ...extract.training.run import train
 
-    described = job["training"]
-    values: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in described["settings"].items()
-    }
-    kind = Pretraining if described["method"] == "pretrain" else Episodic
     train(
-        Training(**described | {"settings": kind(**values)}),
+        Training.from_json(job["training"]),
         DataSpec(**job["spec"]),
         folder,
         weights=_best(job["weights"]) if "weights" in job else None,
@@ -53,14 +51,48 @@ def extract(job: Job, folder: Path, report: Report) -> list[str]:
         DataSpec(**job["spec"]),
         backbone=job["backbone"],
         preprocess=job["preprocess"],
+        size=job.get("size"),
+        views=job.get("views"),
         splits=job["splits"],
         device=job["device"],
-        out=folder / "features.h5",
+        out=folder / FEATURES,
         split_seed=job["split_seed"],
         quiet=True,
         grid=job["grid"],
     )
-    return ["features.h5"]
+    return [FEATURES]
+
+
+def join(job: Job, folder: Path, report: Report) -> list[str]:
+    from ...data.features import hdf5
+    from ...data.features.files import load_features
+    from ...data.features.joining import join_features
+
+    hdf5.write(folder / FEATURES, join_features([load_features(path) for path in job["features"]]))
+    return [FEATURES]
+
+
+def try_networks(job: Job, folder: Path, report: Report) -> None:
+    """Build each network and embed an image with it, so that none fails hours into a run."""
+    import numpy as np
+
+    from ...data.errors import concerning
+    from ...data.images.cache import Pixels
+    from ...data.images.dataset import open_dataset
+    from ...extract.backbones import create_backbone
+    from ...extract.devices import pick_device
+    from ...extract.embedding import Embedder, find_model
+
+    dataset = open_dataset(DataSpec(**job["spec"]), quiet=True)
+    split = next(iter(dataset.splits.values()))
+    for backbone, weights, preprocess, size in job["networks"]:
+        with concerning(backbone):
+            source = weights or create_backbone(backbone)
+            preprocess = preprocess or (None if weights else "auto")
+            model = find_model(source, dataset, backbone, preprocess, size)
+            image = model.preprocess.view.of(split.cache.open(split.rows[0]))
+            pixels = Pixels(2, np.stack([image, image]).__getitem__)
+            Embedder(model, pick_device("cpu")).pixels(pixels, "Trying the network")
 
 
 def _records(folder: Path) -> list[str]:
@@ -94,12 +126,18 @@ def report(job: Job, folder: Path, report: Report) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in written]
 
 
-def count_gpus(job: Job, folder: Path, report: Report) -> int:
+def count_gpus(job: Job, folder: Path, report: Report) -> tuple[int, str | None]:
     import torch
 
-    return torch.cuda.device_count()
+    from ...extract.devices import gpu_fault
+
+    # With a driver that is too old, torch counts GPUs that it can't use.
+    if torch.cuda.is_available():
+        return torch.cuda.device_count(), None
+    return 0, gpu_fault()
 
 
 JOBS: dict[str, Callable[[Job, Path, Report], Any]] = {
-    job.__name__: job for job in (train, extract, evaluate, hubness, report, count_gpus)
+    job.__name__: job
+    for job in (train, extract, join, evaluate, hubness, report, count_gpus, try_networks)
 }

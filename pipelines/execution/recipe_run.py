@@ -1,9 +1,8 @@
 """`hubless run`: plan a recipe, check it, run what isn't done, and report."""
 
-import tempfile
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import replace
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...analyze.results import tables
@@ -16,10 +15,11 @@ from ...data.storage import fingerprint
 from ...extract.runfolder import exclusive
 from .. import printing
 from ..planning import preflight
-from ..planning.grid import dataset_word, model_plans
-from ..planning.planner import REVISIONS, Planner, select
+from ..planning.grid import dataset_word, folder_name, model_plans
+from ..planning.planner import REVISIONS, Planner
+from ..planning.selection import select
 from ..planning.steps import PLAN, Ledger, Step, read_plan, write_plan
-from ..recipes.reading import Recipe, load_recipe
+from ..recipes.reading import load_recipe
 from .cluster import Cluster
 from .executors import Executor, Local
 from .runner import Failure, run_steps
@@ -27,6 +27,7 @@ from .runner import Failure, run_steps
 
 def run_recipe(
     spec: DataSpec,
+    named_data: bool,
     recipe_name: str,
     overrides: Sequence[str],
     only: list[str],
@@ -38,12 +39,16 @@ def run_recipe(
     spec.check_name()
     device = choose("device", device, DEVICES)
     recipe = load_recipe(recipe_name, overrides)
-    out = out or Path("runs", f"{spec.name}-{recipe.name}")
     models = model_plans(recipe, spec)
+    has_images = not all(model.files for model in models)
+    subject = spec.name if has_images else folder_name(models[0].files[0].name)
+    if named_data and not has_images:
+        log.warning("The recipe reads only feature files, so no images are read.")
+    out = out or Path("runs", f"{subject}-{recipe.name}")
     select(Planner(spec, out).plan(models), only)  # mistakes in the recipe come before the data
     preflight.check_folder(out, models)
     top = recipe.resolve([dataset_word(spec)])
-    dataset, images = _open(spec, top["split_seed"], out, dry_run)
+    dataset, images = _open(spec, top["split_seed"], out, dry_run) if has_images else (None, None)
     if dataset and dataset.root:  # workers may have another current folder and environment
         root = str(dataset.root)
         spec = replace(spec, data=root) if spec.benchmark else replace(spec, dataset=root)
@@ -52,31 +57,41 @@ def run_recipe(
     steps, ledger = select(everything, only), Ledger(out)
     results = ledger.results(list(everything.values()))
     remaining = [step for step in steps if step.name not in results]
-    if dataset and not dry_run:
-        preflight.check_classes(dataset, models, remaining)
+    if not dry_run:
+        if dataset:
+            preflight.check_trainings(dataset, models, remaining)
+        preflight.check_analyses(dataset, models, remaining)
         preflight.check_space(remaining, out)
-    _print_plan(recipe, spec, overrides, steps, results, out)
+    changes = f", with {' '.join(overrides)}" if overrides else ""
+    cache = preflight.cache_size(spec) * has_images
+    _print_plan(f"Plan: recipe {recipe.name} on {subject}{changes}", steps, results, out, cache)
     if dry_run:
         return []
-    executor = (
-        Cluster(out.absolute(), device, scheduler) if scheduler else Local(out.absolute(), device)
-    )
-    with closing(executor):
-        if isinstance(executor, Local) and remaining:
-            with tempfile.TemporaryDirectory() as scratch:
-                executor.find_gpus(Path(scratch))
+    with ExitStack() as stack:
+        local = stack.enter_context(closing(Local(out.absolute(), device)))
+        executor: Executor = local
+        if networks := preflight.networks(remaining):
+            data = asdict(replace(spec, download=False))
+            local.ask("try_networks", {"spec": data, "networks": networks})
+        if scheduler:
+            local.close()
+            executor = stack.enter_context(closing(Cluster(out.absolute(), device, scheduler)))
+        elif device == "cuda" or any(step.kind in ("train", "extract") for step in remaining):
+            local.find_gpus()
             trains = any(step.kind == "train" for step in remaining)
-            if trains and top["meant_for"] == "gpu" and not executor.gpus:
+            if trains and top["meant_for"] == "gpu" and not local.gpus:
                 log.warning(
                     f"The recipe {recipe.name} is meant for a GPU on {spec.name}, and this run has "
-                    "none, so it may take days. `--recipe quick` asks the same question on a CPU."
+                    "none, so it may take days. `--recipe quick` is made for a CPU."
                 )
-        with exclusive(out):
-            ledger.arrange(everything.values())
-            _record_plan(out, recipe, spec, overrides, images, everything)
-            failures = run_steps(steps, ledger, executor, results)
-            title = f"{spec.name}, recipe {recipe.name}"
-            return failures + _report(everything, ledger, executor, results, title)
+        stack.enter_context(exclusive(out))
+        ledger.arrange(everything.values())
+        plan = {"recipe": recipe.name, "overrides": list(overrides), "dataset": subject}
+        jobs = {name: {"key": step.key, "job": step.job} for name, step in everything.items()}
+        write_plan(out, plan | {"images": images, "steps": jobs})
+        failures = run_steps(steps, ledger, executor, results)
+        title = f"{subject}, recipe {recipe.name}"
+        return failures + _report(everything, ledger, executor, results, title)
 
 
 def _open(
@@ -96,17 +111,11 @@ def _open(
 
 
 def _print_plan(
-    recipe: Recipe,
-    spec: DataSpec,
-    overrides: Sequence[str],
-    steps: list[Step],
-    results: dict[str, str],
-    out: Path,
+    title: str, steps: list[Step], results: dict[str, str], out: Path, cache: int
 ) -> None:
     remaining = [step for step in steps if step.name not in results]
-    changes = f", with {' '.join(overrides)}" if overrides else ""
     printing.table(
-        f"Plan: recipe {recipe.name} on {spec.name}{changes}",
+        title,
         ["step", "status", "what", "for"],
         [
             [s.name, "done" if s.name in results else "to do", s.summary, " ".join(sorted(s.tags))]
@@ -114,7 +123,6 @@ def _print_plan(
         ],
         left=4,
     )
-    cache = preflight.cache_size(spec)
     print(
         f"{len(remaining)} of {len(steps)} steps to do. Disk space: about "
         f"{size_text(preflight.results_size(remaining))} in {out}"
@@ -122,24 +130,6 @@ def _print_plan(
         + ".\n",
         flush=True,
     )
-
-
-def _record_plan(
-    out: Path,
-    recipe: Recipe,
-    spec: DataSpec,
-    overrides: Sequence[str],
-    images: dict[str, str] | None,
-    steps: dict[str, Step],
-) -> None:
-    plan = {
-        "recipe": recipe.name,
-        "overrides": list(overrides),
-        "dataset": spec.name,
-        "images": images,
-        "steps": {name: {"key": step.key, "job": step.job} for name, step in steps.items()},
-    }
-    write_plan(out, plan)
 
 
 def _report(

@@ -4,17 +4,23 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from typing import Any, cast
 
 from ...analyze.arguments import seed_number, whole_number
-from ...data.errors import InputError
+from ...analyze.methods.spelling import choices
+from ...data.errors import InputError, listed, log
 from ...data.images.dataset import DataSpec
-from ...extract.backbones import backbone_name
-from ...extract.settings import Episodic, Pretraining, Training, method_and_norm
-from ..recipes.reading import Recipe, listify
+from ...extract.backbones import backbone_name, is_pretrained
+from ...extract.settings import Training, method_and_norm
+from ...extract.training.methods import DEFAULT_METHOD, METHODS
+from ..recipes.reading import Recipe, is_set, listify
+from ..recipes.schema import DEFAULTS, SECTIONS
+from .files import FeatureFile, feature_file
 
 MOST_TRAININGS = 5000  # zn-paper has under 300 for each seed
+_OF_IMAGES = ("weights", "extract.views", "extract.size")
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class ModelPlan:
     candidates: dict[str, Training]  # by what sets each apart, such as "temperature=32"
     settings: dict[str, Any]
     start: "ModelPlan | None" = None
+    row: str = ""
+    files: tuple[FeatureFile, ...] = ()  # which take the place of training and embedding
 
     @property
     def first(self) -> Training:
@@ -40,9 +48,9 @@ class ModelPlan:
     @property
     def weights(self) -> str:
         """The published checkpoint that takes the place of this pre-training, if any."""
-        if self.first.method != "pretrain":
+        if self.first.entry.episodic:
             return ""
-        pretrained = self.first.backbone.startswith("timm:")
+        pretrained = is_pretrained(self.first.backbone)
         return self.settings["weights"] or (self.first.backbone if pretrained else "")
 
 
@@ -50,10 +58,20 @@ def dataset_word(spec: DataSpec) -> str:
     return spec.name if spec.benchmark else "folder"
 
 
+def spelled_method(text: str) -> tuple[str, dict[str, Any]]:
+    """The name in `Ours=imp(alpha=[1e-5,1e-3])`, and the settings that the rest stands for."""
+    [choice] = choices([text], cast(Any, METHODS))
+    [method] = choice.methods
+    given = {key: choice.lists.get((0, key), method.settings[key]) for _, key in choice.given}
+    settings = {f"{METHODS[method.name].section}.{key}": value for key, value in given.items()}
+    return method.name, settings | ({"name": choice.label} if choice.label else {})
+
+
 def candidates(
     settings: dict[str, Any], backbone: str, method: str, norm: str, shots: int | None, seed: int
 ) -> dict[str, Training]:
-    section, kind = ("pretrain", Pretraining) if method == "pretrain" else ("meta", Episodic)
+    section = METHODS[method].section
+    kind = SECTIONS[section]
     values = {field.name: listify(settings[f"{section}.{field.name}"]) for field in fields(kind)}
     _require_few(math.prod(map(len, values.values())))
     found: dict[str, Training] = {}
@@ -76,17 +94,25 @@ def _require_few(count: int) -> None:
         )
 
 
-def _safe(text: str) -> str:
+def folder_name(text: str) -> str:
     """As one folder's name."""
     return re.sub(r"[^\w.=,+-]+", "-", text.rpartition("/")[2]).strip(".") or "model"
 
 
 def model_plans(recipe: Recipe, spec: DataSpec) -> list[ModelPlan]:
-    plans, trainings = [], 0
+    plans, trainings, read, skipped = [], 0, cache(feature_file), {}
     for row in recipe.rows:
         for plan in _row(recipe, dataset_word(spec), row):
-            plans.append(plan)
+            files = listify(plan.settings["features"])
+            if files and plan.first.entry.episodic:
+                skipped[row] = True
+                continue
+            if files and (idle := [key for key in _OF_IMAGES if is_set(plan.settings, key)]):
+                raise InputError(f"{listed(idle)} has no effect on `features`. Leave one out.")
+            plans.append(replace(plan, files=tuple(map(read, files))))
             _require_few(trainings := trainings + len(plan.candidates))
+    if skipped:
+        log.info(f"Left out the row {listed(skipped)}, as a feature file can't be trained.")
     if not plans:
         raise InputError(f"The recipe {recipe.name} has no rows for {spec.name}. Choose another.")
     return plans
@@ -94,27 +120,31 @@ def model_plans(recipe: Recipe, spec: DataSpec) -> list[ModelPlan]:
 
 def _row(recipe: Recipe, dataset: str, row: str) -> Iterator[ModelPlan]:
     grid = recipe.resolve([dataset], row)
+    if is_pretrained(grid["weights"]):  # a whole network, so it is its own backbone
+        grid["backbone"] = grid["weights"]
     axes = (listify(grid[key]) for key in ("backbone", "seed", "method", "norm"))
 
     def plan(
-        backbone: str, seed: int, method: str, norm: str, shots: int | None, named: bool
+        backbone: str, seed: int, text: str, norm: str, shots: int | None, named: bool
     ) -> ModelPlan:
-        words = [dataset, backbone, method, f"{shots}shot"]
-        settings = recipe.resolve(words, row)
-        parts = [_safe(settings["name"] if named and settings["name"] else method)]
-        parts += [norm] * (norm != "none") + [f"{shots}shot"] * bool(shots)
+        method, spelled = spelled_method(text)
+        settings = recipe.resolve([dataset, backbone, method, f"{shots}shot"], row) | spelled
+        parts = [folder_name(settings["name"] if named and settings["name"] else method)]
+        parts += [norm] * (norm != DEFAULTS["norm"]) + [f"{shots}shot"] * bool(shots)
         parts += [f"seed{seed}"] * bool(seed)
         start = None
-        if method != "pretrain" and not settings["from_scratch"]:
-            start = plan(backbone, seed, "pretrain", "none", None, named=False)
+        if METHODS[method].episodic and not settings["from_scratch"]:
+            start = plan(backbone, seed, DEFAULT_METHOD, DEFAULTS["norm"], None, named=False)
         trainings = candidates(settings, backbone, method, norm, shots, seed)
-        return ModelPlan(f"{_safe(backbone)}/{'-'.join(parts)}", trainings, settings, start)
+        name = f"{folder_name(backbone)}/{'-'.join(parts)}"
+        return ModelPlan(name, trainings, settings, start, row)
 
-    for backbone, seed, method, norm in itertools.product(*axes):
-        backbone, (method, norm) = backbone_name(backbone), method_and_norm(method, norm)
+    for backbone, seed, text, norm in itertools.product(*axes):
+        backbone = backbone_name(backbone)
+        method, norm = method_and_norm(spelled_method(text)[0], norm)
         settings = recipe.resolve([dataset, backbone, method], row)
         shots = [whole_number("shots", count) for count in listify(settings["shots"])]
-        for count in [None] if method == "pretrain" else shots:
-            cell = plan(backbone, seed, method, norm, count, named=True)
+        for count in shots if METHODS[method].episodic else [None]:
+            cell = plan(backbone, seed, text, norm, count, named=True)
             if cell.settings["enabled"]:
                 yield cell

@@ -9,9 +9,10 @@ from ...data.images.dataset import DataSpec
 from ...extract.backbones import backbone_name
 from ...extract.checkpoints import implied_backbone
 from ...extract.settings import Training, method_and_norm
+from ...extract.training.methods import METHODS
 from ..recipes.reading import listify, load_recipe
-from ..recipes.schema import KEYS
-from .grid import candidates, dataset_word
+from ..recipes.schema import DEFAULTS, KEYS
+from .grid import candidates, dataset_word, spelled_method
 
 
 def single_training(
@@ -36,11 +37,11 @@ def single_training(
 
     implied = None if flags["backbone"] or not weights else implied_backbone(weights)
     backbone = backbone_name(implied or chosen("backbone"))
-    method, _ = method_and_norm(chosen("method", backbone), "none")
-    section = "pretrain" if method == "pretrain" else "meta"
-    norm = chosen("norm", backbone, method) if section == "meta" else flags["norm"] or "none"
+    method, spelled = spelled_method(chosen("method", backbone))
+    episodic, section = METHODS[method].episodic, METHODS[method].section
+    norm = chosen("norm", backbone, method) if episodic else flags["norm"] or DEFAULTS["norm"]
     method, norm = method_and_norm(method, norm)
-    if section == "pretrain" and flags["shots"] is not None:
+    if not episodic and flags["shots"] is not None:
         raise InputError("Pre-training has no shots. Leave out --shots, or choose a --method.")
     # A key without a section is this method's.
     own = [f"{section}.{text.strip()}" for text in overrides]
@@ -57,10 +58,10 @@ def single_training(
             f"--set {listed(idle)} has no effect on `train --method {method}`. Set {section}.KEY, "
             "or use a flag such as --shots or --seed."
         )
-    shots = whole_number("shots", chosen("shots", backbone, method)) if section == "meta" else None
+    shots = whole_number("shots", chosen("shots", backbone, method)) if episodic else None
     words = [backbone, method, f"{shots}shot"]
     settings = recipe.resolve([dataset, *words])
-    found = candidates(settings, backbone, method, norm, shots, chosen("seed", *words))
+    found = candidates(settings | spelled, backbone, method, norm, shots, chosen("seed", *words))
     if len(found) > 1:
         raise InputError(
             f"The recipe has several candidates ({listed(found, 5)}), and `train` runs one. "
@@ -71,7 +72,7 @@ def single_training(
         differing = [k for k in KEYS if k.startswith(f"{section}.") and of_row[k] != settings[k]]
         if differing and method in listify(of_row["method"]):
             log.info(f"`train` doesn't read rows, so not {listed(differing)} of the row {row}.")
-    if section == "meta" and not weights and not settings["from_scratch"]:
+    if episodic and not weights and not settings["from_scratch"]:
         if not (weights := settings["weights"] or None):
             log.info("No --weights were given, so this starts from random ones.")
     elif settings["weights"] and not weights:

@@ -1,35 +1,35 @@
 """The graph of steps that a recipe needs. Rows share a step whenever its key is the same."""
 
-import fnmatch
+import itertools
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...analyze.accuracy import evaluation, measuring
-from ...analyze.accuracy.protocols import Protocols
-from ...analyze.arguments import whole_number, whole_numbers
+from ...analyze.accuracy import measuring
+from ...analyze.arguments import whole_number
 from ...analyze.hubs import analysis
-from ...analyze.methods.spelling import norm_choices
-from ...analyze.methods.training_set import reads_of
-from ...analyze.numerics.nearest import MOST_NEIGHBORS
-from ...data.errors import InputError, listed, unknown
+from ...data.errors import InputError, listed
 from ...data.images.dataset import DataSpec
 from ...data.splits import SPLITS
-from ...data.storage import file_fingerprint, fingerprint
+from ...data.storage import SUPERSEDED, fingerprint
 from ...data.usercode import code_fingerprint, is_function_name
-from ...extract.backbones import BACKBONES
-from ...extract.preprocessing import preprocess_name
-from ...extract.runfolder import weights_file
+from ...extract.backbones import BACKBONES, Backbone, is_pretrained
+from ...extract.preprocessing import MOST_VIEWS, SIZES, preprocess_name
 from ...extract.settings import Pretraining, Training
 from ...extract.stamps import stamp
 from ..recipes.reading import listify
-from .grid import ModelPlan
-from .steps import Step
+from .analyses import Subject, analyses
+from .files import FeatureFile, published_weights
+from .grid import ModelPlan, folder_name
+from .steps import FEATURES, Step
 
 # Raise a kind's number whenever the same inputs would give other results.
 REVISIONS = {
     "train": 1,
     "extract": 1,
+    "join": 1,
     "evaluate": measuring.REVISION,
     "hubness": analysis.REVISION,
     "report": 1,
@@ -37,18 +37,46 @@ REVISIONS = {
 _UNKNOWN_SIZES = {"train": 50_000, "val": 10_000, "test": 10_000}
 
 
-def _outside(name: str) -> str:
-    """A name as keys see it: the user's code by its content, not by its path."""
-    if not is_function_name(name):
-        return name
-    label, _, function = name.rpartition("=")
-    return f"{label}:{code_fingerprint(function)}"
+class _Features(NamedTuple):
+    path: str
+    size: int  # D
+    parents: list[str]
+    content: list[str]  # of a file that no step makes
 
 
-def _absolute(name: str) -> str:
+# Adds the steps that make features with these splits. Their names end in the suffix.
+Supply = Callable[[list[str], str], _Features]
+
+
+def _outside(backbone: str) -> str:
+    """As keys see it: the user's code by its content, not by its path."""
+    if is_pretrained(backbone):
+        return published_weights(backbone)[1]
+    return f":{code_fingerprint(backbone)}" if is_function_name(backbone) else backbone
+
+
+def _absolute(backbone: str) -> str:
     """For workers on other machines, whose current folder is another."""
-    label, equals, function = name.rpartition("=")
-    return f"{label}{equals}{Path(function).absolute()}" if is_function_name(name) else name
+    if is_pretrained(backbone):
+        return published_weights(backbone)[0]
+    return str(Path(backbone).absolute()) if is_function_name(backbone) else backbone
+
+
+def _like(training: Training) -> Backbone:
+    """For estimates, a network from outside counts as a middling one."""
+    return BACKBONES.get(training.backbone, BACKBONES["resnet18"])
+
+
+def _embeddings(settings: dict[str, Any]) -> dict[str, dict[str, int]]:
+    """The options of each, by the end of its name. Keys mustn't see those at their defaults."""
+    sizes = [n and whole_number("size", n, *SIZES) for n in listify(settings["extract.size"])]
+    views = [whole_number("views", n, 1, MOST_VIEWS) for n in listify(settings["extract.views"])]
+    found = {}
+    for size, count in itertools.product(sizes, views):
+        name = f"-{size}px" * bool(size and sizes[1:])
+        name += f"-{count}views" * bool(count > 1 and views[1:])
+        found[name] = ({"size": size} if size else {}) | ({"views": count} if count > 1 else {})
+    return found
 
 
 class Planner:
@@ -70,8 +98,12 @@ class Planner:
         self.steps: dict[str, Step] = {}
 
     def plan(self, models: list[ModelPlan]) -> dict[str, Step]:
-        for model in models:
-            self._add_model(model)
+        for _, row in itertools.groupby(models, lambda model: model.row):
+            members = list(row)
+            for model in members:
+                self._add_model(model)
+            if joined := [model for model in members if model.settings["extract.join"]]:
+                self._add_joined(joined)
         return self.steps
 
     def _add(
@@ -88,11 +120,8 @@ class Planner:
 
     def _source(self, model: ModelPlan) -> tuple[list[str], dict[str, Any], Any]:
         """Where a model's weights come from: its steps, their part of a job, and of a key."""
-        if weights := model.weights:
-            content = weights
-            if not weights.startswith("timm:"):
-                weights = str(weights_file(Path(weights).expanduser()).absolute())
-                content = file_fingerprint(Path(weights))
+        if model.weights:
+            weights, content = published_weights(model.weights)
             return [], {"weights": [weights]}, content
         trainings = [self._train(model, label) for label in model.candidates]
         return trainings, {"weights": [str(self.out / name) for name in trainings]}, None
@@ -102,9 +131,8 @@ class Planner:
         job = {"spec": spec, "split_seed": model.settings["split_seed"]}
         return job, [self.spec.name, {name: self.images.get(name) for name in splits}]
 
-    def _network_cost(self, training: Training) -> float:
-        backbone = BACKBONES.get(training.backbone, BACKBONES["resnet18"])
-        return backbone.cost * (self.side / 84) ** 2 * (4 if training.method == "iept" else 1)
+    def _network_cost(self, training: Training, side: int | None = None) -> float:
+        return _like(training).cost * ((side or self.side) / 84) ** 2 * training.entry.views
 
     def _train(self, model: ModelPlan, label: str) -> str:
         training = model.candidates[label]
@@ -116,15 +144,15 @@ class Planner:
         described = training.as_json()
         if isinstance(settings, Pretraining):
             per_epoch = min(settings.batches * settings.batch_size or 10**9, self.sizes["train"])
-            summary = f"{settings.epochs} epochs"
+            summary = f"{settings.total_epochs} epochs"
         else:
             per_epoch = (
                 settings.episodes * settings.ways * ((training.shots or 0) + settings.queries)
             )
             summary = f"{settings.epochs} × {settings.episodes} episodes"
-        validated = self.sizes.get("val", 0) * settings.epochs / settings.val_every
+        validated = self.sizes.get("val", 0) * settings.total_epochs / settings.val_every
         passes = 3 * per_epoch * sum(settings.work(self.side)) + validated
-        backbone = BACKBONES.get(training.backbone, BACKBONES["resnet18"])
+        gpus = 1 if training.entry.episodic else model.settings["pretrain.gpus"]
         return self._add(
             f"{model.name}/train{'-' * bool(label)}{label}",
             "train",
@@ -133,141 +161,114 @@ class Planner:
             parents,
             summary=summary,
             cost=passes * self._network_cost(training),
-            disk=4 * backbone.parameters,
-            gpus=whole_number("pretrain.gpus", model.settings["pretrain.gpus"], 1, 64)
-            if training.method == "pretrain"
-            else 1,
+            disk=4 * _like(training).parameters,
+            gpus=whole_number("pretrain.gpus", gpus, 1, 64),
+        )
+
+    def _subject(self, model: ModelPlan) -> Subject:
+        training, benchmark = model.first, self.spec.benchmark
+        return Subject(
+            {split: self.sizes.get(split, 0) for split in self.images},
+            training.norm if training.entry.episodic else None,
+            training.shots,
+            fixes_supports=bool(benchmark and benchmark.name == "inat"),
         )
 
     def _add_model(self, model: ModelPlan) -> None:
-        settings, training = model.settings, model.first
-        pretrained = training.method == "pretrain"
-        norms = listify(settings["evaluate.norm" if pretrained else "evaluate.frozen"])
-        norms = norms if pretrained else ["trained", *norms]
-        chosen = norm_choices(norms) or []
-        whole = [
-            text
-            for text in norms
-            if (kind := (norm_choices(text) or [])[0].kind) != "cs_l2"
-            and not (kind == "trained" and training.norm == "cs_l2")
-        ]
-        scored = [s for s in listify(settings["evaluate.splits"]) if s in self.images] or ["test"]
-        ks = listify(settings["hubness.k"]) if whole else []
-        needed = {*scored, *["test"] * bool(ks)}
-        if any({"mean", "train"} & reads_of(norm.methods) for norm in chosen):
-            needed.add("train")
-        features = self._extract(model, [split for split in SPLITS if split in needed])
-        ends = [self._evaluate(model, features, norms, scored)]
-        if ks:
-            ks = whole_numbers("hubness.k", ks, 1, MOST_NEIGHBORS)
-            ends.append(self._hubness(model, features, whole, ks))
-        for name in ends:
-            self.steps[name].tags |= set(settings["tags"])
+        for file in model.files:
+            self._add_file(file, model.settings)
+        if model.files:
+            return
+        for end, options in _embeddings(model.settings).items():
+            supply = partial(self._extract, model, model.name + end, options)
+            self._analyse(model.name + end, model.settings, self._subject(model), supply)
 
-    def _extract(self, model: ModelPlan, splits: list[str]) -> str:
+    def _add_file(self, file: FeatureFile, settings: dict[str, Any]) -> None:
+        name = folder_name(file.name).replace("=", "-")
+        name += "-features" * (name in ("report", SUPERSEDED))
+        sizes = {split: outline.rows for split, outline in file.splits.items()}
+        fixed = any(outline.support is not None for outline in file.splits.values())
+        subject = Subject(sizes, file.head_norm, fixes_supports=fixed)
+        features = _Features(file.path, file.size, [], [file.content])
+        self._analyse(name, settings, subject, lambda splits, suffix: features)
+
+    def _add_joined(self, models: list[ModelPlan]) -> None:
+        first = models[0]
+        if len(models) < 2 or any(model.first.entry.episodic or model.files for model in models):
+            raise InputError(
+                f"The row {first.row} has `join`, which needs several pre-trained networks. List "
+                "several seeds or backbones in it, and no episodic method or feature file."
+            )
+        backbones = "+".join(dict.fromkeys(model.name.partition("/")[0] for model in models))
+        for end, options in _embeddings(first.settings).items():
+            name = f"{backbones}/{folder_name(first.row)}-joined{end}"
+            supply = partial(self._join, models, name, end, options)
+            self._analyse(name, first.settings, self._subject(first), supply)
+
+    def _analyse(
+        self, name: str, settings: dict[str, Any], subject: Subject, supply: Supply
+    ) -> None:
+        asked = list(analyses(settings, subject))
+        # What only the auto row reads is embedded apart, so that the row changes no other key.
+        usual = {split for one in asked if one.name != "auto" for split in one.splits}
+        for one in asked:
+            splits = [split for split in SPLITS if split in usual | one.splits]
+            features = supply(splits, "" if one.splits <= usual else f"-{one.name}")
+            step = self._add(
+                f"{name}/{one.name}",
+                one.kind,
+                [name, one.reads, *features.content],
+                {"features": f"{name}={features.path}", "options": one.options},
+                features.parents,
+                summary=one.summary,
+                cost=one.cost(features.size),
+                disk=one.disk,
+            )
+            self.steps[step].tags |= set(settings["tags"])
+
+    def _extract(
+        self, model: ModelPlan, name: str, more: dict[str, int], splits: list[str], suffix: str
+    ) -> _Features:
         parents, source, published = self._source(model)
         data, images = self._images(model, splits)
-        backbone = model.first.backbone
-        preprocess = model.first.settings.preprocess if published else "auto"
+        training = model.first
+        preprocess = training.settings.preprocess if published else "auto"
         options = {"splits": splits, "preprocess": None if preprocess == "auto" else preprocess}
+        job = {"backbone": _absolute(training.backbone), "grid": model.grid, **options, **more}
         rows = sum(self.sizes.get(split, 0) for split in splits)
-        return self._add(
-            f"{model.name}/extract",
+        size = _like(training).size * training.entry.views
+        summary = listed([*splits, *(f"{key} {value}" for key, value in more.items())])
+        step = self._add(
+            f"{name}/extract{suffix}",
             "extract",
-            [options, images, published, _outside(backbone)],
-            {"backbone": _absolute(backbone), "grid": model.grid, **options, **source, **data},
+            [{**options, **more}, images, published, _outside(training.backbone)],
+            job | source | data,
             parents,
-            summary=listed(splits) + (f" with {Path(model.weights).name}" if published else ""),
-            cost=rows * self._network_cost(model.first),
-            disk=rows * (4 * self._size(model) + 64),
+            summary=summary + (f" with {Path(model.weights).name}" if published else ""),
+            cost=rows * self._network_cost(training, more.get("size")) * more.get("views", 1),
+            disk=rows * (4 * size + 64),
         )
+        return _Features(str(self.out / step / FEATURES), size, [step], [])
 
-    def _size(self, model: ModelPlan) -> int:
-        size = BACKBONES.get(model.first.backbone, BACKBONES["resnet18"]).size
-        return size * (4 if model.first.method == "iept" else 1)
-
-    def _analysis(
-        self, model: ModelPlan, kind: str, features: str, options: dict[str, Any], **more: Any
-    ) -> str:
-        if any("whiten" in norm.lower() for norm in options["norm"]):
-            options["shrinkage"] = model.settings["evaluate.shrinkage"]
-        own = [name for name in ("norm", "classifier") if name in options]
-        reads = options | {name: [_outside(item) for item in options[name]] for name in own}
-        options = options | {name: [_absolute(item) for item in options[name]] for name in own}
-        source = f"{model.name}={self.out / features / 'features.h5'}"
-        job = {"features": source, "options": options}
-        return self._add(f"{model.name}/{kind}", kind, [model.name, reads], job, [features], **more)
-
-    def _evaluate(
-        self, model: ModelPlan, features: str, norms: list[str], splits: list[str]
-    ) -> str:
-        settings, trained_at = model.settings, model.first.shots
-        names = ("queries", "episodes", "seed", "disjoint", "drop_small_classes")
-        options: dict[str, Any] = {name: settings[f"evaluate.{name}"] for name in names} | {
-            "classifier": listify(settings["evaluate.classifier"]),
-            "ways": listify(settings["evaluate.ways"]),
-            "shots": [trained_at] if trained_at else listify(settings["shots"]),
-        }
-        if self.spec.name == "inat" and options["ways"] == ["all"]:
-            options["shots"] = None  # its own single problem
-        # Refuses bad values now, not after the training.
-        protocols = Protocols.make(**{k: v for k, v in options.items() if k != "classifier"})
-        evaluation.Plan.make(protocols, options["classifier"])
-        protocol = "the given supports"
-        if options["shots"]:
-            protocol = f"{listed(options['shots'])} shots; {options['episodes']:,} episodes"
-        runs = len(norms) * len(splits) * len(options["shots"] or [1])
-        return self._analysis(
-            model,
-            "evaluate",
-            features,
-            options | {"norm": norms, "splits": splits},
-            summary=f"{listed(norms)}; {listed(options['ways'])} ways; {protocol}",
-            cost=20 + runs * options["episodes"] * self._size(model) * 2e-6,
-            disk=runs * 100_000,
+    def _join(
+        self,
+        models: list[ModelPlan],
+        name: str,
+        end: str,
+        more: dict[str, int],
+        splits: list[str],
+        suffix: str,
+    ) -> _Features:
+        parts = [self._extract(model, model.name + end, more, splits, suffix) for model in models]
+        parents = [part.parents[0] for part in parts]
+        step = self._add(
+            f"{name}/join{suffix}",
+            "join",
+            None,
+            {"features": [part.path for part in parts]},
+            parents,
+            summary=f"{len(parts)} networks' features, side by side",
+            cost=20,
+            disk=sum(self.steps[parent].disk for parent in parents),
         )
-
-    def _hubness(self, model: ModelPlan, features: str, norms: list[str], ks: list[int]) -> str:
-        samples = whole_number("hubness.samples", model.settings["hubness.samples"], 0, 10**9)
-        points = min(samples or 10**9, self.sizes.get("test", 0))
-        return self._analysis(
-            model,
-            "hubness",
-            features,
-            {"norm": norms, "k": ks, "samples": samples or None},
-            summary=f"{listed(norms)}; k = {listed(ks)}",
-            cost=20 + points**2 * (self._size(model) + 100 * len(norms)) * 5e-10,
-            disk=len(norms) * points * sum(3 * k + 16 for k in ks),
-        )
-
-
-def with_ancestors(steps: dict[str, Step], names: set[str]) -> set[str]:
-    parents = {parent for name in names for parent in steps[name].parents}
-    return names | with_ancestors(steps, parents) if parents else names
-
-
-def select(steps: dict[str, Step], patterns: list[str]) -> list[Step]:
-    """The steps that match and what they need, with the cheapest tables first."""
-    tags = {tag for step in steps.values() for tag in step.tags}
-    wanted = set() if patterns else set(steps)
-    for pattern in patterns:
-        shapes = (pattern.lower(), f"{pattern.lower().rstrip('/')}/*")
-        matches = {
-            name
-            for name, step in steps.items()
-            for text in (name, *step.tags)
-            if any(fnmatch.fnmatchcase(text.lower(), shape) for shape in shapes)
-        }
-        if not matches:
-            models = dict.fromkeys(name.rpartition("/")[0] for name in steps)
-            raise unknown("--only pattern", pattern, [*sorted(tags), *models])
-        wanted |= with_ancestors(steps, matches)
-    urgency = dict.fromkeys(steps, float("inf"))
-    for tag in tags:
-        needed = with_ancestors(steps, {name for name in steps if tag in steps[name].tags})
-        cost = sum(steps[name].cost for name in sorted(needed))
-        urgency |= {name: min(urgency[name], cost) for name in needed}
-    # A parent is at least as urgent as its child, and was added before it.
-    return [
-        steps[name] for name in sorted((n for n in steps if n in wanted), key=urgency.__getitem__)
-    ]
+        return _Features(str(self.out / step / FEATURES), sum(p.size for p in parts), [step], [])

@@ -1,13 +1,17 @@
 """What a run checks before it starts any work."""
 
 from pathlib import Path
+from typing import Any
 
-from ...analyze.accuracy.protocols import Protocols
+from ...analyze.methods.kinds import Unsuitable
+from ...analyze.methods.pipeline import settled
 from ...data.errors import InputError, concerning, listed
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset, DataSpec
 from ...data.resources import require_disk
 from ...extract.training.checks import check_data
+from .analyses import protocols_of, questions_of
+from .files import Outline
 from .grid import ModelPlan
 from .steps import PLAN, RECORD, Step, is_plan, step_folders
 
@@ -26,17 +30,19 @@ def check_folder(out: Path, models: list[ModelPlan]) -> None:
         raise InputError(
             f"{out} holds {listed(found)}, and is not the folder of a run. Choose another --out."
         )
-    for weights in {plan.weights for model in models for plan in (model, model.start) if plan}:
-        path = Path(weights).expanduser().resolve()
-        if weights and any(path.is_relative_to(folder.resolve()) for folder in steps):
+    inputs = [plan.weights for model in models for plan in (model, model.start) if plan]
+    inputs += [str(path) for model in models for file in model.files for path in file.files]
+    for name in filter(None, set(inputs)):
+        path = Path(name).expanduser().resolve()
+        if any(path.is_relative_to(folder.resolve()) for folder in steps):
             raise InputError(
-                f"The weights {weights} belong to a step in {out}, which this run would set "
-                "aside. Choose another --out, or copy them."
+                f"{name} belongs to a step in {out}, which this run would set aside. Choose "
+                "another --out, or copy it."
             )
 
 
-def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) -> None:
-    """Every protocol of these steps against the sizes of the classes."""
+def check_trainings(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) -> None:
+    """Their batches, episodes and validation against the sizes of the classes."""
     trained = {step.name.rpartition("/")[0] for step in steps if step.kind == "train"}
     seen = set()
     for model in [*filter(None, (model.start for model in models)), *models]:
@@ -51,30 +57,75 @@ def check_classes(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) 
             if (shape := (training.shots, training.settings)) not in seen:
                 seen.add(shape)
                 check_data(dataset, training)
-    protocols = {
-        str(step.job["options"]): step.job["options"] for step in steps if step.kind == "evaluate"
-    }
-    for options in protocols.values():
-        plan = Protocols.make(**{k: v for k, v in options.items() if k not in _NOT_PROTOCOL})
-        for name in options["splits"]:
-            split = dataset.split(name)
-            with concerning(f"The {name} split of {dataset.name}"):
-                if split.labels is None:
-                    raise InputError("The images have no classes. Put each class in a folder.")
-                if not plan.is_single_problem(split.support):
-                    plan.pools(*encode_labels(split.labels), "--set drop_small_classes=true")
+    for split in {name for step in steps if step.kind == "extract" for name in step.job["splits"]}:
+        dataset.split(split)
+
+
+def check_analyses(dataset: Dataset | None, models: list[ModelPlan], steps: list[Step]) -> None:
+    """Every protocol and k of these steps against the sizes of the classes."""
+    files = {file.path: file for model in models for file in model.files}
+    splits = dataset.splits if dataset else {}
+    images = {name: Outline(len(s), s.labels, s.support) for name, s in splits.items()}
+    seen = set()
     for step in steps:
-        if step.kind == "hubness":
-            options = step.job["options"]
-            points = min(len(dataset.split("test")), options["samples"] or 10**9)
-            if (k := max(options["k"])) >= points:
-                raise InputError(
-                    f"hubness.k is {k}, but each of the {points} test images has {points - 1} "
-                    "others. Lower it, or skip hubness with hubness.k=[]."
-                )
+        if step.kind not in ("evaluate", "hubness"):
+            continue
+        options = step.job["options"]
+        file = None if step.parents else files[step.job["features"].partition("=")[2]]
+        title, outlines = (file.name, file.splits) if file else (dataset and dataset.name, images)
+        for name in options.get("splits", ["test"]):
+            if name not in outlines:
+                raise InputError(f"{title} has no {name} split, only {listed(outlines)}. Add one.")
+            if (case := (title, name, str(options))) not in seen:
+                seen.add(case)
+                check = _check_accuracy if step.kind == "evaluate" else _check_hubness
+                with concerning(f"The {name} split of {title}"):
+                    check(options, outlines[name])
 
 
-_NOT_PROTOCOL = ("norm", "classifier", "splits", "shrinkage")
+def _check_accuracy(options: dict[str, Any], split: Outline) -> None:
+    if split.labels is None:
+        raise InputError("The images have no classes. Put each class in a folder.")
+    protocols = protocols_of(options)
+    if protocols.is_single_problem(split.support):
+        return
+    pools = protocols.pools(*encode_labels(split.labels), "--set drop_small_classes=true")
+    for question in questions_of(options):
+        for part, choice in question.parts.items():
+            refusals = []
+            for (ways, shots, queries), _ in pools if part not in question.tuned else []:
+                try:
+                    settled(choice.methods, (shots,) * ways, ways * queries)
+                except Unsuitable as refusal:
+                    refusals.append(refusal)
+            if len(refusals) == len(pools):  # with fewer, only those rows are left out
+                raise refusals[0]
+
+
+def _check_hubness(options: dict[str, Any], split: Outline) -> None:
+    points = min(split.rows, options["samples"] or split.rows)
+    if (k := max(options["k"])) >= points:
+        raise InputError(
+            f"hubness.k is {k}, but each of the {points} images has {points - 1} others. Lower it, "
+            "or skip hubness with hubness.k=[]."
+        )
+
+
+def networks(steps: list[Step]) -> list[tuple[str, str | None, str | None, int | None]]:
+    """The (backbone, published weights, preprocessing, size) to try before any is trained."""
+    found = []
+    for step in steps:
+        job = step.job
+        weights = None if step.parents else job.get("weights", [None])[0]
+        if step.kind == "extract" and (weights or "size" in job):
+            found.append((job["backbone"], weights, job["preprocess"], job.get("size")))
+        elif step.kind == "train" and not step.parents:
+            preprocess = job["training"]["settings"]["preprocess"]
+            preprocess = None if preprocess == "auto" else preprocess
+            found.append((job["training"]["backbone"], weights, preprocess, None))
+    found = list(dict.fromkeys(found))
+    # A lone network is tried by its own first step.
+    return found if found[1:] and any(step.kind == "train" for step in steps) else []
 
 
 def results_size(steps: list[Step]) -> int:

@@ -21,6 +21,7 @@ from ...data.storage import (
 
 FORMAT_VERSION = 1
 RECORD = "step.json"
+FEATURES = "features.h5"
 PLAN = "plan.json"  # in the run's folder
 
 

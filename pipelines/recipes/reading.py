@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...analyze.methods.spelling import split
 from ...data.errors import InputError, choose, concerning, reading, unknown
 from ...data.images.benchmarks import BENCHMARKS
 from ...data.storage import check_version
 from ...extract.backbones import BACKBONES
-from ...extract.settings import METHODS
+from ...extract.training.methods import DEFAULT_METHOD, METHODS
 from .schema import DEFAULTS, checked, full_key
 
 FORMAT_VERSION = 1
@@ -30,7 +31,7 @@ class Recipe:
     @property
     def rows(self) -> list[str]:
         named = [name for layer in self.layers for kind, name in layer if kind == "rows"]
-        return list(dict.fromkeys(named)) or ["pretrain"]
+        return list(dict.fromkeys(named)) or [DEFAULT_METHOD]
 
     def resolve(self, words: Collection[str], row: str = "") -> dict[str, Any]:
         """Within a layer: the top, then the `when` tables that apply, then the row's own."""
@@ -48,6 +49,11 @@ class Recipe:
 
 def listify(value: Any) -> list[Any]:
     return list(dict.fromkeys(value)) if isinstance(value, list) else [value]
+
+
+def is_set(settings: dict[str, Any], key: str) -> bool:
+    """Whether it differs from its default."""
+    return listify(settings[key]) != listify(DEFAULTS[key])
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
@@ -122,8 +128,9 @@ def _value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        if "," in text or text.startswith("["):
-            return [_value(item.strip()) for item in text.strip("[]").split(",")]
+        items = split(text[1:].removesuffix("]") if text.startswith("[") else text, ",")
+        if len(items) > 1 or text.startswith("["):
+            return [_value(item.strip()) for item in items if item.strip()]
         if re.fullmatch(r"\.\d+", text):
             return float(text)
         return {"true": True, "false": False}.get(text.lower(), text)

@@ -8,11 +8,14 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from ...analyze.methods.classifiers import DEFAULT_CLASSIFIER
 from ...analyze.methods.norms import PAPERS, SHRINKAGE
+from ...analyze.methods.spelling import split
 from ...data.errors import InputError, listed, unknown
 from ...extract.settings import Episodic, Pretraining
+from ...extract.training.methods import DEFAULT_METHOD
 
-SECTIONS = {"pretrain": Pretraining, "meta": Episodic}
+SECTIONS: dict[str, Any] = {kind.section: kind for kind in (Pretraining, Episodic)}
 
 # key: (type of one value, default, whether a list of them is allowed)
 KEYS: dict[str, tuple[Any, Any, bool]] = {
@@ -22,17 +25,24 @@ KEYS: dict[str, tuple[Any, Any, bool]] = {
     "name": (str, "", False),
     "tags": (str, [], True),
     "backbone": (str, "conv4-64", True),
-    "method": (str, "pretrain", True),
+    "method": (str, DEFAULT_METHOD, True),
     "norm": (str, "none", True),
     "shots": (int, [1, 5], True),
     "seed": (int, 0, True),
     "split_seed": (int, 0, False),
     "weights": (str, "", False),
+    "features": (str, [], True),
     "from_scratch": (bool, False, False),
     "pretrain.gpus": (int, 1, False),
+    "extract.views": (int, 1, True),
+    "extract.size": (int, 0, True),
+    "extract.join": (bool, False, False),
     "evaluate.norm": (str, list(PAPERS), True),
     "evaluate.frozen": (str, [], True),
-    "evaluate.classifier": (str, "centroid", True),
+    "evaluate.classifier": (str, DEFAULT_CLASSIFIER, True),
+    "evaluate.tune": (bool, False, False),
+    "evaluate.auto": (bool, False, False),
+    "evaluate.dirichlet": (float | Literal["balanced"], "balanced", True),
     "evaluate.splits": (Literal["val", "test"], ["val", "test"], True),
     "evaluate.ways": (int | Literal["all"], 5, True),
     "evaluate.queries": (int, 15, False),
@@ -54,7 +64,8 @@ KEYS |= {
     for field in dataclasses.fields(settings)
 }
 DEFAULTS = {key: default for key, (_, default, _) in KEYS.items()}
-_MAY_BE_EMPTY = ("tags", "evaluate.frozen", "hubness.k")
+_SPELLINGS = ("method", "evaluate.norm", "evaluate.frozen", "evaluate.classifier")
+_MAY_BE_EMPTY = ("tags", "features", "evaluate.frozen", "hubness.k")
 
 
 @cache
@@ -85,6 +96,8 @@ def checked(key: str, value: Any) -> Any:
         # By way of JSON, whose strict rules are TOML's: 1 is a float, but "1" and 1.5 no int.
         return _adapter(kind).validate_json(json.dumps(item, default=repr), strict=True)
 
+    if key in _SPELLINGS and isinstance(value, str) and len(parts := split(value, ",")) > 1:
+        value = [part.strip() for part in parts if part.strip()]  # as a flag takes them
     if value == [] and many and key not in _MAY_BE_EMPTY:
         raise InputError(f"{key} is an empty list. Give it a value.")
     try:

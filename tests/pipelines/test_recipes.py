@@ -7,7 +7,8 @@ from hubless.analyze.report.papers import _SCHEDULES, published
 from hubless.data.images.benchmarks import BENCHMARKS
 from hubless.data.images.dataset import DataSpec
 from hubless.pipelines.planning.grid import model_plans
-from hubless.pipelines.planning.planner import Planner, select
+from hubless.pipelines.planning.planner import Planner
+from hubless.pipelines.planning.selection import select
 from hubless.pipelines.recipes.reading import SHIPPED, load_recipe
 from hubless.pipelines.recipes.schema import KEYS
 

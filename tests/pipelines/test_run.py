@@ -103,7 +103,7 @@ def test_independent_steps_run_side_by_side_on_one_gpu_each(tmp_path, monkeypatc
 
         def run(self, request, listen):
             if request["kind"] == "count_gpus":
-                return {"value": 2}
+                return {"value": [2, None]}
             seen[Path(request["folder"]).name] = self.gpus
             if request["processes"] == 1:
                 both_started.wait()
@@ -117,7 +117,7 @@ def test_independent_steps_run_side_by_side_on_one_gpu_each(tmp_path, monkeypatc
     steps = [Step("pre", "train", "k", {}, [], gpus=4)]
     steps += [Step(name, "train", name, {}, ["pre"]) for name in "ab"]
     local = executors.Local(tmp_path, "auto")
-    local.find_gpus(tmp_path)
+    local.find_gpus()
     assert run_steps(steps, Ledger(tmp_path), local, {}) == []
     assert seen == {"pre": ("3", "5"), "a": ("3",), "b": ("5",)}
 
