@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import log
+from ...data.errors import InputError, concerning, log
 from ...data.images.dataset import DataSpec
 from ...extract import runfolder
 from ...extract.settings import Training
@@ -76,7 +76,6 @@ def try_networks(job: Job, folder: Path, report: Report) -> None:
     """Build each network and embed an image with it, so that none fails hours into a run."""
     import numpy as np
 
-    from ...data.errors import concerning
     from ...data.images.cache import Pixels
     from ...data.images.dataset import open_dataset
     from ...extract.backbones import create_backbone
@@ -92,7 +91,12 @@ def try_networks(job: Job, folder: Path, report: Report) -> None:
             model = find_model(source, dataset, backbone, preprocess, size)
             image = model.preprocess.view.of(split.cache.open(split.rows[0]))
             pixels = Pixels(2, np.stack([image, image]).__getitem__)
-            Embedder(model, pick_device("cpu")).pixels(pixels, "Trying the network")
+            try:
+                Embedder(model, pick_device("cpu")).pixels(pixels, "Trying the network")
+            except (RuntimeError, TypeError) as error:
+                raise InputError(
+                    f"It fails on images of {len(image)} px ({error}). Mend it, or choose another."
+                ) from error
 
 
 def _records(folder: Path) -> list[str]:

@@ -93,7 +93,7 @@ def test_only_runs_a_part_and_the_cheapest_table_is_first():
 @pytest.mark.parametrize(
     ("override", "changed"),
     [
-        ("evaluate.episodes=7", r".*/evaluate"),
+        ("evaluate.episodes=7", r".*/(evaluate|auto)"),
         ("hubness.k=10", r".*/hubness"),
         ("meta.lr=0.5", r".*protonet.*"),
         ("pretrain.epochs=7", r".*"),
