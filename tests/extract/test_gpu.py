@@ -15,7 +15,7 @@ from standin import stand_in
 
 from hubless.data.images.dataset import DataSpec
 from hubless.extract import create_backbone, embed
-from hubless.extract.devices import upload
+from hubless.extract.devices import full_float32, upload
 from hubless.extract.settings import METHODS, Episodic, Pretraining, Training
 from hubless.extract.training.optimizers import Optimizers
 from hubless.extract.training.run import train
@@ -103,6 +103,23 @@ def test_augmentation_and_easy_add_no_transfer(free_memory, photos, tmp_path, mo
     assert found == [["upload"]] * (STEPS - 1)
 
 
+@pytest.mark.parametrize(
+    ("method", "norm"), [pytest.param(*pair, marks=REAL) for pair in EVERY], ids=str
+)
+def test_cuda_itself_sees_no_wait_in_a_step(method, norm, photos, tmp_path, monkeypatch):
+    modes, step = iter(["error"] * (STEPS - 1) + ["default"]), Optimizers.step
+
+    def watched(self, factor):
+        step(self, factor)
+        torch.cuda.set_sync_debug_mode(next(modes))
+
+    monkeypatch.setattr(Optimizers, "step", watched)
+    try:
+        trained(training(method, norm, **AUGMENTED), photos, tmp_path)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
 @pytest.mark.slow
 def test_dropblock_adds_no_transfer(photos, tmp_path, monkeypatch):
     what = training(backbone="resnet12", optimizer="sgd", mixup=2.0)
@@ -112,9 +129,8 @@ def test_dropblock_adds_no_transfer(photos, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("method", "norm"), EVERY)
 def test_each_method_trains_as_on_a_cpu(gpu, method, norm, photos, tmp_path):
     what = training(method, norm, **AUGMENTED, optimizer="sgd", lr=1e-4)
-    with gpu():
+    with gpu(), full_float32(torch.device("cuda")):
         ours = trained(what, photos, tmp_path / "gpu")
-    # A real GPU's convolutions round to TF32.
     tolerance = 1e-6 if gpu is stand_in else 2e-3
     expected = trained(what, photos, tmp_path / "cpu", "cpu")
     torch.testing.assert_close(ours, expected, atol=tolerance, rtol=tolerance)
@@ -156,7 +172,7 @@ def test_embedding_gives_the_cpus_features(gpu, photos):
     network, images = create_backbone("conv4-64"), torch.randn(40, 3, 16, 16)
 
     def both(device):
-        folder = embed(network, photos, split="val", preprocess="auto", device=device)
+        folder = embed(network, photos, split="val", preprocess="auto", views=3, device=device)
         return folder["val"].features, embed(network, images, device=device, batch_size=2)
 
     with gpu():
