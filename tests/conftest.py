@@ -5,13 +5,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import logging
+import subprocess
 import tarfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
-from support import write_split_folders
+from support import HUBLESS, write_split_folders
 
 from hubless.pipelines.cli import main
 
@@ -72,3 +74,24 @@ def unpack(real_data, tmp_path_factory):
         return folder
 
     return run
+
+
+@pytest.fixture(scope="session")
+def mini(unpack):
+    """The flags that name miniImageNet."""
+    return ["--dataset", "mini", "--data", unpack("mini-*.tar.gz") / "mini"]
+
+
+@pytest.fixture(scope="session")
+def feat_features(mini, real_data, tmp_path_factory):
+    """All three splits of miniImageNet under FEAT's Conv4-64. One worker makes them for all."""
+    folder = tmp_path_factory.getbasetemp()
+    path = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "feat.h5"
+    weights = real_data / "weights/feat-conv4-pretrained.pth"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            command = [*HUBLESS, "extract", *mini, "--weights", weights, "--out", path]
+            done = subprocess.run(command, capture_output=True, text=True, check=True)
+            assert "7 groups of identical images" in done.stderr
+            assert "not the standard" not in done.stderr
+    return path

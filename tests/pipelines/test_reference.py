@@ -1,9 +1,15 @@
 """Published weights on the real miniImageNet, against a separate implementation's results."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 
+from hubless.analyze import evaluate
+from hubless.analyze.episodes.sampling import Part
+from hubless.analyze.inputs.sources import Request, Subject
+from hubless.analyze.methods.spelling import classifier_choices
+from hubless.data import load_features
 from hubless.data.images.dataset import DataSpec, open_dataset
 
 pytestmark = pytest.mark.slow
@@ -23,16 +29,8 @@ SKEWNESS = {
 }
 
 
-@pytest.fixture(scope="module")
-def mini(unpack):
-    return ["--dataset", "mini", "--data", unpack("mini-*.tar.gz") / "mini"]
-
-
-def test_feats_conv4(cli, mini, real_data, tmp_path):
-    weights, path = real_data / "weights/feat-conv4-pretrained.pth", tmp_path / "f.h5"
-    result = cli("extract", *mini, "--weights", weights, "--split", "train,test", "--out", path)
-    assert "7 groups of identical images" in result.err
-    assert "not the standard" not in result.err
+def test_feats_conv4(cli, feat_features, tmp_path):
+    path = feat_features
     for command in ("evaluate", "hubness"):
         cli(command, path, "--out", tmp_path)
     accuracy, hubness = (
@@ -46,9 +44,43 @@ def test_feats_conv4(cli, mini, real_data, tmp_path):
     assert cosines.values.ravel() == approx([0.908, 0.035, 0.446, 0.163], abs=0.001)
 
 
+def test_every_method_agrees_with_the_reference_predictions(feat_features, real_data):
+    episodes, expected = (
+        real_data.parent / "spec" / f"{n}.npz" for n in ("episodes", "predictions")
+    )
+    if not expected.exists():
+        pytest.skip("the reference predictions aren't beside the data")
+    episodes, expected = np.load(episodes), np.load(expected)
+    fitter, checked = Subject(load_features(feat_features), Request()).fitter, 0
+    for key in (key for key in expected if not key.startswith("search")):
+        protocol, method = key.split("/", 1)
+        [choice] = classifier_choices(method)
+        support, query, answers = (episodes[f"{protocol}/{n}"] for n in Part._fields)
+        pipeline = fitter.pipeline(choice.norm, choice, (support.shape[2],) * 5, 75)
+        single = all(step.single for step in pipeline.steps)
+        ours = pipeline.scores(support.reshape(200, -1), query, (support.shape[2],) * 5, single)
+        # TIM oscillates under l2 at its full step, and the reference's logistic stops early.
+        least = (
+            0.9 if "l2/tim(temperature=15,alpha=1," in key else 0.99 if "logistic" in key else 0.995
+        )
+        assert (ours.argmax(-1) == expected[key]).mean() >= least, key
+        assert (ours.argmax(-1) == answers).mean() == approx(
+            (expected[key] == answers).mean(), abs=0.015
+        )
+        checked += 1
+    assert checked == 100
+
+
+def test_auto_beats_the_papers_on_feats_conv4(feat_features):
+    table = evaluate(feat_features, classifier="centroid,auto")
+    best = table.groupby(["classifier", "shots"]).accuracy.max()
+    assert (best["auto"] - best["centroid"] >= 2).all()
+
+
 def test_simpleshots_protonet(cli, mini, real_data, tmp_path):
     weights, path = real_data / "weights/simpleshot-protonet-1shot.pth.tar", tmp_path / "f.h5"
-    cli("extract", *mini, "--weights", weights, "--split", "test", "--out", path)
+    result = cli("extract", *mini, "--weights", weights, "--split", "test", "--out", path)
+    assert "not the standard" not in result.err
     cli("evaluate", path, "--norm", "un,l2n", "--shots", 1, "--out", tmp_path)
     assert pd.read_csv(tmp_path / "accuracy.csv").accuracy.tolist() == approx(
         [44.52, 44.55], abs=0.4

@@ -1,0 +1,87 @@
+"""Every built-in method of release 0.1 still gives its numbers, under its keys and file names.
+
+`results.json` is what `stored` returned under that release. Never rewrite it.
+"""
+
+import hashlib
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from support import FIXTURES
+
+from hubless.analyze import evaluate, hubness
+from hubless.data import load_features
+from hubless.data.features.featureset import FeatureSet, Head, make_split
+
+HEADS = [
+    Head("protonet", "none", 1, 32.0),
+    Head("protonet", "l2", 1, 32.0),
+    Head("protonet", "cs_l2", 1, 32.0),
+    Head("iept", "zn", 1, 32.0, 4, True, np.arange(1, 13) / 8, np.zeros(12)),
+    Head("ring", "none", 1, 32.0),
+    Head("imp", "none", 5, 1.0, sigma=4.0, alpha=0.1),
+    Head("imp", "zn", 5, 1.0, weight=np.ones(12), bias=np.zeros(12), sigma=0.25, alpha=0.1),
+    Head("sen", "none", 1, 1.0, epsilon=1.0),
+]
+
+
+def split(seed, **more):
+    """Multiples of 2⁻¹⁰ from raw bits, so that they and their mean are the same everywhere."""
+    values = (np.random.PCG64(seed).random_raw((8, 33, 12)) >> 52) / 2**10
+    rows = (values[:, 1:] + values[:, :1] / 2).reshape(-1, 12)
+    return make_split(rows, np.repeat(list("abcdefgh"), 32), **more)
+
+
+def stored(out):
+    train = split(0)
+    features = FeatureSet({"train": train, "test": split(1)}, train.features.mean(0, float))
+    options = {"episodes": 150, "out": out}
+    norms = "none,l2,cl2n,cs_l2,zn,whiten"
+    evaluate(features, norm=norms, classifier="centroid,cosine", **options)
+    evaluate(features, norm="whiten,Z=zn", shrinkage=0.5, ways=3, seed=7, disjoint=True, **options)
+    evaluate(features, norm="cl2n,l2", classifier="C=cosine", base=split(2).features, **options)
+    hubness(features, norm="none,l2,cl2n,zn,whiten", out=out)
+    hubness(features, norm="cl2n", k=3, samples=100, seed=2, out=out)
+    fixed = {"test": split(1, support=np.arange(256) % 32 <= np.arange(256) // 64)}
+    evaluate(replace(features, splits=fixed, name="fixed"), classifier="centroid,cosine", **options)
+    for number, head in enumerate(HEADS):
+        evaluate(replace(features, head=head, name=f"head{number}"), norm="trained", **options)
+    found = {}
+    for path in sorted(out.glob("records/*.npz")):
+        with np.load(path) as file:
+            names = {"correct", "disjoint_correct", "confusions", "neighbors"} & set(file)
+            numbers = json.dumps([file[name].tolist() for name in sorted(names)]).encode()
+            key = json.loads(file["fields"].tobytes())["key"]
+        found[path.name] = f"{key} {hashlib.sha256(numbers).hexdigest()[:12]}"
+    return found
+
+
+def test_keys_and_numbers(tmp_path):
+    assert stored(tmp_path) == json.loads((FIXTURES / "release-0.1" / "results.json").read_text())
+
+
+def released_folder(tmp_path):
+    out = shutil.copytree(FIXTURES / "format1" / "results", tmp_path / "out")
+    episodes = {"episodes_from": FIXTURES / "format1" / "episodes.npz", "out": out}
+    return load_features(FIXTURES / "format1" / "features.h5"), out, episodes
+
+
+def test_a_released_folder_is_reused_and_left_as_it_is(tmp_path, log):
+    features, out, _ = released_folder(tmp_path)
+    before = {path: path.read_bytes() for path in out.glob("records/*")}
+    table = pd.read_csv(out / "accuracy.csv")
+    protocol = table.iloc[0][["ways", "shots", "queries", "episodes", "seed"]].to_dict()
+    evaluate(features, norm=list(table.norm), out=out, **protocol)
+    assert "reused 2 of 2" in log.text
+    assert {path: path.read_bytes() for path in out.glob("records/*")} == before
+
+
+def test_a_released_result_goes_when_its_training_mean_changes(tmp_path):
+    features, out, options = released_folder(tmp_path)
+    evaluate(features, norm="none", **options)
+    assert list(pd.read_csv(out / "accuracy.csv").norm) == ["none", "cl2n", "trained"]
+    evaluate(replace(features, train_mean=features.train_mean + 1), norm="none", **options)
+    assert list(pd.read_csv(out / "accuracy.csv").norm) == ["none", "trained"]

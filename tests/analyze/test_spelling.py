@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import blobs, normalized, write_features
+
+from hubless.analyze import evaluate, hubness
+from hubless.analyze.methods.spelling import classifier_choices, norm_choices
+
+FEW = {"shots": 1, "episodes": 50}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("UN, L2N,cs-l2,", ["none", "l2", "cs_l2"]),
+        (
+            "Whiten( Shrinkage = 1.0 ),whiten(shrinkage=5),whiten()",
+            ["whiten(shrinkage=1)", "whiten"],
+        ),
+        ("power(beta=.25) + cl2n,zn", ["power(beta=0.25)+cl2n", "zn"]),
+        ("whiten(shrinkage=[1,1e+1,1])", ["whiten(shrinkage=1)", "whiten(shrinkage=10)"]),
+        ("A+B (v2)=power+l2,Li's=zn,l2", ["A+B (v2)", "Li's", "l2"]),
+        ("W=whiten(shrinkage=[1,5])", ["W(shrinkage=1)", "W(shrinkage=5)"]),
+    ],
+)
+def test_names(text, names):
+    assert [row.name for choice in norm_choices(text) for row in choice.sweep()] == names
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("whitn(shrinkage=1)", "Did you mean 'whiten'.*power"),
+        ("whiten(shrink=1)", "no parameter 'shrink'. Choose from: shrinkage"),
+        ("l2(p=1)", "It takes none"),
+        ("whiten(1)", "KEY=VALUE.*shrinkage"),
+        ("whiten(shrinkage=1", "every bracket closed"),
+        ("whiten(shrinkage=1,Shrinkage=2)", "each parameter once"),
+        ("whiten(shrinkage=-1)", "is -1. Give a number of at least 0"),
+        ("whiten(shrinkage=True)", "Give a number"),
+        ("whiten(shrinkage=[])", "is empty"),
+        ("power(beta=[1,0])", "is 0. Give a number above 0"),
+        ("whiten(shrinkage=open('made','w'))", "plain numbers"),
+        ("whiten(**{'shrinkage':1})", "shrinkage"),
+        ("l2+", "Can't read"),
+        ("auto+l2", "only named normalizations"),
+        ("A=l2,A=zn", "Two normalizations are called A"),
+        ("+".join(["power(beta=[1,2,3,4])"] * 7), "16,384 combinations"),
+    ],
+)
+def test_mistakes(text, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=message):
+        norm_choices(text)
+    assert not list(tmp_path.iterdir())
+
+
+@given(st.lists(st.sampled_from([*"()[]=,+/'\" 1.-", "knn", "k", "l2", "a.py", ":f"]), max_size=9))
+def test_any_text_is_read_or_refused_with_a_message(pieces):
+    from hubless.data.errors import InputError
+
+    try:
+        found = classifier_choices("".join(pieces))
+    except InputError as error:
+        found = str(error)
+    assert found
+
+
+def test_an_own_function_with_parameters_in_an_awkward_folder(tmp_path):
+    code = tmp_path / "c++ (old)" / "mine.py"
+    code.parent.mkdir()
+    code.write_text("def first(x, count, mode='a'):\n    return x[:, :count]\n")
+    features, labels = blobs()
+    table = evaluate(
+        features, labels, norm=f"Ours={code}:first(count=[2,9],mode='x,y)+')+l2", **FEW
+    )
+    assert list(table.norm) == ["Ours(count=2)", "Ours(count=9)"]
+    plain = [evaluate(features[:, :n], labels, norm="l2", **FEW).accuracy[0] for n in (2, 9)]
+    assert list(table.accuracy) == plain
+    with pytest.raises(ValueError, match="no parameter 'cont'. Choose from: count, mode"):
+        norm_choices(f"{code}:first(cont=2)")
+
+
+def test_each_step_of_a_chain_is_fitted_after_those_before_it(tmp_path):
+    def by_definition(x, train_features):
+        return normalized((x + 1e-6) ** 0.25, "cl2n", ((train_features + 1e-6) ** 0.25).mean(0))
+
+    path = write_features(tmp_path / "f.h5")
+    table = evaluate(path, norm=["power(beta=0.25)+cl2n", by_definition, "cl2n"], **FEW)
+    assert table.accuracy[0] == table.accuracy[1] != table.accuracy[2]
+    skewness = hubness(path, norm=["power(beta=0.25)+cl2n", by_definition], k=3).skewness
+    assert skewness[0] == skewness[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"norm": "cl2n+power"}, "never negative"),
+        ({"norm": "cs_l2+zn"}, "can't follow `cs_l2`"),
+        ({"norm": "cs_l2", "classifier": "plda"}, "can't follow `cs_l2`"),
+        ({"classifier": "knn(k=3)"}, "k is 3"),
+        ({"classifier": "centroid+cosine"}, "Use commas"),
+    ],
+)
+def test_combinations_that_are_refused(tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(write_features(tmp_path / "f.h5"), **FEW, **options)
+
+
+def test_a_combination_is_left_out_with_a_note_if_all_that_was_named_has_a_row(tmp_path, log):
+    path = write_features(tmp_path / "f.h5")
+    table = evaluate(path, norm="l2,cs_l2", classifier="plda,knn(k=[1,3]),zn/ridge", episodes=5)
+    assert list(table.norm + "/" + table.classifier + "@" + table.shots.astype(str)) == [
+        *("l2/plda@1", "l2/plda@5", "l2/knn@1", "l2/knn@5", "l2/knn(k=3)@5"),
+        *("cs_l2/knn@1", "cs_l2/knn@5", "cs_l2/knn(k=3)@5", "zn/ridge@1", "zn/ridge@5"),
+    ]
+    assert "Left out cs_l2/plda" in log.text
+
+
+def test_the_shrinkage_flag(tmp_path, log):
+    path = write_features(tmp_path / "f.h5")
+    table = evaluate(path, norm="whiten,whiten(shrinkage=[0.1,50])", shrinkage=0.1, **FEW)
+    assert list(table.norm) == ["whiten", "whiten(shrinkage=0.1)", "whiten(shrinkage=50)"]
+    assert list(table.shrinkage) == [0.1, 0.1, 50]
+    assert table.accuracy[0] == table.accuracy[1] != table.accuracy[2]
+    assert "no effect" not in log.text
+    evaluate(path, norm="l2", shrinkage=2, base=np.ones((3, 12)), tune=True, **FEW)
+    assert all(f"--{flag} has no effect" in log.text for flag in ("shrinkage", "base", "tune"))
+
+
+def test_list_shows_what_each_method_declares(cli):
+    out = cli("list", "classifiers").out
+    assert "Needs labelled training features. (Ioffe 2006)" in out
+    assert "k=1: a whole number of at least 1; tuned over [1,3,5]" in out
