@@ -1,15 +1,12 @@
 """The `hubless` command. Libraries are imported inside `main`, where Ctrl-C is handled."""
 
 import io
-import logging
 import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from ..data.errors import log
 from ..data.version import __version__
-from .faults import explain
 from .stopping import stoppable
 
 if TYPE_CHECKING:
@@ -78,29 +75,13 @@ def _keep_to_the_quota() -> None:
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))
 
 
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, as a progress bar replaces sys.stderr while it is drawn.
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
-    handler, level = _Messages(), log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        with stoppable(last=arguments is None):
+    with stoppable(last=arguments is None):
+        from .faults import reported
+
+        with reported():
             if "numpy" not in sys.modules:  # the libraries read it when they are loaded
                 _keep_to_the_quota()
             if arguments is None and isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
             _app()(arguments, prog_name="hubless")
-    except Exception as error:
-        if (fault := explain(error)) is None:
-            raise
-        print(f"Error: {fault.message}", file=sys.stderr)
-        raise SystemExit(fault.status) from None
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)

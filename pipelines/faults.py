@@ -1,12 +1,15 @@
-"""The failures that are no bug of ours, each as one message. Only the standard library is used."""
+"""The failures that are no bug of ours, each as one message."""
 
 import errno
+import logging
 import os
+import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..data.errors import InputError
+from ..data.errors import InputError, log
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 # torch, FAISS, HDF5 and threads raise RuntimeError or OSError, and only the text tells.
@@ -33,7 +36,9 @@ class Fault(NamedTuple):
 
 
 def explain(error: BaseException) -> Fault | None:
-    """None for a bug, which keeps its traceback."""
+    """None for a bug, which keeps its traceback, and for whatever Ctrl-C brought about."""
+    if any(isinstance(cause, KeyboardInterrupt) for cause in _causes(error)):
+        return None
     if isinstance(error, InputError | PermissionError):
         return Fault(str(error), 2)
     for cause in _causes(error):
@@ -59,3 +64,28 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, as a progress bar replaces sys.stderr while it is drawn.
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """A command's notes go to stderr, and so does a fault, which ends it."""
+    handler, level = _Messages(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    except Exception as error:
+        if (fault := explain(error)) is None:
+            raise
+        print(f"Error: {fault.message}", file=sys.stderr)
+        raise SystemExit(fault.status) from None
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
