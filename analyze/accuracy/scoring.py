@@ -13,6 +13,7 @@ from ..episodes.sampling import Episodes, Part, random_bits, shuffled, way_count
 from ..methods.pipeline import Pipeline, shots_of
 from ..numerics import faiss_routines
 
+_MOST_ON_DEVICE = 2048  # episodes at once
 _NOTHING = np.empty(0, np.int32)
 
 
@@ -27,7 +28,7 @@ def predictions(
     asked, size = episodes.asked, pipeline.space.features.shape[1]
     first = episodes.part(slice(1))
     estimated = pipeline.estimate(first.support, first.query) is not None
-    single = all(step.single for step in pipeline.steps) and pipeline.space.single is not None
+    single = pipeline.steps[0].single and pipeline.space.single is not None
 
     def exact(support: np.ndarray, query: np.ndarray) -> np.ndarray:
         rows = support.reshape(len(support), -1)
@@ -51,10 +52,12 @@ def predictions(
     width = max(step.width(ways * shots, asked, size) for step in pipeline.steps)
     width = ways * max(asked, size) if estimated else max(width, 2 * ways * asked)
     stop = len(episodes) if stop is None else min(stop, len(episodes))
-    step = max(1, min((1 << 20) // width, -(-(stop - start) // 2)))
+    device, fewest = pipeline.device, max(step.fewest for step in pipeline.steps)
+    step = max(fewest, (device.room if device else 1 << 20) // width)
+    step = min(step, _MOST_ON_DEVICE if device else max(1, -(-(stop - start) // 2)))
     blocks = [slice(at, min(at + step, stop)) for at in range(start, stop, step)]
     # The user's own code need not be safe on threads.
-    run = map if pipeline.classifier.code else faiss_routines.in_parallel
+    run = map if device or pipeline.classifier.code else faiss_routines.in_parallel
     yield from track(run(predict, blocks), "Episodes", len(blocks))
 
 

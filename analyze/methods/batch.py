@@ -18,7 +18,7 @@ class Batch:
     def __init__(self, support: Array, query: Array, shots: Shots) -> None:
         self.support = support  # (episodes, S, D), way after way
         self.query = query  # (episodes, M, D), shuffled
-        self.shots, self._like = shots, support
+        self.shots, self.asked, self._like = shots, query.shape[1], support
 
     @property
     def xp(self) -> Any:
@@ -31,6 +31,12 @@ class Batch:
     def constant(self, values: Any) -> Array:
         """Numbers as an array of the batch's own library, type and device."""
         return self.xp.asarray(values, dtype=self._like.dtype, device=device(self._like))
+
+    def indices(self, values: np.ndarray) -> Array:
+        return self.xp.asarray(values, dtype=self.xp.int64, device=device(self._like))
+
+    def converted(self, function: Callable[[Array], Array]) -> "Batch":
+        return Batch(function(self.support), function(self.query), self.shots)
 
     @cached_property
     def labels(self) -> Array:
@@ -74,9 +80,15 @@ class Gathered(Batch):
     """A batch whose vectors are copied from their split only when they are read."""
 
     def __init__(
-        self, take: Callable[[Any], Array], support: np.ndarray, query: np.ndarray, shots: Shots
+        self,
+        take: Callable[[Any], Array],
+        support: np.ndarray,
+        query: np.ndarray,
+        shots: Shots,
+        room: int = 1 << 19,
     ) -> None:
         self._take, self._support, self._query = take, support, query
+        self.asked, self._room = query.shape[1], room
         self.shots, self._like = shots, take(support[0, :1])
 
     @cached_property
@@ -92,6 +104,6 @@ class Gathered(Batch):
         width = (self._support.shape[1] + self._query.shape[1]) * self._like.shape[-1]
         parts = [
             function(Batch(self._take(self._support[b]), self._take(self._query[b]), self.shots))
-            for b in row_blocks(len(self._query), width, 1 << 19)
+            for b in row_blocks(len(self._query), width, self._room)
         ]
         return tuple(self.xp.concat(arrays) for arrays in zip(*parts, strict=True))

@@ -31,6 +31,7 @@ class Step(Method):
     single: ClassVar[bool] = False  # it is stable in float32, so it may get episodes in that type
     slow: ClassVar[bool] = False  # so `auto` tries it only when it tries the transductive ones
     assumes_balance: ClassVar[bool] = False  # of the queries' classes
+    fewest: ClassVar[int] = 1  # episodes that are worth giving it at once, whatever their `width`
 
     def for_protocol(self, shots: tuple[int, ...], queries: int) -> Self:
         """Settle the defaults that depend on each way's shots or on M, or raise `Unsuitable`."""
@@ -85,6 +86,7 @@ class EpisodeNorm(Norm):
 @dataclass(frozen=True)
 class Classifier(Step):
     usual_norm: ClassVar[str] = "cl2n"  # that of its authors, or the one that its defaults suit
+    collapse_mend: ClassVar[str] = ""  # said if most episodes end with all queries in one class
 
     def scores(self, batch: Batch) -> Array:
         """(episodes, M, ways), of which the highest wins."""

@@ -1,11 +1,14 @@
 """Normalizations and a classifier, fitted and joined: from row numbers to scores."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from ...data.errors import InputError, log
 from ...data.features.featureset import row_blocks
@@ -15,6 +18,8 @@ from .auto import Auto
 from .base import Method, Needs
 from .batch import Batch, Gathered, Shots
 from .choice import Choice
+from .devices import TorchDevice, on_host
+from .equations import Array
 from .kinds import Classifier, EpisodeNorm, Estimate, Norm, SplitNorm, Step, Unsuitable
 from .own import OwnClassifier
 from .training_set import TrainingSet
@@ -25,6 +30,7 @@ class Pipeline:
     space: Space  # the rows after all that acts on them alone
     norms: tuple[EpisodeNorm, ...]
     classifier: Classifier
+    device: TorchDevice | None = None
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -33,25 +39,65 @@ class Pipeline:
     def batch(
         self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
     ) -> Batch:
-        """What the classifier sees of support rows (episodes, S) and query rows (episodes, M)."""
-        copy = self.space.single if single else None
-        take = copy.points.__getitem__ if copy else self.space.take
-        batch: Batch = Gathered(take, support, query, shots)
-        for norm in self.norms:
+        """What the classifier sees of support rows (episodes, S) and query rows (episodes, M).
+
+        `single` allows float32, up to the first step that isn't stable in it.
+        """
+        single = single and self.steps[0].single and self.space.single is not None
+        batch = self._gathered(support, query, shots, single)
+        for norm, following in zip(self.norms, self.steps[1:], strict=True):
             with np.errstate(all="ignore"):
                 batch = norm.apply(batch)
-            for rows, vectors in ((support, batch.support), (query, batch.query)):
-                if np.isnan(vectors[..., 0]).any():
-                    self.space.refuse(rows[np.isnan(vectors[..., 0])])
-        return batch
+            lost = np.isnan(np.hstack([on_host(x[..., 0]) for x in (batch.support, batch.query)]))
+            if lost.any():
+                rows = np.hstack([support, query])[lost]
+                blank = ~self.space.take(rows).any(-1)  # one such can spoil its whole episode
+                self.space.refuse(rows[blank] if blank.any() else rows)
+            if single and not following.single:
+                single, batch = False, batch.converted(_double)
+        return batch.converted(on_host) if self.device and self.classifier.code else batch
+
+    def _gathered(
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool
+    ) -> Batch:
+        if (device := self.device) and not self.steps[0].code:
+            table = device.rows(self.space, single)
+            return Gathered(
+                lambda rows: table[device.put(rows)], support, query, shots, device.room
+            )
+        rows = self.space.single if single else None
+        return Gathered(rows.points.__getitem__ if rows else self.space.take, support, query, shots)
 
     def scores(
         self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
     ) -> np.ndarray:
         """(episodes, M, ways). `single` allows float32."""
-        batch = self.batch(support, query, shots, single)
-        with np.errstate(all="ignore"):
-            scores = self.classifier.scores(batch)
+        if self.classifier.code or not any(step.transductive for step in self.steps):
+            return self._scores(support, query, shots, single)
+        # Iterations can magnify rounding, which depends on the order of a sum. So the ways, their
+        # supports and the queries are first put in an order that their vectors alone decide.
+        keys, sizes = self._keys[support], np.broadcast_to(shots, (len(support), len(shots)))
+        least = np.minimum.reduceat(keys, np.cumsum([0, *shots[:-1]]), axis=1)
+        places = np.lexsort((least, sizes)).argsort()  # of each way
+        support = np.take_along_axis(support, np.lexsort((keys, places.repeat(shots, 1))), 1)
+        episodes, order = np.arange(len(query))[:, None], self._keys[query].argsort()
+        found = self._scores(support, query[episodes, order], tuple(sorted(shots)), single)
+        scores = np.empty(found.shape, found.dtype)
+        scores[episodes, order] = found.mT[episodes, places].mT
+        return scores
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        features = self.space.features
+        return np.vecdot(features, np.sin(np.arange(1, 1 + features.shape[1], dtype=np.float32)))
+
+    def _scores(
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool
+    ) -> np.ndarray:
+        with self.device.working() if self.device else nullcontext():
+            batch = self.batch(support, query, shots, single)
+            with np.errstate(all="ignore"):
+                scores = on_host(self.classifier.scores(batch))
         if not np.isfinite(scores).all():
             best = scores.max(-1, keepdims=True)
             if np.isnan(best).any() or (((scores == best) & np.isinf(best)).sum(-1) > 1).any():
@@ -64,7 +110,9 @@ class Pipeline:
 
     def estimate(self, support: np.ndarray, query: np.ndarray) -> Estimate | None:
         """For support rows (episodes, ways, shots), if every step has a fast path."""
-        if type(self.classifier).estimate is Classifier.estimate or not self.space.single:
+        if self.device or type(self.classifier).estimate is Classifier.estimate:
+            return None
+        if not self.space.single:
             return None
         rows: InPlace | None = InPlace(self.space.single, support, query)
         with np.errstate(all="ignore"):
@@ -94,6 +142,11 @@ class Pipeline:
         return [part for part, marked in parts.items() if marked]
 
 
+def _double(x: Array) -> Array:
+    xp = array_namespace(x)
+    return xp.astype(x, xp.float64)
+
+
 def shots_of(codes: np.ndarray) -> Shots:
     return tuple(np.bincount(codes).tolist())
 
@@ -109,8 +162,15 @@ class Fitter:
 
     def __init__(self, features: np.ndarray, training: TrainingSet) -> None:
         self.features, self.training = features, training
+        self.device: TorchDevice | None = None
         self._normalized: Callable[..., _Normalized] = lru_cache(1)(self._normalize)
         self._projected: Callable[..., Space] = lru_cache(1)(lambda rule, space: rule.over(space))
+
+    def on(self, device: TorchDevice | None) -> "Fitter":
+        """One whose pipelines run there. Fitting stays in NumPy, and is shared."""
+        moved = copy(self)
+        moved.device = device
+        return moved
 
     def _normalize(self, methods: tuple[Step, ...], name: str) -> _Normalized:
         space, training = Space(name, self.features), self.training
@@ -163,7 +223,7 @@ class Fitter:
             raise Unsuitable(f"`{rule.name}` can't follow `{norm.name}`. Choose another --norm.")
         norms = tuple(map(training.fitted, settled(in_episodes, shots, queries)))
         rule = training.fitted(rule)
-        return Pipeline(self._projected(rule, space), norms, rule)
+        return Pipeline(self._projected(rule, space), norms, rule, self.device)
 
 
 def _steps(methods: Sequence[Method]) -> tuple[Step, ...]:

@@ -11,6 +11,7 @@ from ...data.features.featureset import Head, Split, row_blocks
 from ...data.storage import fingerprint
 from ..numerics.space import Space
 from .base import Method, Needs
+from .equations import l2
 from .kinds import SplitNorm, Step, Unsuitable
 
 
@@ -63,6 +64,21 @@ class TrainingSet:
         return Scatter(
             sizes @ centres / sizes.sum(), centres, *np.linalg.eigh(within / sizes.sum())
         )
+
+    @cached_property
+    def principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The variances (D,) of all rows, falling, and their axes as columns."""
+        blocks = row_blocks(*self.space.features.shape)
+        centred = (self.space.take(block) - self.mean for block in blocks)
+        variances, axes = np.linalg.eigh(sum(x.T @ x for x in centred) / len(self.space.features))
+        return variances[::-1], axes[:, ::-1]
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """The rows at unit length, in float32."""
+        space = self.space.then(l2)
+        blocks = row_blocks(*space.features.shape)
+        return np.concatenate([space.take(block).astype(np.float32) for block in blocks])
 
     @cached_property
     def after(self) -> Callable[[SplitNorm], "TrainingSet"]:

@@ -1,0 +1,80 @@
+"""Where episodes are scored: in NumPy, or by the same code in torch, loaded only then."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_numpy_array
+
+from ...data.errors import InputError, choose
+from ...data.features.featureset import row_blocks
+from ...data.gpu import driver_fault
+from ..numerics.space import Space
+from .equations import Array
+
+
+class TorchDevice:
+    room = 1 << 26  # numbers that a batch may hold, enough to keep a GPU busy
+
+    def __init__(self, name: str) -> None:
+        import torch
+
+        self.torch, self.name = torch, name
+        self.rows = lru_cache(1)(self._rows)
+
+    def put(self, array: np.ndarray) -> Array:
+        return self.torch.asarray(array, device=self.name, copy=True)
+
+    def _rows(self, space: Space, single: bool) -> Array:
+        """A whole split, sent once."""
+        if single and space.single:
+            return self.put(space.single.points)
+        return self.torch.cat([self.put(space.take(b)) for b in row_blocks(*space.features.shape)])
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        try:
+            yield
+        except self.torch.OutOfMemoryError as error:
+            raise MemoryError("The GPU's memory ran out. Free it, or use --device cpu.") from error
+
+
+def find_device(name: str) -> TorchDevice | None:
+    """None for the CPU."""
+    if choose("device", name, ("cpu", "cuda")) == "cpu":
+        return None
+    found = TorchDevice("cuda")
+    if not found.torch.cuda.is_available():
+        built_for = found.torch.version.cuda
+        fault = built_for and driver_fault("torch", int(built_for.split(".")[0]))
+        raise InputError(
+            f"--device cuda was given, but torch finds no GPU. {fault or 'Use --device cpu.'}"
+        )
+    return found
+
+
+def on_host(x: Array) -> np.ndarray:
+    return x if is_numpy_array(x) else x.cpu().numpy()
+
+
+class Resident:
+    """A large array that a method has learned, copied to a device only once."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array = array
+        self._copies: dict[Any, Array] = {}
+
+    def beside(self, like: Array) -> Array:
+        if (place := device(like)) not in self._copies:
+            self._copies[place] = array_namespace(like).asarray(self._array, device=place)
+        return self._copies[place]
+
+
+def kth_largest(x: Array, k: int) -> Array:
+    """Along the last axis, as (..., 1). The array API has only a full sort."""
+    place = x.shape[-1] - k
+    if is_numpy_array(x):
+        return np.partition(x, place)[..., place, None]
+    return x.kthvalue(place + 1, keepdim=True).values
