@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -29,7 +29,7 @@ class NoHub(EpisodeNorm):
     needs = Needs.ROWS
     transductive = True
     single = True
-    stages = (("alpha",), ("perplexity",), ("kappa",))
+    stages: ClassVar[tuple[tuple[str, ...], ...]] = (("alpha",), ("perplexity",), ("kappa",))
 
     dims: int = parameter(400, least=2)
     kappa: float = parameter(0.5, above=0, most=1000, grid=(0.2, 0.5, 1))
@@ -59,7 +59,7 @@ class NoHub(EpisodeNorm):
     def fit(self, training: TrainingSet) -> Self:
         variances, axes = training.principal_axes
         # Adam would grow an axis of no variance out of rounding errors.
-        kept = min(self.dims, np.count_nonzero(variances > 1e-12 * variances[0]))
+        kept = min(self.dims, int((variances > 1e-12 * variances[0]).sum()))
         if kept < 2:
             raise Unsuitable(
                 f"`{self.name}` needs training features that vary in at least two directions. "
