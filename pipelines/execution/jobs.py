@@ -1,6 +1,7 @@
 """What a step does, inside its child process. Each job returns the names of its outputs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,8 @@ def join(job: Job, folder: Path, report: Report) -> list[str]:
     from ...data.features.files import load_features
     from ...data.features.joining import join_features
 
-    hdf5.write(folder / FEATURES, join_features([load_features(path) for path in job["features"]]))
+    sets = [replace(load_features(path), name=name) for name, path in job["features"].items()]
+    hdf5.write(folder / FEATURES, join_features(sets))
     return [FEATURES]
 
 

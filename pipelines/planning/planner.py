@@ -265,7 +265,7 @@ class Planner:
             f"{name}/join{suffix}",
             "join",
             None,
-            {"features": [part.path for part in parts]},
+            {"features": {m.name: part.path for m, part in zip(models, parts, strict=True)}},
             parents,
             summary=f"{len(parts)} networks' features, side by side",
             cost=20,
