@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .accuracy.evaluation import evaluate
+    from .accuracy.fitting import fit
     from .accuracy.prediction import predict
     from .hubs.analysis import hubness, neighbors
 
-__all__ = ["evaluate", "hubness", "neighbors", "predict"]
+__all__ = ["evaluate", "fit", "hubness", "neighbors", "predict"]
 
 _HOMES = {
     "evaluate": "accuracy.evaluation",
+    "fit": "accuracy.fitting",
     "hubness": "hubs.analysis",
     "neighbors": "hubs.analysis",
     "predict": "accuracy.prediction",

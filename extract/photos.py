@@ -15,7 +15,7 @@ from ..data.resources import free_cores, prefetch
 from ..data.usercode import is_function_name
 from .backbones import is_pretrained
 from .devices import pick_device
-from .embedding import Embedder, Weights, find_model
+from .embedding import Embedder, Weights, find_model, weights_path
 from .preprocessing import Preprocess
 
 
@@ -44,6 +44,7 @@ class PhotoEmbedder:
                 with reading(like.name, "a feature file"):
                     chosen = Preprocess.from_json(like.provenance["preprocess"])
         model = find_model(weights, photos, backbone, chosen, size, views)
+        self.files = weights_path(weights, backbone)
         self.embedder = Embedder(model, where, batch_size, backbone if weights is None else weights)
         expected = like.provenance.get("weights") if like is not None else None
         if like is not None and expected not in (None, self.embedder.provenance["weights"]):

@@ -1,74 +1,127 @@
 """Labelling new samples from a few examples of each class."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from ...data.delimited import to_csv
-from ...data.errors import InputError, log
-from ...data.storage import write_text
-from ..inputs.sources import Request, Subject, check_same_model, sources
+from ...data.errors import InputError
+from ...data.features.featureset import FeatureSet
+from ...data.images.photos import Photos
+from ...data.storage import check_output, write_text
+from ..inputs.request import Request
+from ..inputs.sources import Features, Labels
 from ..methods.norms import SHRINKAGE
-from ..methods.pipeline import Fitter, shots_of
-from ..methods.spelling import classifier_choices, norm_choices
+from ..methods.spelling import Spelling, note_unused_shrinkage
 from ..methods.training_set import reads_of
+from .labelling import choosing, pages
+from .labelling.answers import answers
+from .labelling.inputs import (
+    Examples,
+    Network,
+    Reader,
+    paths_in,
+    photos_or_features,
+    require_classes,
+)
+from .labelling.model import Fitted, restored
+from .labelling.task import Task
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 
 def predict(
-    support: Any,
-    query: Any,
-    labels: Any = None,
+    support: Examples | None = None,
+    query: Examples | None = None,
+    labels: Labels | None = None,
     *,
-    norm: Any = None,
-    classifier: Any = "centroid",
-    base: Any = None,
+    model: FeatureSet | str | Path | None = None,
+    weights: "Module | str | Path | None" = None,
+    backbone: str | None = None,
+    preprocess: str | None = None,
+    size: int | None = None,
+    views: int | None = None,
+    norm: Spelling | None = None,
+    classifier: Spelling | None = None,
+    tune: bool = False,
+    base: Features | None = None,
     shrinkage: float = SHRINKAGE,
+    false_alarms: float | None = None,
+    key: str | None = None,
+    columns: str | None = None,
+    device: str = "auto",
+    skip_unreadable: bool = False,
     out: str | Path | None = None,
+    html: str | Path | None = None,
 ) -> pd.DataFrame:
     """Each query's `id`, `label`, `runner_up`, and the `margin` between their scores.
 
-    `support` and `query` are arrays, tensors, paths or loaded feature sets, whose test split is
-    used. `labels` go with a support array; classes may differ in size. Without `norm`, it is the
-    model's trained head, or else `cl2n` where there is a training mean, or else `zn`.
+    `support` and `query` are photos (a folder, or a list of paths or PIL images) or features
+    (arrays, tensors, paths or loaded sets). `labels` go with a list or an array, and classes may
+    differ in size. The classifier is `centroid`, after the model's trained head, or else `cl2n`
+    where there is a training mean, or else `zn`.
+
+    What `fit` made, given as `support` or `model`, brings its own network and method. It adds
+    `probability`, `nearest` and `unknown`, which marks `false_alarms` (0.05) of the known classes'
+    photos too.
     """
-    request = Request.make(norm, "test", base, shrinkage, labels, None, None)
-    rules = classifier_choices(classifier)
-    found = [sources(support, labels, "test"), sources(query, None, "test")]
-    if max(*map(len, found), len(rules), len(request.norms or [])) > 1:
-        raise InputError("Give one support set, one query set, one norm and one classifier.")
-    known = Subject(found[0][0], request)
-    new = Subject(found[1][0], Request())
-    check_same_model(known.features, new.features, known.split.features.shape[1], "--query")
-    classes = known.split.classes
-    if len(classes) < 2:
-        raise InputError("The supports are all of one class. Give examples of at least two.")
-    head = known.features.head
-    kind = "trained" if head else "zn" if known.base.train_mean is None else "cl2n"
-    choice = rules[0].norm or (request.norms or norm_choices(kind) or [])[0]
-    if not request.norms:
-        log.info(f"Using the normalization {kind}.")
-    rows = np.concatenate([known.split.features, new.split.features])
-    supports, queries = np.split(np.arange(len(rows)), [len(known.split)])
-    codes = known.split.codes
-    pipeline = Fitter(rows, known.training).pipeline(
-        choice, rules[0], shots_of(codes), len(queries)
-    )
-    known.note_unused_base(reads_of((*choice.methods, *rules[0].methods)))
-    scores = pipeline.problem_scores(supports, codes, queries)
-    order = np.argsort(-scores, axis=1, kind="stable")[:, :2]
-    best, second = np.take_along_axis(scores, order, 1).T
-    # The labels keep their type: a class that came as 7 isn't answered with "7".
-    names = np.asarray(known.split.labels)[np.unique(known.split.codes, return_index=True)[1]]
-    table = pd.DataFrame(
-        {
-            "id": np.arange(len(queries)) if new.split.ids is None else new.split.ids,
-            "label": names[order[:, 0]],
-            "runner_up": names[order[:, 1]],
-            "margin": best - second,
-        }
-    )
+    if (support is None) == (model is None) or query is None:
+        raise InputError("Give --query, and either --model or --support.")
+    if false_alarms is not None and not 0 <= false_alarms < 1:
+        raise InputError(f"--false-alarms is {false_alarms:g}. Give a share, such as 0.05.")
+    request = Request.make(norm, "test", base, shrinkage, labels, None, None, key, columns)
+    asked = choosing.asked_for(request.norms, classifier, shrinkage)
+    known = photos_or_features(support, in_classes=True) if model is None else model
+    new = photos_or_features(query, in_classes=False)
+    require_classes(known, labels)
+    network = Network(weights, backbone, preprocess, size, views, device, skip_unreadable)
+    if isinstance(known, Photos) and not network.is_named:
+        raise InputError(
+            "Images need a model to embed them. Pass --weights, or start with `hubless fit`."
+        )
+    if not isinstance(known, Photos) and not isinstance(new, Photos):
+        network.note_unused()
+    held = getattr(known, "method", None)
+    if isinstance(held, Fitted) and not network.is_named:
+        network = replace(network, weights=held.network.weights, backbone=held.network.backbone)
+    reader = Reader(network, request)
+
+    def check_outputs(*more: object) -> None:
+        inputs = [*paths_in(known), *paths_in(new), labels, base, weights, *reader.files, *more]
+        check_output(out, "predictions", inputs)
+        pages.check_page(Path(html) if html else None, "predict", out, inputs)
+
+    check_outputs()
+    if model is not None and not isinstance(model, FeatureSet) and Path(model).is_dir():
+        raise InputError(f"{model} is a folder. Give --model the file that `hubless fit` wrote.")
+    subject = reader.examples(known, labels)
+    features, task = subject.features, Task(subject.split, subject.training)
+    if features.method is None and (model is not None or false_alarms is not None):
+        raise InputError(
+            f"{features.name} holds no method, which --model and --false-alarms need. Make a model "
+            "of it with `hubless fit`, or give it as --support alone."
+        )
+    check_outputs(features, subject.base)
+    fitted = None
+    if features.method is None:
+        question, candidates = choosing.settle(task, *asked, tune, fitting=False)
+    else:
+        changed = tune or labels is not None or base is not None
+        fitted, candidates = restored(features, task, asked, tune, changed)
+        question = fitted.question
+    if candidates == 1:
+        subject.note_unused_base(reads_of((*question.norm.methods, *question.classifier.methods)))
+        note_unused_shrinkage(shrinkage, [question.norm])
+    choosing.note_assumptions(question)
+    found = reader.queries(new, features, skip_unreadable=fitted is not None)
+    check_outputs(found)
+    table, notes = answers(task, question, fitted, found["test"], false_alarms)
     if out:
         write_text(Path(out), to_csv(table))
+    if html:
+        photos = [side if isinstance(side, Photos) else None for side in (known, new)]
+        pages.write_sheet(Path(html), table, notes, features, found, *photos)
     return table

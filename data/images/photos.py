@@ -69,15 +69,23 @@ def find_photos(source: Any, in_classes: bool) -> Photos:
         found = recognize(root, None) if in_classes else loose_images(root)
         if found is None:
             raise InputError(f"Found no images in {source}. Check the folder.")
-        return Photos(root, _one_split(source, list(found.entries())))
+        entries = _one_split(source, list(found.entries()))
+        return Photos(
+            root, [e._replace(id=_text(e.id), label=e.label and _text(e.label)) for e in entries]
+        )
     return Photos(None, [_entry(position, item) for position, item in enumerate(_items(source))])
+
+
+def _text(name: object) -> str:
+    """A file's name may hold bytes that aren't UTF-8, which no table or page could."""
+    return str(name).encode(errors="backslashreplace").decode()
 
 
 def _entry(position: int, item: object) -> Entry:
     if isinstance(item, Image.Image):
-        return Entry(None, None, str(getattr(item, "filename", "") or position), item)
+        return Entry(None, None, _text(getattr(item, "filename", "") or position), item)
     if isinstance(item, str | Path):
-        return Entry(None, None, str(item), str(Path(item).expanduser()))
+        return Entry(None, None, _text(item), str(Path(item).expanduser()))
     raise InputError(f"Photo {position} is a {type(item).__name__}. Give paths or PIL images.")
 
 

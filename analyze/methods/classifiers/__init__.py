@@ -8,6 +8,7 @@ CLASSIFIERS: Registry[type[Method]] = Registry(
     {
         "centroid": "centroid:Centroid",
         "cosine": "cosine:Cosine",
+        "whitened_cosine": "whitened_cosine:WhitenedCosine",
         "plda": "plda:Plda",
         "logistic": "logistic:Logistic",
         "ridge": "ridge:Ridge",

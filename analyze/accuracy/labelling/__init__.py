@@ -1,0 +1,1 @@
+"""What `fit` and `predict` are made of."""
