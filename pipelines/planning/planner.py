@@ -211,9 +211,10 @@ class Planner:
         asked = list(analyses(settings, subject))
         # What only the auto row reads is embedded apart, so that the row changes no other key.
         usual = {split for one in asked if one.name != "auto" for split in one.splits}
+        shared = supply([split for split in SPLITS if split in usual], "")
         for one in asked:
-            splits = [split for split in SPLITS if split in usual | one.splits]
-            features = supply(splits, "" if one.splits <= usual else f"-{one.name}")
+            splits = [split for split in SPLITS if split in one.splits]
+            features = shared if one.splits <= usual else supply(splits, f"-{one.name}")
             step = self._add(
                 f"{name}/{one.name}",
                 one.kind,

@@ -30,10 +30,11 @@ def keys(recipe, dataset, *overrides):
 
 @pytest.mark.parametrize("recipe", KEYS["recipes"])
 def test_released_recipes_keep_their_keys(recipe):
+    text = (RELEASE / "recipes" / f"{recipe}.toml").read_text()
     for dataset, digest in KEYS["recipes"][recipe].items():
         released = keys(RELEASE / "recipes" / f"{recipe}.toml", dataset)
         assert fingerprint(released) == digest, dataset
-        if recipe in SHIPPED:  # which may gain steps
+        if recipe in SHIPPED and SHIPPED[recipe].read_text() != text:  # it may gain steps
             assert released.items() <= keys(recipe, dataset).items(), dataset
 
 
