@@ -7,16 +7,18 @@ if TYPE_CHECKING:
     from .accuracy.evaluation import evaluate
     from .accuracy.fitting import fit
     from .accuracy.prediction import predict
-    from .hubs.analysis import hubness, neighbors
+    from .hubs.analysis import hubness
+    from .hubs.retrieval import neighbors, search
 
-__all__ = ["evaluate", "fit", "hubness", "neighbors", "predict"]
+__all__ = ["evaluate", "fit", "hubness", "neighbors", "predict", "search"]
 
 _HOMES = {
     "evaluate": "accuracy.evaluation",
     "fit": "accuracy.fitting",
     "hubness": "hubs.analysis",
-    "neighbors": "hubs.analysis",
+    "neighbors": "hubs.retrieval",
     "predict": "accuracy.prediction",
+    "search": "hubs.retrieval",
 }
 
 

@@ -44,6 +44,7 @@ def _app() -> "Typer":
     app.command("import")(inspection.import_)
     app.command()(accuracy.evaluate)
     app.command()(hubs.hubness)
+    app.command()(hubs.search)
     app.command()(labelling.fit)
     app.command()(labelling.predict)
     app.command()(reporting.report)

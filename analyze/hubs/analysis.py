@@ -1,6 +1,8 @@
 """Hubness over a whole split."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +18,17 @@ from ..episodes.sampling import (
     ClassPool,
     Episodes,
     Protocol,
-    random_bits,
     sample_episodes,
-    shuffled,
     way_counts,
 )
-from ..inputs.parallel import for_each, raise_errors
+from ..inputs.parallel import raise_errors
+from ..inputs.request import Request
 from ..inputs.slots import Slots
-from ..inputs.sources import Request, Subject, sources
+from ..inputs.sources import Features, Labels, Subject, sources
 from ..methods.classifiers.centroid import Centroid
 from ..methods.norms import SHRINKAGE
 from ..methods.pipeline import Fitter, Pipeline
-from ..methods.spelling import note_unused_shrinkage
-from ..methods.training_set import reads_of
+from ..methods.spelling import Spelling
 from ..numerics import faiss_routines
 from ..numerics.nearest import MOST_NEIGHBORS, nearest
 from ..numerics.occurrence import top_prototype_share
@@ -36,6 +36,11 @@ from ..numerics.pairs import copy_numbers
 from ..numerics.space import Space
 from ..results import tables
 from ..results.records import Hubness
+from ..results.searches import search_table
+from .geometry import cosines_to_mean, note_duplicates
+from .measuring import Plan, measure_all, searched
+from .problem import Sides, sample
+from .reduced import asked_reductions
 
 REVISION = 1  # raise it whenever the same inputs would give other results
 PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES = Protocol(ways=5, shots=1, queries=15), 1000
@@ -43,17 +48,25 @@ SUBSET_CLASSES, SUBSET_SIZE = 5, 50  # Figure 3 of Fei et al.
 
 
 def hubness(
-    features: Any,
-    labels: Any = None,
+    features: Features,
+    labels: Labels | None = None,
     *,
-    norm: Any = None,
-    k: Any = (1, 5),
+    norm: Spelling | None = None,
+    k: int | str | Iterable[int] = (1, 5),
+    query: Features | None = None,
+    reduce: Spelling | None = None,
+    bank: Features | None = None,
+    query_labels: Labels | None = None,
+    query_split: str | None = None,
     samples: int | None = None,
     seed: int = 0,
     split: str = "test",
-    base: Any = None,
+    base: Features | None = None,
     shrinkage: float = SHRINKAGE,
+    dataset_name: str | Mapping[str, str] | None = None,
     class_split: str | None = None,
+    key: str | None = None,
+    columns: str | None = None,
     device: str = "auto",
     jobs: int | None = None,
     out: str | Path | None = None,
@@ -62,78 +75,57 @@ def hubness(
 
     `features` and `norm` are as in `evaluate`, and labels are optional. Skewness grows with the
     number of points, so `samples` draws a seeded subset to compare sets of different sizes.
+    `query`, `reduce` and `bank` are as in `search`, with `features` as the gallery.
     """
-    request = Request.make(norm, split, base, shrinkage, labels, class_split, out)
-    records, errors = run_hubness(
-        features, labels, request, Plan.make(k, samples, seed, device), jobs
+    request = Request.make(
+        norm, split, base, shrinkage, labels, class_split, out, key, columns, dataset_name
     )
+    plan = hubness_plan(
+        Sides(query, bank, query_labels, query_split), reduce, k, samples, seed, device
+    )
+    records, errors = run_hubness(features, labels, request, plan, jobs)
     raise_errors(errors)
-    return tables.hubness_table(records)
+    return table_of(records)
 
 
-def neighbors(
-    features: Any,
-    k: int = 5,
-    *,
-    norm: Any = "none",
-    split: str = "test",
-    base: Any = None,
-    device: str = "auto",
-) -> np.ndarray:
-    """(n, k) row numbers, nearest first, self excluded. Exact, with ties to the lower row."""
-    request = Request.make(norm, split, base, SHRINKAGE, None, None, None)
-    found = sources(features, None, request.split)
-    if len(found) > 1 or not request.norms or len(request.norms) > 1 or request.norms[0].lists:
-        raise InputError("`neighbors` takes one feature set and one normalization.")
-    subject = Subject(found[0], request)
-    space = subject.fitter.space(request.norms[0])
-    subject.note_unused_base(reads_of(request.norms[0].methods))
-    return nearest(
-        [space], whole_number("k", k, 1, MOST_NEIGHBORS), faiss_routines.use_gpu(device)
-    )[0]
-
-
-@dataclass(frozen=True)
-class Plan:
-    k: list[int]
-    samples: int | None
-    seed: int
-    gpu: bool
-
-    @classmethod
-    def make(cls, k: Any, samples: int | None, seed: int, device: str) -> "Plan":
-        return cls(
-            whole_numbers("k", k, 1, MOST_NEIGHBORS),
-            None if samples is None else whole_number("samples", samples, 2, 10**9),
-            seed_number(seed),
-            faiss_routines.use_gpu(device),
-        )
+def hubness_plan(
+    sides: Sides,
+    reduce: Spelling | None,
+    k: int | str | Iterable[int],
+    samples: int | None,
+    seed: int,
+    device: str,
+) -> Plan:
+    reductions = asked_reductions("none" if reduce is None else reduce, sides.bank)
+    return Plan(
+        sides,
+        reductions if reduce is not None or sides.query is not None else [],
+        whole_numbers("k", k, 1, MOST_NEIGHBORS),
+        faiss_routines.use_gpu(device),
+        seed_number(seed),
+        None if samples is None else whole_number("samples", samples, 2, 10**9),
+    )
 
 
 def run_hubness(
-    features: Any, labels: Any, request: Request, plan: Plan, jobs: int | None
-) -> tuple[list[Hubness], list[InputError]]:
+    features: Features, labels: Labels | None, request: Request, plan: Plan, jobs: int | None
+) -> tuple[list[Any], list[InputError]]:
+    """`Hubness` records of sets by themselves, or `Search` records of queries or reductions."""
+    measure = _measure if plan.reductions == [] else searched
     found = sources(features, labels, request.split)
-    note_unused_shrinkage(request.shrinkage, request.norms or [])
-    tables.check_folder(request.out)
-    jobs = jobs or (1 if plan.gpu else None)
-    records, errors = for_each(found, request, lambda subject: _measure(subject, plan), jobs)
-    if request.out and records:
-        tables.write_views(request.out)
-    return records, errors
+    return measure_all(
+        found, request, partial(measure, plan=plan), jobs or (1 if plan.gpu else None)
+    )
 
 
-def _sample(name: str, split: Split, plan: Plan) -> Split:
-    if plan.samples and plan.samples > len(split):
-        log.warning(f"{name} has only {len(split):,} rows, fewer than --samples. All are used.")
-    if not plan.samples or plan.samples >= len(split):
-        return split
-    return split.subset(np.sort(shuffled(len(split), random_bits(plan.seed))[: plan.samples]))
+def table_of(records: list[Any]) -> pd.DataFrame:
+    within = all(isinstance(record, Hubness) for record in records)
+    return tables.hubness_table(records) if within else search_table(records)
 
 
 def _measure(subject: Subject, plan: Plan) -> list[Hubness]:
     name = subject.features.name
-    split = _sample(name, subject.split, plan)
+    split = sample(name, subject.split, plan.samples, plan.seed)
     seed = plan.seed if len(split) < len(subject.split) else None
     norms = [row for norm in subject.norms(whole_split=True) for row in norm.sweep()]
     spaces = list(map(Fitter(split.features, subject.training).space, norms))
@@ -170,11 +162,7 @@ def _measure(subject: Subject, plan: Plan) -> list[Hubness]:
                 for k, slot in zip(plan.k, slots[space], strict=True)
             ]
     result: list[Hubness] = [record for space in spaces for record in records[space]]
-    if duplicates := result[0].duplicates:
-        log.warning(
-            f"{name}: {duplicates:,} of {len(split):,} rows duplicate an earlier one. Ties go to "
-            "the lower row, which can make hubs of the first copies."
-        )
+    note_duplicates(name, result[0].duplicates, len(split))
     return result
 
 
@@ -216,14 +204,7 @@ def _describe_space(
 ) -> dict[str, Any]:
     centred = space.centred()
     points, offset = centred.points, centred.offset * centred.scale
-    # Products with the mean follow from those of the centred points, without another copy.
-    shift = points.mean(0, dtype=np.float64)
-    along_shift, along_offset = (points @ np.column_stack([shift, offset]).astype(np.float32)).T
-    mean = offset + shift
-    lengths = np.sqrt(np.maximum(centred.squares + 2.0 * along_offset + offset @ offset, 0))
-    with np.errstate(all="ignore"):
-        cosines = (along_shift + along_offset + offset @ mean) / (lengths * np.linalg.norm(mean))
-    to_mean = np.sqrt(np.maximum(centred.squares - 2.0 * along_shift + shift @ shift, 0))
+    cosines, to_mean = cosines_to_mean(space, centred)
     centres = np.empty((0, points.shape[1]))
     if split.labels is not None:
         weights = (1 / np.bincount(split.codes)[split.codes]).astype(np.float32)
@@ -236,8 +217,8 @@ def _describe_space(
     inner = [nearest([replace(space, features=space.features[rows])], k)[0] for rows in subsets]
     return {
         "transductive_parts": ["norm"] * space.transductive,
-        "cosine_to_mean": np.where(np.isfinite(cosines), cosines.clip(-1, 1), np.nan),
-        "distance_to_mean": (to_mean / centred.scale).astype(np.float32),
+        "cosine_to_mean": cosines,
+        "distance_to_mean": to_mean.astype(np.float32),
         "centres": (centres / centred.scale).astype(np.float32),
         "top_prototype_share": share,
         "subset_neighbors": np.array(inner, np.int32).reshape(*subsets.shape, k),

@@ -1,11 +1,15 @@
 """Searching under several reductions at once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from ...data.errors import InputError, log
+from ..methods.choice import Choice
+from ..methods.reductions import REDUCTIONS
 from ..methods.reductions.base import Reduction, Sets
+from ..methods.spelling import Spelling, choices
 from ..numerics.nearest import best, check_depth
 from ..numerics.ranking import Found, Ranking
 
@@ -14,6 +18,36 @@ class Answer(NamedTuple):
     ranking: Ranking
     rows: np.ndarray  # (queries, k), best first
     scores: np.ndarray  # like `rows`; empty unless they were asked for
+
+
+def reduction_choices(value: Spelling | None) -> list[Choice]:
+    """None stands for all."""
+    return choices(list(REDUCTIONS) if value is None else value, cast(Any, REDUCTIONS))
+
+
+def asked_reductions(value: Spelling, bank: object) -> list[Choice] | None:
+    """None for `all`, which depends on the sets' sizes."""
+    if isinstance(value, str) and value.strip().lower() == "all":
+        return None
+    found = reduction_choices(value)
+    if bank is not None and not any(reduction_of(choice).uses_bank for choice in found):
+        users = ", ".join(name for name, kind in REDUCTIONS.items() if kind.uses_bank)
+        log.warning(f"--bank has no effect, as only these reductions learn from it: {users}.")
+    return found
+
+
+def reduction_of(choice: Choice) -> Reduction:
+    [method] = choice.methods
+    assert isinstance(method, Reduction)
+    return method
+
+
+def suits(choice: Choice, sets: Sets) -> bool:
+    try:
+        reduction_of(choice).check(sets)
+    except InputError:
+        return False
+    return True
 
 
 def answer(sets: Sets, reductions: Sequence[Reduction], k: int, scored: bool) -> list[Answer]:

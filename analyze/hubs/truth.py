@@ -4,15 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...data.delimited import read_rows
 from ...data.errors import InputError, listed, log
 from ...data.features.featureset import Split, to_numpy
 from ...data.storage import fingerprint
+
+RightAnswers: TypeAlias = str | Path | pd.DataFrame | ArrayLike | Mapping[int | str, object]
 
 _RELEVANCE = {"score", "relevance", "relevant", "rel", "label", "grade"}
 
@@ -47,10 +50,6 @@ class Truth:
         right = self.is_right(rows)
         return np.where(self.answerable, right.any(1) * (right.argmax(1) + 1), -1).astype(np.int32)
 
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint(self.of_queries, self.of_gallery, self.pairs)
-
 
 @dataclass(frozen=True, eq=False)
 class Answers:
@@ -61,7 +60,7 @@ class Answers:
     path: Path | None = None
 
     @classmethod
-    def read(cls, truth: Any) -> "Answers":
+    def read(cls, truth: RightAnswers) -> "Answers":
         if isinstance(truth, str) and truth.strip().lower() in ("rows", "labels"):
             return cls(truth.strip().lower())
         if isinstance(truth, str | Path):
@@ -70,13 +69,27 @@ class Answers:
             return cls(path.name, read_rows(path), path)
         return cls("pairs", _from_python(truth))
 
+    @property
+    def by_rows(self) -> bool:
+        return self.table is None and self.name == "rows"
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.table)
+
+    def can_cover(self, queries: Split, gallery: Split) -> bool:
+        """Whether it can speak of other splits too. Row numbers in a file can't."""
+        if self.table is not None:
+            return queries.ids is not None and gallery.ids is not None
+        if self.by_rows:
+            return len(queries) == len(gallery)
+        return queries.labels is not None and gallery.labels is not None
+
     def between(self, queries: Split, gallery: Split, strict: bool = True) -> Truth:
         """Unless `strict`, pairs with unknown ids are passed over without a word."""
         if self.table is not None:
             return self._by_ids(self.table, queries, gallery, strict)
-        if self.name == "labels":
-            return _by_labels(queries, gallery)
-        return _by_rows(queries, gallery)
+        return (_by_rows if self.by_rows else _by_labels)(queries, gallery)
 
     def _by_ids(
         self, table: list[list[str]], queries: Split, gallery: Split, strict: bool
@@ -114,7 +127,7 @@ def _by_rows(queries: Split, gallery: Split) -> Truth:
             f"--truth rows pairs row i with row i, but there are {len(queries):,} queries and "
             f"{len(gallery):,} gallery rows. Give a file of pairs, or `labels`."
         )
-    ours, theirs = ([] if s.ids is None else s.ids.tolist() for s in (queries, gallery))
+    ours, theirs = (list(() if s.ids is None else s.ids) for s in (queries, gallery))
     if ours != theirs and set(ours) == set(theirs):
         log.warning(
             "The queries and the gallery have the same ids in another order, and --truth rows "
@@ -164,7 +177,7 @@ def _two_columns(name: str, rows: list[list[str]], queries: pd.Index, ids: pd.In
     header: list[str] = []
     if trec:
         header, rows = ["query", "id", "relevance"], [[row[0], *row[2:]] for row in rows]
-    elif not any(cell in queries or cell in ids or cell.isdecimal() for cell in first):
+    elif first[:1] == [""] or not any(c in queries or c in ids or c.isdecimal() for c in first):
         header, rows = [cell.lower() for cell in first], rows[1:]
     if header and not header[0]:  # pandas's index
         header, rows = header[1:], [row[1:] for row in rows]

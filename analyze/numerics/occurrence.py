@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 
-def k_occurrence(neighbors: np.ndarray) -> np.ndarray:
-    """N_k: how often each point is among the k nearest of the others."""
-    return np.bincount(neighbors.ravel(), minlength=len(neighbors))
+def k_occurrence(neighbors: np.ndarray, rows: int | None = None) -> np.ndarray:
+    """N_k: how often each point, or each of a gallery's `rows`, is among a query's k nearest."""
+    return np.bincount(neighbors.ravel(), minlength=rows or len(neighbors))
 
 
 def foreign_occurrence(neighbors: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -47,6 +47,12 @@ def summary(counts: np.ndarray, k: int) -> dict[str, float]:
         "hub_occurrence": float(counts[counts >= 2 * k].sum() / counts.sum()),
         "groupie_ratio": float(counts.max() / counts.sum()),
     }
+
+
+def cosine_spread(cosines: np.ndarray) -> dict[str, float]:
+    """Over the rows that have a cosine with the mean."""
+    known = cosines[np.isfinite(cosines)] if np.isfinite(cosines).any() else cosines
+    return {"cosine_mean": float(known.mean()), "cosine_std": float(known.std())}
 
 
 def top_prototype_share(counts: np.ndarray) -> float:

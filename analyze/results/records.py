@@ -1,9 +1,10 @@
 """Stored results. Each record is one file, written once, with all that reports need."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class Record:
     @property
     def training(self) -> dict[str, Any]:
         return dict(self.provenance.get("training") or {})
+
+    @classmethod
+    def table_rows(cls, records: Sequence[Self]) -> dict[str, list[dict[str, Any]]]:
+        """Rows for the CSV files by their names, if `tables.py` doesn't know this kind."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -119,7 +125,9 @@ class Hubness(Record):
 
 
 KINDS: Registry[type[Record]] = Registry(
-    "kind of result", __package__, {"accuracy": "records:Accuracy", "hubness": "records:Hubness"}
+    "kind of result",
+    __package__,
+    {"accuracy": "records:Accuracy", "hubness": "records:Hubness", "search": "searches:Search"},
 )
 
 

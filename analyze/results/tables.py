@@ -13,11 +13,12 @@ from ...data.errors import InputError, listed, log
 from ...data.storage import check_output, write_text
 from ..methods.classifiers import CLASSIFIERS
 from ..methods.norms import NORMS
+from ..methods.reductions import REDUCTIONS
 from ..numerics import occurrence
 from ..numerics.intervals import normal_interval, student_interval
 from .identity import distinguished
 from .pairing import by_labels_alone, find_baselines
-from .records import Accuracy, Hubness, Record, read_record, record_files
+from .records import KINDS, Accuracy, Hubness, Record, read_record, record_files
 
 TOP_HUBS = 10
 MOST_CONFUSED = 20
@@ -26,7 +27,7 @@ _ALWAYS = (
 )
 
 
-def _frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+def to_frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     """Whole numbers stay whole beside missing values, and unused columns are left out."""
     rows = list(rows)
     columns: dict[str, Any] = {}
@@ -54,7 +55,7 @@ def _protocol(record: Accuracy) -> dict[str, Any]:
     }
 
 
-def _variant(record: Record) -> dict[str, Any]:
+def variant(record: Record) -> dict[str, Any]:
     """What tells apart the rows of one name and protocol, and how far each can be compared."""
     return {
         "transductive": record.transductive,
@@ -66,10 +67,10 @@ def _variant(record: Record) -> dict[str, Any]:
     }
 
 
-def _background(record: Record) -> dict[str, Any]:
+def background(record: Record) -> dict[str, Any]:
     training, provenance = record.training, record.provenance
     return {
-        **_variant(record),
+        **variant(record),
         "dataset": record.dataset_name or provenance.get("dataset"),
         "backbone": provenance.get("backbone"),
         "method": training.get("method"),
@@ -106,10 +107,10 @@ def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> 
             }
         row["top_prototype_share"] = record.top_prototype_share
         row["dropped_classes"] = len(record.dropped_classes) or None
-        row |= _background(record)
+        row |= background(record)
         row |= {"chosen_on": record.chosen_on, "candidates": record.candidates}
         rows.append(row | {f"episode_{k}": v for k, v in record.episode_hubness.items()})
-    return _frame(rows)
+    return to_frame(rows)
 
 
 def _row_name(record: Accuracy, beside: Accuracy) -> str:
@@ -133,10 +134,10 @@ def note_pairing(records: Sequence[Accuracy], baseline: str | None) -> None:
 
 
 def class_table(records: Sequence[Accuracy]) -> pd.DataFrame:
-    return _frame(
+    return to_frame(
         _protocol(record)
         | {"class": name, "asked": int(asked), "accuracy": 100 * right / asked}
-        | _variant(record)
+        | variant(record)
         for record in records
         for name, right, asked in zip(record.classes.tolist(), *record.class_totals(), strict=True)
         if asked
@@ -153,9 +154,9 @@ def confusion_table(records: Sequence[Accuracy], most: int = MOST_CONFUSED) -> p
             true, taken = record.classes[wrong[i, :2]].tolist()
             pair = {"class": true, "taken_for": taken, "count": int(wrong[i, 2])}
             rows.append(
-                _protocol(record) | pair | {"percent_of_class": shares[i]} | _variant(record)
+                _protocol(record) | pair | {"percent_of_class": shares[i]} | variant(record)
             )
-    return _frame(rows)
+    return to_frame(rows)
 
 
 def _search(record: Hubness) -> dict[str, Any]:
@@ -163,17 +164,16 @@ def _search(record: Hubness) -> dict[str, Any]:
 
 
 def hubness_table(records: Sequence[Hubness]) -> pd.DataFrame:
-    return _frame(
+    return to_frame(
         _search(record)
         | occurrence.summary(occurrence.k_occurrence(record.neighbors), record.k)
+        | occurrence.cosine_spread(record.cosine_to_mean)
         | {
-            "cosine_mean": float(record.cosine_to_mean.mean()),
-            "cosine_std": float(record.cosine_to_mean.std()),
             "top_prototype_share": record.top_prototype_share,
             "duplicates": record.duplicates,
             "seed": record.seed,
         }
-        | _background(record)
+        | background(record)
         for record in records
     )
 
@@ -193,8 +193,8 @@ def hub_table(records: Sequence[Hubness], most: int = TOP_HUBS) -> pd.DataFrame:
                 "occurrence": int(counts[row]),
                 "other_classes": int(foreign[row]) if labelled else None,
             }
-            rows.append(_search(record) | hub | _variant(record))
-    return _frame(rows)
+            rows.append(_search(record) | hub | variant(record))
+    return to_frame(rows)
 
 
 def reading_order(record: Record) -> tuple[Any, ...]:
@@ -212,6 +212,8 @@ def reading_order(record: Record) -> tuple[Any, ...]:
         detail = (rank("classifier", CLASSIFIERS), sizes)
     elif isinstance(record, Hubness):
         detail = (record.k, len(record.neighbors))
+    elif "reduce" in record.parts:
+        detail = (str(record.protocol[:2]), rank("reduce", REDUCTIONS), getattr(record, "k", 0))
     return record.kind, record.features, record.split, rank("norm", NORMS), detail, record.key
 
 
@@ -222,7 +224,8 @@ def check_folder(out: Path | None) -> None:
             f"{out} belongs to a run, whose CSV files this would replace. Give --out another "
             "folder; `hubless report` takes several."
         )
-    for name in ("accuracy", "per_class", "confusions", "hubness", "hubs") if out else ():
+    names = "accuracy per_class confusions hubness hubs search search_hubs"
+    for name in names.split() if out else ():
         check_output(out and out / f"{name}.csv", "results")
 
 
@@ -237,6 +240,10 @@ def write_tables(folder: Path, records: Sequence[Record], baseline: str | None =
         "hubness": hubness_table(hubs),
         "hubs": hub_table(hubs),
     }
+    for kind in KINDS.values():
+        for name, rows in kind.table_rows([r for r in records if type(r) is kind]).items():
+            known = tables.setdefault(name, pd.DataFrame())
+            tables[name] = to_frame([*known.to_dict("records"), *rows]) if rows else known
     for name, table in tables.items():
         if len(table):
             write_text(folder / f"{name}.csv", to_csv(table.round(6)))

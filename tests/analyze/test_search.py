@@ -1,0 +1,317 @@
+"""`search`, `neighbors` and `hubness` with queries, as users call them."""
+
+import faiss
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx  # noqa: PT013
+from scipy.spatial.distance import cdist
+from scipy.stats import skew
+from support import blobs, normalized
+
+from hubless.analyze import hubness, neighbors, search
+from hubless.analyze.methods.reductions import REDUCTIONS
+from hubless.analyze.numerics import occurrence
+from hubless.analyze.results.records import read_record, record_files
+from hubless.data import save_features
+
+
+def pair(rows=200, seed=0):
+    """A gallery, and a noisy query for each row that leans one way, which makes hubs."""
+    rng = np.random.default_rng(seed)
+    gallery = rng.normal(size=(rows, 16)).astype(np.float32)
+    return gallery, gallery + 0.8 + 0.8 * rng.normal(size=gallery.shape).astype(np.float32)
+
+
+G, Q = pair()
+BANK = pair(150, seed=1)[1]
+
+
+def csls(gallery, queries, bank, k=10):
+    s, b = (1 - cdist(x.astype(float), gallery.astype(float), "cosine") for x in (queries, bank))
+    return 2 * s - np.sort(s)[:, -k:].mean(1, keepdims=True) - np.sort(b.T)[:, -k:].mean(1)
+
+
+def first(costs, k=10):
+    return np.argsort(costs, axis=1, kind="stable")[:, :k]
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_features("g.h5", G, ids=[f"g{i}" for i in range(200)])
+    save_features("q.h5", Q, ids=[f"q{i}" for i in range(200)])
+    save_features("bank.h5", BANK)
+    return tmp_path
+
+
+@pytest.mark.parametrize("norm", ["none", "l2", "cl2n", "zn"])
+def test_queries_are_normalized_like_the_gallery(norm):
+    base = G[:50] + 1 if norm == "cl2n" else None
+    g, q = (normalized(x, norm, (G[:50] + 1).mean(0, np.float64)) for x in (G, Q))
+    assert (neighbors(G, 10, query=Q, norm=norm, base=base) == first(cdist(q, g))).all()
+    found = neighbors(G, 10, query=Q, norm=norm, base=base, reduce="csls(k=3)")
+    assert (found == first(-csls(g, q, q, 3))).all()
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_with_a_bank_each_query_is_answered_alone(name):
+    bank = BANK if REDUCTIONS[name].uses_bank else None
+    together = neighbors(G, query=Q, reduce=name, bank=bank)
+    assert (neighbors(G, query=Q[7:8], reduce=name, bank=bank) == together[7]).all()
+
+
+def test_the_table_against_its_definitions():
+    table = search(G, Q, reduce=["none", "csls"], truth="rows").set_index("reduce")
+    rows = {"none": first(cdist(Q, G, "cosine")), "csls": first(-csls(G, Q, Q))}
+    right = {name: found == np.arange(200)[:, None] for name, found in rows.items()}
+    for name, found in rows.items():
+        counts, row = np.bincount(found.ravel(), minlength=200), table.loc[name]
+        for k in (1, 5, 10):
+            assert row[f"recall@{k}"] == approx(100 * right[name][:, :k].any(1).mean())
+        assert row["mrr@10"] == approx((right[name] / np.arange(1, 11)).sum(1).mean())
+        assert (row.skewness, row.antihub_occurrence) == approx(
+            (skew(counts), np.mean(counts == 0))
+        )
+    gains = 100.0 * right["csls"][:, 0] - 100.0 * right["none"][:, 0]
+    assert table.loc["csls", "recall@1_gain"] == approx(gains.mean())
+    assert table.loc["csls", "recall@1_gain_ci95"] == approx(1.96 * gains.std() / 200**0.5)
+    assert gains.mean() > 5
+    # Recall looks as deep as its name says, whatever k is.
+    assert search(G, Q, k=1, truth="rows")["recall@10"][0] == table.loc["none", "recall@10"]
+
+
+def test_what_used_the_test_queries_is_marked(log):
+    def marked(**options):
+        table = search(G, Q, reduce="all", **options)
+        return set(table.reduce[table.transductive])
+
+    assert marked() == {"csls", "nnn", "softmax", "qbnorm"}
+    assert marked(bank=BANK) == set()
+    assert marked(bank=np.concatenate([BANK, Q[:3]]).astype(float)) == marked()
+    assert "The bank holds 3 of the queries" in log.text
+
+
+def test_labels_allow_several_right_answers_and_none(log):
+    x, labels = blobs()
+    gallery, queries = x[30::2], x[1::2]  # the first class is missing from the gallery
+    table = search((gallery, labels[30::2]), (queries, labels[1::2]), truth="labels")
+    right = labels[30::2][first(cdist(queries, gallery, "cosine"))] == labels[1::2, None]
+    assert (table.scored[0], table["recall@5"][0]) == (
+        105,
+        approx(100 * right[15:, :5].any(1).mean()),
+    )
+    assert "15 of the 120 queries have no right answer" in log.text
+
+
+def test_within_one_set_a_row_is_not_its_own_right_answer():
+    table = search(
+        [[0.0], [1], [5], [9]], labels=["a", "a", "b", "c"], truth="labels", k=1, norm="none"
+    )
+    assert (table.scored[0], table["recall@1"][0]) == (2, 100)
+
+
+TRUTHS = {
+    "bare": "q0,g0\nq1,g5\nq1,g1\nq2,g199\n",
+    "headed": "\ufeffquery;answer\r\nq0;g0\r\nq1;g5\r\nq1;g1\r\nq2;g199\r\n",
+    "swapped": "gallery,query\ng0,q0\ng5,q1\ng1,q1\ng199,q2\n",
+    "pandas": ",0,1\n0,q0,g0\n1,q1,g5\n2,q1,g1\n3,q2,g199\n",
+    "beir": "query-id\tcorpus-id\tscore\nq0\tg0\t1\nq1\tg5\t2\nq1\tg1\t1\nq2\tg199\t1\nq2\tg2\t0\n",
+    "trec": "q0 0 g0 1\nq1 0 g5 1\nq1 0 g1 1\nq2 0 g199 1\nq2 0 g2 0\nq9 0 g9 0\n",
+    "other splits": "q0,g0\nq1,g5\nv7,g7\nq1,g1\nq2,g199\n",
+    "mapping": {"q0": "g0", "q1": ["g5", "g1"], "q2": {"g199"}},
+    "frame": pd.DataFrame({"q": ["q0", "q1", "q1", "q2"], "g": ["g0", "g5", "g1", "g199"]}),
+}
+
+
+@pytest.mark.parametrize("kind", TRUTHS)
+def test_forms_of_the_truth(files, kind):
+    if isinstance(truth := TRUTHS[kind], str):
+        (files / "truth.txt").write_text(truth, newline="")
+        truth = "truth.txt"
+    search("g.h5", "q.h5", truth=truth, k=200, out="out")
+    order = first(cdist(Q, G, "cosine"), 200).tolist()
+    ranks = [min(map(order[q].index, rows)) + 1 for q, rows in enumerate([[0], [5, 1], [199]])]
+    assert read_record(*record_files(files / "out")).ranks.tolist() == ranks + [-1] * 197
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("g0,q0\ng1,q1\n", "queries' ids first"),
+        ("0,0\n1,1\n", "look like 'q0'"),
+        ("q0,g0\nq1,g999\n", "aren't in the gallery: g999"),
+        ("q0,g0,g1\nq1,g1,g2\n", "third column"),
+        ("q0,g0\nq1\nq2,g2\n", "line 'q1'"),
+        ("query,id,score\nq0,g0,high\n", "score 'high'"),
+        ("query,id\n", "no right answer"),
+    ],
+)
+def test_a_wrong_truth_file_is_refused(files, text, cause):
+    (files / "truth.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        search("g.h5", "q.h5", truth="truth.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"query": Q[:9], "truth": "rows"}, "9 queries and 200"),
+        ({"query": None, "truth": "rows"}, "needs --query"),
+        ({"truth": "labels"}, "needs labels"),
+        ({"truth": "row"}, "is no file"),
+        ({"truth": [(i + 1, i + 1) for i in range(200)]}, "from 0 to 199"),
+        ({"truth": np.arange(200)}, "pairs"),
+        ({"query": Q[:, :5]}, "dimensions"),
+        ({"query": np.vstack([Q, 0 * Q[:1]])}, "queries.*row 200"),
+        ({"bank": 0 * BANK, "reduce": "csls", "norm": "none"}, "bank.*row 0"),
+        ({"k": 201}, "only 200 rows"),
+        ({"query": Q[:50], "reduce": "nnn"}, "128 neighbours from the bank, which offers 50"),
+        ({"reduce": "cls"}, "Did you mean 'csls'"),
+        ({"reduce": "csls", "tune": True}, "--truth"),
+        ({"norm": "cs_l2"}, "whole split"),
+        ({"reduce": "mp", "export": "x.npz"}, "depends on the query"),
+        ({"reduce": "csls,ls", "export": "x.npz"}, "one reduction"),
+        ({"reduce": "ls", "norm": "none", "export": "x.npz"}, "one length"),
+    ],
+)
+def test_mistakes_are_refused(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=cause):
+        search(G, **{"query": Q} | options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "note"),
+    [
+        ({"reduce": "ls", "bank": BANK}, "--bank has no effect"),
+        ({"reduce": "csls(k=3)", "truth": "rows", "tune": True}, "--tune has no effect"),
+        ({"seed": 1}, "--seed has no effect"),
+        ({"base": BANK}, "--base has no effect"),
+        ({"reduce": "csls", "norm": "none"}, "also makes the vectors unit"),
+        ({"query": G}, "each finds itself"),
+    ],
+)
+def test_what_may_surprise_is_noted(log, options, note):
+    search(G, **{"query": Q} | options)
+    assert note in log.text
+
+
+def test_tuning_on_validation_queries_never_sees_the_test_answers(files):
+    val = pair(seed=2)
+    save_features("g.h5", {"val": val[0], "test": G})
+    save_features("q.h5", {"val": val[1], "test": Q})
+    spelled = "nnn(k=10,alpha=[0,0.75,3])"
+    merits = search(*val, reduce=spelled, truth="rows")
+    best = merits["mrr@10"].argmax()
+    row = search("g.h5", "q.h5", reduce=spelled, truth="rows", tune=True).iloc[0]
+    assert (best, row.chosen, row.scored) == (1, "nnn(k=10,alpha=0.75)", 200)
+    assert row["mrr@10"] == search(G, Q, reduce=row.chosen, truth="rows")["mrr@10"][0]
+    save_features("q.h5", {"val": val[1], "test": G + 0.01})  # where alpha=0 is never beaten
+    assert search("g.h5", "q.h5", reduce=spelled, truth="rows", tune=True).chosen[0] == row.chosen
+
+
+def test_queries_held_out_for_tuning_are_in_no_score(files):
+    table = search(G, Q, reduce="none,nnn", truth="rows", tune=True, out="out")
+    assert table.scored.tolist() == [160, 160]
+    assert table.candidates[1] == 12  # k=512 is more than the bank holds
+    scored = [read_record(path).ranks >= 0 for path in record_files(files / "out")]
+    assert (scored[0] == scored[1]).all()
+    hits = neighbors(G, 1, query=Q, reduce=table.chosen[1])[:, 0] == np.arange(200)
+    assert table["recall@1"][1] == approx(100 * hits[scored[0]].mean())
+
+
+@pytest.mark.parametrize(
+    ("name", "norm"),
+    [(name, "l2") for name, kind in REDUCTIONS.items() if kind.exportable]
+    + [("dissim", "none"), ("csls", "none"), ("ls", "zn")],
+)
+def test_a_faiss_index_serves_the_export(tmp_path, name, norm):
+    options = {"reduce": name, "norm": norm, "bank": BANK if REDUCTIONS[name].uses_bank else None}
+    search(G, Q, export=tmp_path / "index.npz", **options)
+    saved = np.load(tmp_path / "index.npz")
+    assert saved["gallery"].shape == (200, 17)
+    assert (saved["queries"][:, -1] == 1).all()
+    index = faiss.IndexFlatIP(17)
+    index.add(saved["gallery"])
+    assert (index.search(saved["queries"], 5)[1] == neighbors(G, query=Q, **options)).all()
+
+
+def test_hubness_for_queries(tmp_path):
+    x, labels = blobs()
+    gallery, queries = (x[::3], labels[::3]), (x[1::2], labels[1::2])
+    hubness(gallery, norm="l2", k=5, out=tmp_path)
+    table = hubness(gallery, query=queries, base=x, k=[1, 5], out=tmp_path)
+    assert len(table) == 8
+    for row in table.to_dict("records"):
+        g, q = (normalized(a, row["norm"], x.mean(0, np.float64)) for a in (x[::3], x[1::2]))
+        rows = first(cdist(q, g), row["k"])
+        counts = np.bincount(rows.ravel(), minlength=80)
+        expected = occurrence.summary(counts, row["k"]) | {"n": 80, "queries": 120}
+        assert {key: row[key] for key in expected} == approx(expected)
+    assert len(pd.read_csv(tmp_path / "hubness.csv")) == 9
+    top = pd.read_csv(tmp_path / "hubs.csv").query("k == 5 and norm == 'zn'").iloc[0]
+    others = labels[1::2][(rows == counts.argmax()).any(1)] != labels[::3][counts.argmax()]
+    assert (top.id, top.occurrence, top.other_classes) == (
+        counts.argmax(),
+        counts.max(),
+        others.sum(),
+    )
+
+
+def test_a_reduction_within_one_set():
+    x = np.random.default_rng(0).normal(size=(300, 50))
+    table = hubness(x, norm="none", k=5, reduce="none,nicdm")
+    assert table.skewness[0] == hubness(x, norm="none", k=5).skewness[0] > 2 * table.skewness[1]
+
+
+def test_a_row_of_zeros_is_named_and_left_out_of_the_cosines(log):
+    x = blobs()[0]
+    x[17], x[18] = 0, 1e-6 * x[18]
+    cosines = 1 - cdist(np.delete(x, 17, 0), x.mean(0, float)[None], "cosine")
+    table = hubness(x, norm="none", k=5)
+    assert (table.cosine_mean[0], table.cosine_std[0]) == approx(
+        (cosines.mean(), cosines.std()), 1e-4
+    )
+    assert "row 17 is all zeros" in log.text
+
+
+def test_the_command_writes_reuses_and_supersedes(files, cli):
+    command = "search g.h5 --query q.h5 --reduce none,csls --bank bank.h5 --truth rows --out out"
+    shown = cli(*command.split()).out
+    scores = csls(G, Q, BANK)
+    answers = pd.read_csv("out/neighbors.csv").query("reduce == 'csls'")
+    assert answers["query"].tolist() == [f"q{i}" for i in range(200) for _ in range(10)]
+    assert answers.id.tolist() == [f"g{i}" for i in first(-scores).ravel()]
+    assert answers.score.to_numpy() == approx(-np.sort(-scores)[:, :10].ravel())
+    assert f"{pd.read_csv('out/search.csv')['recall@1'][1]:.1f} (+" in shown
+    assert list((files / "out" / "figures").glob("search-*.png"))
+
+    again = cli(*command.split())
+    assert again.out == shown
+    assert "reused 2 results" in again.err
+
+    save_features("bank.h5", BANK[:100])
+    assert "as the bank bank.h5 changed" in cli(*command.split()).err
+    save_features("q.h5", Q + 1)
+    search("g.h5", "q.h5", reduce="ls", out="out")
+    assert pd.read_csv("out/search.csv").reduce.tolist() == ["ls"]
+
+
+def test_no_output_replaces_an_input(files):
+    np.savez("g.npz", features=G)
+    with pytest.raises(ValueError, match="would overwrite the input"):
+        search("g.npz", Q, export="g.npz")
+    (files / "neighbors.csv").write_text("q0,g0\nq1,g1\n")
+    with pytest.raises(ValueError, match="would overwrite the input"):
+        search("g.h5", "q.h5", truth="neighbors.csv", out=".")
+
+
+def test_files_named_like_splits_keep_the_roles_that_they_were_given(files):
+    np.save("train.npy", G)
+    np.save("test.npy", Q)
+    assert (neighbors("train.npy", query="test.npy") == neighbors(G, query=Q)).all()
+    save_features("both.h5", {"train": G, "test": Q})
+    found = neighbors("both.h5", query="both.h5", split="train", query_split="test")
+    assert (found == neighbors(G, query=Q)).all()
