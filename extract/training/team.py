@@ -36,7 +36,8 @@ class Team:
         """Give `module` the leader's weights in every process."""
         if self.size > 1:
             for tensor in module.state_dict().values():
-                dist.broadcast(tensor, 0)
+                dist.broadcast(shared := tensor.contiguous(), 0)
+                tensor.copy_(shared)
 
     def wait(self) -> None:
         self.mean(torch.zeros(1, device=self.device)).item()

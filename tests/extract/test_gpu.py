@@ -126,6 +126,7 @@ def test_dropblock_adds_no_transfer(photos, tmp_path, monkeypatch):
     assert transfers_of_steps(what, photos, tmp_path, monkeypatch) == [["upload"]] * (STEPS - 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "norm"), EVERY)
 def test_each_method_trains_as_on_a_cpu(gpu, method, norm, photos, tmp_path):
     what = training(method, norm, **AUGMENTED, optimizer="sgd", lr=1e-4)
