@@ -14,6 +14,7 @@ from ..inputs.parallel import for_each, raise_errors
 from ..inputs.sources import Features, Labels, Request, Subject, sources
 from ..methods.choice import Choice
 from ..methods.classifiers import DEFAULT_CLASSIFIER
+from ..methods.devices import find_device
 from ..methods.norms import PAPERS, SHRINKAGE
 from ..methods.spelling import Spelling, classifier_choices, norm_choices, note_unused_shrinkage
 from ..methods.training_set import reads_of
@@ -50,6 +51,7 @@ def evaluate(
     class_split: str | None = None,
     key: str | None = None,
     columns: str | None = None,
+    device: str = "cpu",
     jobs: int | None = None,
     out: str | Path | None = None,
 ) -> pd.DataFrame:
@@ -75,7 +77,7 @@ def evaluate(
         drop_small_classes=drop_small_classes,
         episodes_from=episodes_from,
     )
-    plan = Plan.make(protocols, classifier, tune, shrinkage, export_episodes)
+    plan = Plan.make(protocols, classifier, tune, shrinkage, export_episodes, device)
     records, errors = run_evaluation(features, labels, request, plan, baseline, jobs)
     raise_errors(errors)
     return tables.accuracy_table(records, baseline)
@@ -87,6 +89,7 @@ class Plan:
     classifiers: list[Choice]
     tune: bool = False
     export_episodes: str | Path | None = None
+    device: str = "cpu"
 
     @classmethod
     def make(
@@ -96,8 +99,11 @@ class Plan:
         tune: bool = False,
         shrinkage: float = SHRINKAGE,
         export_episodes: str | Path | None = None,
+        device: str = "cpu",
     ) -> Self:
-        return cls(protocols, classifier_choices(classifier, shrinkage), tune, export_episodes)
+        return cls(
+            protocols, classifier_choices(classifier, shrinkage), tune, export_episodes, device
+        )
 
     def questions(
         self, norms: list[Choice] | None, defaults: list[Choice] | None = None
@@ -125,6 +131,8 @@ def run_evaluation(
     baseline: str | None,
     jobs: int | None,
 ) -> tuple[list[Accuracy], list[InputError]]:
+    if find_device(plan.device) and jobs is None:
+        jobs = 1  # as they would share one GPU
     found = sources(features, labels, request.split)
     if plan.export_episodes and len(found) > 1:
         raise InputError("--export-episodes takes one feature set, as rows may differ. Name one.")
@@ -157,7 +165,8 @@ def _measure(subject: Subject, plan: Plan) -> list[Accuracy]:
         raise InputError("It fixes its own supports, so it has no episodes. Pass --shots.")
     own = all(choice.norm or auto_of(choice) for choice in plan.classifiers)
     asked = plan.questions(subject.request.norms, None if own else subject.norms())
-    records = Measurement(subject, trials, plan.protocols.seed, plan.classifiers).run(asked)
+    device = find_device(plan.device)
+    records = Measurement(subject, trials, plan.protocols.seed, plan.classifiers, device).run(asked)
     if export:
         write_episodes(Path(export), split, drawn)
     return records

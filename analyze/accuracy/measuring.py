@@ -1,6 +1,6 @@
 """Every question about one feature set on every protocol, reusing what is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..inputs.slots import Slots
 from ..inputs.sources import Subject
 from ..methods.choice import Choice
 from ..methods.classifiers import DEFAULT_CLASSIFIER
+from ..methods.devices import TorchDevice
 from ..methods.kinds import Unsuitable
 from ..methods.pipeline import settled
 from ..methods.training_set import reads_of
@@ -22,6 +23,7 @@ from ..results.identity import described
 from ..results.records import Accuracy
 from ..results.store import Slot
 from . import tuning
+from .episode_hubness import episode_hubness
 from .protocols import Trial
 from .questions import Question, auto_of
 from .scoring import score_episodes, score_given_problem
@@ -36,6 +38,8 @@ class Measurement:
     trials: list[Trial]
     seed: int
     asked: list[Choice]  # the classifiers
+    device: TorchDevice | None = None
+    _hubness: dict[Any, dict[str, float]] = field(default_factory=dict, init=False)
 
     def run(self, questions: list[Question]) -> list[Accuracy]:
         name = self.subject.features.name
@@ -147,19 +151,19 @@ class Measurement:
                 },
             )
             for (picked, count), place in zip(
-                tuning.choose(self._validation.fitter, question, episodes), places, strict=True
+                tuning.choose(self._validation.fitter.on(self.device), question, episodes),
+                places,
+                strict=True,
             )
         ]
 
     def _score(
         self, slot: Slot, trial: Trial, question: Question, more: dict[str, Any]
     ) -> Accuracy:
-        split = self.subject.split
-        pipeline = self.subject.fitter.pipeline(
-            question.norm, question.classifier, trial.shots, trial.asked
-        )
+        split, fitter = self.subject.split, self.subject.fitter.on(self.device)
+        pipeline = fitter.pipeline(question.norm, question.classifier, trial.shots, trial.asked)
         outcome = (
-            score_episodes(split, pipeline, trial.episodes, trial.disjoint)
+            score_episodes(split, pipeline, trial.episodes, trial.disjoint, self.subject.say)
             if trial.episodes
             else score_given_problem(split, pipeline)
         )
@@ -168,6 +172,10 @@ class Measurement:
                 self.subject.say(
                     f"`{step.name}` assumes that each class has as many queries, and these don't."
                 )
+        seen = (question.norm.methods, trial.key)
+        if self.subject.request.out and trial.episodes and seen not in self._hubness:
+            normalization = fitter.normalization(question.norm, trial.shots, trial.asked)
+            self._hubness[seen] = episode_hubness(normalization, trial.episodes)
         methods = {
             part: described(settled(choice.methods, trial.shots, trial.asked))
             for part, choice in question.parts.items()
@@ -180,6 +188,7 @@ class Measurement:
             sampler_version=SAMPLER_VERSION,
             episodes_key=trial.key,
             dropped_classes=list(trial.dropped),
+            episode_hubness=self._hubness.get(seen, {}),
             **outcome,
             **more,
         )

@@ -1,17 +1,20 @@
 """Running a pipeline over episodes, and counting what it got right."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ...data.errors import InputError, listed
+from ...data.errors import InputError, listed, log
 from ...data.features.featureset import Split, row_blocks
 from ...data.progress import track
 from ..episodes.sampling import Episodes, Part, random_bits, shuffled, way_counts
 from ..methods.pipeline import Pipeline, shots_of
 from ..numerics import faiss_routines
+
+T = TypeVar("T")
 
 _MOST_ON_DEVICE = 2048  # episodes at once
 _NOTHING = np.empty(0, np.int32)
@@ -52,13 +55,22 @@ def predictions(
     width = max(step.width(ways * shots, asked, size) for step in pipeline.steps)
     width = ways * max(asked, size) if estimated else max(width, 2 * ways * asked)
     stop = len(episodes) if stop is None else min(stop, len(episodes))
+    yield from in_blocks(predict, pipeline, width, start, stop, "Episodes")
+
+
+def in_blocks(
+    work: Callable[[slice], T], pipeline: Pipeline, width: int, start: int, stop: int, title: str
+) -> Iterator[T]:
+    """`work` on all cores, for as many episodes of `width` numbers at a time as fit the cache."""
     device, fewest = pipeline.device, max(step.fewest for step in pipeline.steps)
     step = max(fewest, (device.room if device else 1 << 20) // width)
     step = min(step, _MOST_ON_DEVICE if device else max(1, -(-(stop - start) // 2)))
-    blocks = [slice(at, min(at + step, stop)) for at in range(start, stop, step)]
+    starts = range(start, stop, step)
     # The user's own code need not be safe on threads.
     run = map if device or pipeline.classifier.code else faiss_routines.in_parallel
-    yield from track(run(predict, blocks), "Episodes", len(blocks))
+    with device.working() if device else nullcontext():
+        found = run(work, (slice(at, min(at + step, stop)) for at in starts))
+        yield from track(found, title, len(starts))
 
 
 def _best_and_gap(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,17 +95,32 @@ def count_correct(
 
 
 def score_episodes(
-    split: Split, pipeline: Pipeline, drawn: Episodes, disjoint: Episodes | None
+    split: Split,
+    pipeline: Pipeline,
+    drawn: Episodes,
+    disjoint: Episodes | None,
+    say: Callable[[str], None] = log.warning,
 ) -> dict[str, Any]:
     """The fields of the result's record."""
     ways, shots, queries = drawn.protocol
-    correct, busiest, confusions = [], 0, _Confusions(len(split.classes))
+    correct, busiest, collapsed, confusions = [], 0, 0, _Confusions(len(split.classes))
     for part, predicted in predictions(pipeline, drawn):
         correct.append((predicted == part.answers).sum(1))
-        busiest += int(way_counts(predicted, ways).max(1).sum())
+        largest = way_counts(predicted, ways).max(1)
+        busiest += int(largest.sum())
+        collapsed += int(((largest == drawn.asked) & (correct[-1] < drawn.asked)).sum())
         classes = split.codes[part.support[..., 0]].ravel()
         starts = ways * np.arange(len(predicted))[:, None]
         confusions.add(classes[part.answers + starts], classes[predicted + starts])
+    if (
+        2 * collapsed > len(drawn)
+        and drawn.asked > 1
+        and (mend := pipeline.classifier.collapse_mend)
+    ):
+        say(
+            f"`{pipeline.classifier.name}` put all the queries in one class in "
+            f"{collapsed / len(drawn):.0%} of the {ways}-way {shots}-shot episodes. {mend}"
+        )
     support, query, _ = drawn.part(slice(1))
     return {
         "ways": ways,
@@ -129,7 +156,8 @@ def score_given_problem(split: Split, pipeline: Pipeline) -> dict[str, Any]:
     """All classes at once."""
     support, query = given_problem(split)
     shots, true = shots_of(split.codes[support]), split.codes[query]
-    predicted = pipeline.problem_scores(support, split.codes[support], query).argmax(1)
+    with pipeline.device.working() if pipeline.device else nullcontext():
+        predicted = pipeline.problem_scores(support, split.codes[support], query).argmax(1)
     confusions = _Confusions(len(shots))
     confusions.add(true, predicted)
     return {

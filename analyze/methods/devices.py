@@ -1,5 +1,6 @@
 """Where episodes are scored: in NumPy, or by the same code in torch, loaded only then."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -46,7 +47,9 @@ def find_device(name: str) -> TorchDevice | None:
     if choose("device", name, ("cpu", "cuda")) == "cpu":
         return None
     found = TorchDevice("cuda")
-    if not found.torch.cuda.is_available():
+    with warnings.catch_warnings(action="ignore"):  # torch's own, of an old driver
+        available = found.torch.cuda.is_available()
+    if not available:
         built_for = found.torch.version.cuda
         fault = built_for and driver_fault("torch", int(built_for.split(".")[0]))
         raise InputError(

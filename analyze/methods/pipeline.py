@@ -1,7 +1,6 @@
 """Normalizations and a classifier, fitted and joined: from row numbers to scores."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -94,10 +93,9 @@ class Pipeline:
     def _scores(
         self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool
     ) -> np.ndarray:
-        with self.device.working() if self.device else nullcontext():
-            batch = self.batch(support, query, shots, single)
-            with np.errstate(all="ignore"):
-                scores = on_host(self.classifier.scores(batch))
+        batch = self.batch(support, query, shots, single)
+        with np.errstate(all="ignore"):
+            scores = on_host(self.classifier.scores(batch))
         if not np.isfinite(scores).all():
             best = scores.max(-1, keepdims=True)
             if np.isnan(best).any() or (((scores == best) & np.isinf(best)).sum(-1) > 1).any():
@@ -128,7 +126,11 @@ class Pipeline:
         width = max(self.space.features.shape[1], support.size)
         together = any(step.transductive or step.code for step in self.steps)
         blocks = [slice(None)] if together else row_blocks(len(query), width, 1 << 24)
-        return np.concatenate([self.scores(support, query[None, b], shots)[0] for b in blocks])
+        scores = np.concatenate([self.scores(support, query[None, b], shots)[0] for b in blocks])
+        rule = self.classifier
+        if rule.collapse_mend and len(query) > len(shots) and not np.ptp(scores.argmax(1)):
+            log.warning(f"`{rule.name}` put all the queries in one class. {rule.collapse_mend}")
+        return scores
 
     def transductive_parts(self, support: np.ndarray, query: np.ndarray, shots: Shots) -> list[str]:
         """Which parts read other queries. The user's own classifier is tried on these episodes."""
@@ -224,6 +226,16 @@ class Fitter:
         norms = tuple(map(training.fitted, settled(in_episodes, shots, queries)))
         rule = training.fitted(rule)
         return Pipeline(self._projected(rule, space), norms, rule, self.device)
+
+    def normalization(self, norm: Choice, shots: Shots, queries: int) -> Pipeline:
+        """With no classifier, for its `batch` alone."""
+        space, training, in_episodes = self._normalized(_steps(norm.methods), norm.name)
+        norms = tuple(map(training.fitted, settled(in_episodes, shots, queries)))
+        return Pipeline(space, norms, _NoClassifier(), self.device)
+
+
+class _NoClassifier(Classifier):
+    single = True
 
 
 def _steps(methods: Sequence[Method]) -> tuple[Step, ...]:

@@ -59,6 +59,9 @@ def evaluate(
     class_split: o.ClassSplit = None,
     key: o.Key = None,
     columns: o.Columns = None,
+    device: Annotated[
+        str, Option(metavar="cpu|cuda", help="cuda scores the episodes on a GPU, through torch.")
+    ] = "cpu",
     jobs: o.Jobs = None,
     out: o.Out = None,
 ) -> None:
@@ -85,7 +88,7 @@ def evaluate(
         episodes_from=episodes_from,
     )
     rules = o.joined(classifier) or "centroid"
-    plan = evaluation.Plan.make(protocols, rules, tune, shrinkage, export_episodes)
+    plan = evaluation.Plan.make(protocols, rules, tune, shrinkage, export_episodes, device)
     records, errors = evaluation.run_evaluation(features, None, request, plan, baseline, jobs)
     printing.accuracy(tables.accuracy_table(records, baseline))
     if per_class:
