@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["figures", "tables"]
 
 _Folders = str | Path | Sequence[str | Path]
-_Pairs = Mapping[str, str] | Sequence[str] | None
+_Pairs = Mapping[str, str | float] | Sequence[str] | None
 
 
 def tables(
@@ -25,7 +25,7 @@ def tables(
     repeats: _Pairs = None,
 ) -> "dict[str, pd.DataFrame]":
     """The tables of `hubless report` by name, with numbers as numbers. Keywords are its flags."""
-    from .general import Layout
+    from .layout import Layout
     from .rendering import to_frame
     from .writing import all_tables, load
 
@@ -37,7 +37,7 @@ def figures(
     folders: _Folders, *, only: _Pairs = None, name: _Pairs = None, data: str | Path | None = None
 ) -> "dict[str, Figure]":
     """The figures of `hubless report` by name. `data` is where the images are, if they moved."""
-    from .general import Layout
+    from .layout import Layout
     from .plots import all_plots
     from .writing import load
 

@@ -1,17 +1,20 @@
 """A table's numbers: pooling of repeats, paired differences, and the marks for the best."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
-from ...data.errors import listed
 from ..numerics import occurrence
 from ..numerics.intervals import normal_interval, student_interval, welch_interval
+from ..results.identity import answer, grouped
 from ..results.pairing import can_pair
 from ..results.records import Accuracy, Hubness, Record
 from .results import Results
+
+K = TypeVar("K", bound=Hashable)
 
 TIE = "‡"  # the ZN paper has taken † for IEPT
 
@@ -25,12 +28,24 @@ class Cell:
     best: bool = False
     tied: bool = False
     records: Sequence[Record] = ()
+    copies: Sequence[Record] = ()  # runs that equal another, and so were not counted
+
+    @property
+    def first(self) -> Accuracy:
+        """Of a cell of accuracies."""
+        record = self.records[0]
+        assert isinstance(record, Accuracy)
+        return record
 
 
 @dataclass
 class Row:
     labels: list[str]
     cells: dict[str, Cell]
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for cell in self.cells.values() for record in cell.records]
 
 
 @dataclass
@@ -41,6 +56,10 @@ class Table:
     columns: list[str]
     sections: dict[str, list[Row]]  # by heading, which may be empty
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.sections.values() for row in rows]
 
     @property
     def caption(self) -> str:
@@ -58,12 +77,14 @@ def _value(record: Record, per_class: bool = False) -> float:
 
 def make_cell(records: Sequence[Record], per_class: bool = False) -> Cell:
     """With several runs, the run is the unit; with one, the episode is."""
+    alike = grouped(records, lambda r: (r.content, answer(r)) if records[1:] else None).values()
+    records, copies = [same[0] for same in alike], [r for same in alike for r in same[1:]]
     values = np.array([_value(record, per_class) for record in records])
     first, interval = records[0], student_interval(values)
     if len(records) == 1 and isinstance(first, Accuracy):
         interval = normal_interval(first.percentages)
     decimals = 3 if isinstance(first, Hubness) else 2
-    return Cell(float(values.mean()), interval, decimals, records=records)
+    return Cell(float(values.mean()), interval, decimals, records=records, copies=copies)
 
 
 def difference(a: Cell, b: Cell) -> Cell:
@@ -90,81 +111,38 @@ def difference(a: Cell, b: Cell) -> Cell:
 
 
 def mark_best(rows: list[Row], column: str) -> None:
-    """The highest accuracy, or the lowest skewness."""
+    """The highest accuracy, or the lowest skewness. Transductive cells compete among themselves."""
     cells = [row.cells[column] for row in rows if column in row.cells]
-    cells = [cell for cell in cells if not math.isnan(cell.value)]
-    if len(cells) < 2:
-        return
-    sign = -1 if isinstance(cells[0].records[0], Hubness) else 1
-    best = max(cells, key=lambda cell: sign * cell.value)
-    for cell in cells:
-        gap = difference(cell, best)
-        cell.best = cell.value == best.value
-        cell.tied = not cell.best and abs(gap.value) <= gap.interval
+    cells = [cell for cell in cells if cell.records and not math.isnan(cell.value)]
+    for rivals in grouped(cells, lambda cell: cell.records[0].transductive).values():
+        sign = -1 if isinstance(rivals[0].records[0], Hubness) else 1
+        best = max(rivals, key=lambda cell: sign * cell.value)
+        for cell in rivals if rivals[1:] else ():
+            gap = difference(cell, best)
+            cell.best = cell.value == best.value
+            cell.tied = not cell.best and abs(gap.value) <= gap.interval
 
 
-def protocol_text(record: Accuracy) -> str:
-    if record.shots is None:
-        return f"one {record.ways}-way problem with given supports and {record.asked:,} queries"
-    seed = "" if record.seed is None else f" (seed {record.seed})"
-    count = len(record.correct)
-    return f"{count:,} {record.ways}-way episodes{seed} of {record.queries} queries a class"
+def on_validation(cells: Mapping[K, Cell], results: Results) -> dict[K, Cell]:
+    """The same methods on the validation split, by the one protocol that has the most of them.
 
+    Its number of episodes and its seed may be others.
+    """
 
-def standard_notes(table: Table, results: Results) -> list[str]:
-    """The protocol, what the intervals cover, and whatever a reader must know about the rows."""
-    cells = [
-        c
-        for rows in table.sections.values()
-        for row in rows
-        for c in row.cells.values()
-        if c.records
+    def task(r: Accuracy) -> tuple[object, ...]:
+        return r.shots and r.ways, r.shots, r.dirichlet
+
+    checks = grouped(
+        (r for r in results.accuracy if r.split == "val"), lambda r: (r.features, task(r))
+    )
+    matches = [
+        (option, other)
+        for option, cell in cells.items()
+        for run in cell.records
+        if isinstance(run, Accuracy)
+        for other in results.counterparts(run, checks.get((run.features, task(run)), []))
     ]
-    records = [record for cell in cells for record in cell.records]
-    accuracy = [record for record in records if isinstance(record, Accuracy)]
-    notes = []
-    if accuracy:
-        tests = dict.fromkeys(
-            f"{results.data_name(r)}, {r.split} split, {protocol_text(r)}" for r in accuracy
-        )
-        notes.append(f"Accuracy in % on {'; '.join(tests)}.")
-    if sizes := sorted({len(r.neighbors) for r in records if isinstance(r, Hubness)}):
-        notes.append(
-            f"Skewness of k-occurrence among n = {' or '.join(f'{n:,}' for n in sizes)} points."
-        )
-    if any(len(cell.records) == 1 and not math.isnan(cell.interval) for cell in cells):
-        notes.append(
-            "For a single run, ± is a 95 % interval that covers only the drawing of episodes, not "
-            "training or the choice of images."
-        )
-    if runs := sorted({len(cell.records) for cell in cells} - {1}):
-        pooled = sorted({results.show(results.model(c.records[0])) for c in cells if c.records[1:]})
-        notes.append(
-            f"For {listed(pooled)}, figures are means of {' or '.join(map(str, runs))} runs, and ± "
-            "is Student's 95 % interval with the run (its training seed) as the unit."
-        )
-    if any(cell.best for cell in cells):
-        notes.append("Bold is the best of its block and column.")
-    if any(cell.tied for cell in cells):
-        notes.append(f"{TIE}: the paired 95 % interval against the best includes zero.")
-    return notes + _warnings(records, results)
-
-
-def _warnings(records: list[Record], results: Results) -> list[str]:
-    notes = []
-    if names := sorted({f"{r.features} with {r.norm}" for r in records if r.transductive}):
-        notes.append(f"Transductive, as they use other test samples: {listed(names)}.")
-    for record in records:
-        if deviations := record.provenance.get("deviations"):
-            notes.append(f"Not the standard {results.data_name(record)}: {'; '.join(deviations)}.")
-        if isinstance(record, Accuracy) and record.dropped_classes:
-            notes.append(
-                f"At {record.shots} shots, {len(record.dropped_classes)} classes are left out."
-            )
-    unknown = sorted({results.show(r.features) for r in records if not r.provenance.get("images")})
-    if unknown and len({record.features for record in records}) > 1:
-        notes.append(
-            f"The images of {listed(unknown)} aren't recorded; files share a column where their "
-            "labels match row for row."
-        )
-    return notes
+    trials = grouped(matches, lambda match: (len(match[1].correct), match[1].episodes_key))
+    options = [grouped(trials[key], lambda match: match[0]) for key in sorted(trials, reverse=True)]
+    fullest = max(options, key=len, default={})
+    return {option: make_cell([r for _, r in runs]) for option, runs in fullest.items()}

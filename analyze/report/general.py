@@ -1,205 +1,235 @@
 """The general table, whose rows and columns the user chooses."""
 
-import fnmatch
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from ...data.errors import InputError, choose, listed, unknown
-from ..arguments import as_list
-from ..methods.norms import NORMS
+from ...data.errors import InputError, listed, log, unknown
+from ..results.identity import grouped
+from ..results.pairing import find_baselines
 from ..results.records import Accuracy, Hubness, Record
-from .cells import Row, Table, difference, make_cell, mark_best, standard_notes
-from .results import Results, grouped
+from .cells import Cell, Row, Table, difference, make_cell, mark_best
+from .layout import FIELDS, Layout
+from .notes import standard_notes
+from .results import Results, has_head, imbalance_title
 
-FIELDS: dict[str, Callable[[Any], Any]] = {
-    "features": lambda r: r.features,
-    "norm": lambda r: r.norm,
-    "classifier": lambda r: getattr(r, "classifier", None),
-    "base": lambda r: r.base,
-    "shrinkage": lambda r: r.shrinkage,
-    "backbone": lambda r: r.provenance.get("backbone"),
-    "method": lambda r: r.training.get("method"),
-    "train_norm": lambda r: r.training.get("norm"),
-    "train_shots": lambda r: r.training.get("shots"),
-    "dataset": lambda r: r.provenance.get("dataset"),
-    "split": lambda r: r.split,
-    "ways": lambda r: getattr(r, "ways", None),
-    "shots": lambda r: getattr(r, "shots", None),
-    "queries": lambda r: getattr(r, "queries", None),
-    "episodes": lambda r: len(r.correct) if isinstance(r, Accuracy) else None,
-    "seed": lambda r: r.seed if isinstance(r, Accuracy) else None,
-    "k": lambda r: getattr(r, "k", None),
-    "n": lambda r: len(r.neighbors) if isinstance(r, Hubness) else None,
-}
 # Results that differ in one of these can't be compared, so they never share a column unlabelled.
-_PROTOCOL = ("dataset", "split", "ways", "shots", "queries", "episodes", "seed", "k", "n")
+_PROTOCOL = ["dataset", "split", "ways", "shots", "dirichlet", "queries", "episodes", "seed"]
+_PROTOCOL += ["k", "n", "draw"]
+_SIDE_BY_SIDE = ("shots", "dirichlet", "k")
 _UNITS = {"ways": "{}-way", "shots": "{}-shot", "queries": "{} queries", "episodes": "{} episodes"}
 _UNITS |= {"seed": "seed {}", "k": "k={}", "n": "n={}", "shrinkage": "λ={}"}
-_ONE_KIND = ("classifier", "ways", "shots", "queries", "episodes", "seed", "k", "n")
-
-
-@dataclass(frozen=True)
-class Layout:
-    rows: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
-    baseline: str | None = None
-    only: list[tuple[str, str]] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)
-    repeats: list[tuple[str, str]] = field(default_factory=list)
-
-    @classmethod
-    def make(
-        cls,
-        rows: Any = None,
-        columns: Any = None,
-        baseline: str | None = None,
-        only: Any = None,
-        name: Any = None,
-        repeats: Any = None,
-    ) -> "Layout":
-        axes = [
-            [choose("field", item, FIELDS) for item in as_list(a or [])] for a in (rows, columns)
-        ]
-        filters = [(choose("field", key, FIELDS), pattern) for key, pattern in _pairs("only", only)]
-        return cls(
-            axes[0],
-            axes[1],
-            baseline,
-            filters,
-            dict(_pairs("name", name)),
-            _pairs("repeats", repeats),
-        )
-
-    def keeps(self, record: Record) -> bool:
-        """Patterns for one field are alternatives. One for `shots` leaves hubness alone."""
-        for name, patterns in grouped(self.only, lambda pair: pair[0]).items():
-            value = FIELDS[name](record)
-            shapes = [shape for _, pattern in patterns for shape in (pattern, *pattern.split(","))]
-            matches = str(value) in shapes or any(
-                fnmatch.fnmatchcase(str(value), s) for s in shapes
-            )
-            if not matches and not (value is None and name in _ONE_KIND):
-                return False
-        return True
-
-
-def _pairs(flag: str, given: Mapping[str, Any] | Sequence[str] | None) -> list[tuple[str, str]]:
-    if isinstance(given, Mapping):
-        return [(key, str(value)) for key, value in given.items()]
-    items = [given] if isinstance(given, str) else given or []
-    if odd := [item for item in items if "=" not in item[1:]]:
-        raise InputError(f"--{flag} {odd[0]} has no '='. Write it as A=B.")
-    cuts = [item.index("=", 1) for item in items]  # a name may itself start with "="
-    return [(item[:cut], item[cut + 1 :]) for item, cut in zip(items, cuts, strict=True)]
 
 
 def _value(name: str, record: Record, results: Results) -> str:
     """A field as the user types it."""
+    if name in record.parts:
+        return results.names(record)[name]
     if name == "features":
         # Each shot's model has a skewness of its own, but they fill one row of accuracies.
         return results.family(record) if isinstance(record, Hubness) else results.model(record)
-    value = results.data_name(record) if name == "dataset" else FIELDS[name](record)
+    value = {**FIELDS, "dataset": results.data_name, "draw": results.draw}[name](record)
     return "" if value is None else str(value)
 
 
 def _text(name: str, record: Record, results: Results) -> str:
     """A field as it is printed."""
-    value = _value(name, record, results)
-    if name == "norm":
-        return results.norm_title(record)
+    if name in record.parts:
+        return results.label(record, name)
+    value = imbalance_title(record) if name == "dirichlet" else _value(name, record, results)
     return _UNITS[name].format(value) if value and name in _UNITS else results.show(value)
 
 
+@dataclass(frozen=True)
+class _Axes:
+    """Where each field goes. Blocks keep other protocols apart, so no best is found across them."""
+
+    records: Sequence[Record]
+    results: Results
+    layout: Layout
+
+    def varies(self, field: str, records: Sequence[Record] | None = None) -> bool:
+        return len({_value(field, r, self.results) for r in records or self.records}) > 1
+
+    def applies(self, field: str) -> bool:
+        return any(_value(field, record, self.results) for record in self.records)
+
+    @cached_property
+    def _asked_rows(self) -> list[str]:
+        # --shrinkage has a column, unless names spell it out.
+        spelled = any("shrinkage=" in record.norm for record in self.records)
+        more = filter(self.varies, ["classifier", "base", *["shrinkage"] * (not spelled)])
+        wanted = self.layout.rows or ["features", "norm", *more]
+        return [f for f in wanted if self.applies(f) and f not in self.layout.columns]
+
+    @cached_property
+    def _unplaced(self) -> list[str]:
+        left = [f for f in _PROTOCOL if f not in (*self._asked_rows, *self.layout.columns)]
+        return [f for f in left if self.varies(f) or (f in ("shots", "k") and self.applies(f))]
+
+    @property
+    def rows(self) -> list[str]:
+        return [field for field in self._asked_rows if field not in _PROTOCOL]
+
+    @cached_property
+    def blocks(self) -> list[str]:
+        """By default, also what no row has two of: as columns, it would leave empty cells."""
+        asked = [field for field in self._asked_rows if field in _PROTOCOL]
+        if self.layout.rows or self.layout.columns:
+            return asked
+        lines = grouped(
+            self.records, lambda r: tuple(_value(f, r, self.results) for f in self.rows)
+        )
+        fixed = [f for f in self._unplaced if not any(self.varies(f, x) for x in lines.values())]
+        return [field for field in fixed if field not in _SIDE_BY_SIDE]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        asked = [field for field in self.layout.columns if self.applies(field)]
+        return asked + [field for field in self._unplaced if field not in self.blocks]
+
+
 def general_table(
-    name: str, title: str, records: Sequence[Record], results: Results, layout: Layout
+    name: str, title: str, every: Sequence[Record], results: Results, layout: Layout
 ) -> Table:
-    def varies(field: str) -> bool:
-        return len({_value(field, record, results) for record in records}) > 1
-
-    def applies(field: str) -> bool:
-        return any(_value(field, record, results) for record in records)
-
-    if any(r.split == "test" for r in records) and "split" not in (*layout.rows, *layout.columns):
-        records = [record for record in records if record.split == "test"]
-    column_fields = [f for f in layout.columns if applies(f)]
-    usual = ["features", "norm", *filter(varies, ("classifier", "base", "shrinkage"))]
-    row_fields = [f for f in layout.rows or usual if applies(f) and f not in column_fields]
-    placed = (*row_fields, *column_fields)
-    column_fields += [
-        f
-        for f in _PROTOCOL
-        if f not in placed and (varies(f) or (f in ("shots", "k") and applies(f)))
-    ]
-    column_fields.sort(key=lambda f: f in _PROTOCOL and f not in layout.columns)
+    tested = {results.family(record) for record in every if record.split == "test"}
+    by_split = "split" in (*layout.rows, *layout.columns)
+    records = [r for r in every if by_split or r.split == "test" or results.family(r) not in tested]
+    axes = _Axes(records, results, layout)
+    results = results.showing([*axes.rows, *axes.columns])
 
     def texts(fields: list[str], record: Record) -> tuple[str, ...]:
-        return tuple(_text(f, record, results) for f in fields)
+        return tuple(_text(field, record, results) for field in fields)
 
     def heading(record: Record) -> str:
-        return ", ".join(filter(None, texts(column_fields, record))) or name
+        parts = (
+            results.marked(record, f) if f in record.parts else _text(f, record, results)
+            for f in axes.columns
+        )
+        return ", ".join(filter(None, parts)) or name
 
-    # Rows of different protocols are separate blocks, so that no best is found across them.
-    block_fields = [f for f in row_fields if f in _PROTOCOL]
-    row_fields = [f for f in row_fields if f not in _PROTOCOL]
-    columns = list(dict.fromkeys(map(heading, records)))
-    table = Table(name, title, row_fields, columns, {})
-    for block, members in grouped(records, lambda r: ", ".join(texts(block_fields, r))).items():
-        table.sections[block] = rows = []
-        for labels, line in grouped(members, lambda r: texts(row_fields, r)).items():
-            cells = {
-                c: make_cell(_one_method(rs, results)) for c, rs in grouped(line, heading).items()
-            }
-            rows.append(Row(list(labels), cells))
-        for column in columns:
-            mark_best(rows, column)
+    def in_row(record: Record) -> bool:
+        return any(part not in axes.columns for part in record.transductive_parts)
+
+    def block(record: Record) -> str:
+        return ", ".join(filter(None, texts(axes.blocks, record)))
+
+    # Beside a transductive column, no block is simply inductive.
+    mixed = {in_row(record) for record in records if record.transductive} == {True}
+    ordered = sorted(records, key=_protocol_order) if {*axes.columns} <= {*_PROTOCOL} else records
+    table = Table(name, title, axes.rows, list(dict.fromkeys(map(heading, ordered))), {})
+    for place, members in grouped(records, block).items():
+        for transductive, same in sorted(grouped(members, in_row).items()):
+            kind = "transductive" if transductive else "inductive" * mixed
+            table.sections[", ".join(filter(None, [place, kind]))] = rows = []
+            for labels, line in grouped(same, lambda r: texts(axes.rows, r)).items():
+                cells = grouped(line, heading)
+                _check_row(line, list(cells.values()), axes, results)
+                rows.append(Row(list(labels), {c: make_cell(runs) for c, runs in cells.items()}))
+            for column in table.columns:
+                mark_best(rows, column)
     table.notes = standard_notes(table, results)
+    if hidden := [record for record in every if record not in set(records)]:
+        table.notes.append(
+            f"Not shown: {len(hidden)} results on the {listed(sorted({r.split for r in hidden}))} "
+            "split (--columns split adds them)."
+        )
     if layout.baseline and isinstance(records[0], Accuracy):
         _add_differences(table, layout.baseline, results)
     return table
 
 
-def _one_method(records: list[Record], results: Results) -> list[Record]:
-    fields = ("norm", "classifier", "base", "shrinkage")
-    mixed = [f for f in fields if len({FIELDS[f](record) for record in records}) > 1]
-    mixed += ["features"] * (len({results.family(record) for record in records}) > 1)
+def _protocol_order(record: Record) -> tuple[float, ...]:
+    if not isinstance(record, Accuracy):
+        return (getattr(record, "k", 0),)
+    return record.ways, record.shots or 0, not record.balanced, 1 / (record.dirichlet or math.inf)
+
+
+def _check_row(
+    line: list[Record], cells: list[list[Record]], axes: _Axes, results: Results
+) -> None:
+    """A row is one method, and a cell is one result or the runs that repeat it."""
+
+    def differ(field: str, records: list[Record]) -> bool:
+        if field == "features":
+            return len(set(map(results.family, records))) > 1
+        return len({_value(field, record, results) for record in records}) > 1
+
+    fields = (*line[0].parts, "features")
+    mixed = [field for field in fields if any(differ(field, runs) for runs in cells)]
+    unseen = [part for part in line[0].parts if part not in (*axes.rows, *axes.columns)]
+    mixed += [
+        f for f in unseen if f not in mixed and differ(f, [r for r in line if not has_head(r)])
+    ]
     if mixed:
         raise InputError(
-            f"One cell would hold results that differ in {listed(mixed)}. Add that to --rows or "
-            "--columns, narrow them with --only, or say with --repeats that they repeat one method."
+            f"One row would hold results that differ in {listed(mixed)}. Add that to --rows or "
+            "--columns, give them different names, narrow them with --only, or say with --repeats "
+            "that they repeat one method."
         )
-    # The same features, scored on other episodes of the same size, are no repeat.
-    return list({record.content: record for record in reversed(records)}.values())[::-1]
 
 
 def _add_differences(table: Table, baseline: str, results: Results) -> None:
-    """From the row that has the baseline's name and, where possible, the same other labels."""
-    wanted = {baseline, NORMS.aliases.get(baseline.lower(), baseline.lower())}
+    """From the cell that has the baseline's name and is otherwise most like each."""
+    places: dict[Accuracy, tuple[Row, str]] = {}
+    for row in table.rows:
+        for column, cell in row.cells.items():
+            first = cell.first
+            names: dict[str, Any] = results.names(first)
+            named = replace(first, features=results.model(first), **names)
+            places[named] = row, column
 
-    def is_baseline(row: Row) -> bool:
-        record = next(iter(row.cells.values())).records[0]
-        pair = f"{results.model(record)}:{record.norm}"
-        names = {pair, *row.labels, *(_value(f, record, results) for f in table.label_heads)}
-        return bool(wanted & names)
+    def cell_of(named: Accuracy) -> Cell:
+        row, column = places[named]
+        return row.cells[column]
 
-    every = [row for rows in table.sections.values() for row in rows]
-    if not any(map(is_baseline, every)):
+    def aliases(named: Accuracy) -> dict[str, str]:
+        """Whatever the table prints of it, and the names that those stand for."""
+        record, names = cell_of(named).first, {}
+        for field in dict.fromkeys(["features", *table.label_heads, *record.parts]):
+            what = field if field in record.parts else "features"
+            names[_text(field, record, results)] = "features" if has_head(record) else what
+            names[_value(field, record, results)] = what
+        return names | {record.norm: "norm", f"{named.features}:{record.norm}": "features"}
+
+    found: dict[Accuracy, Accuracy] = {}
+    for same in grouped(places, lambda named: results.question(cell_of(named).first)).values():
+        found |= find_baselines(same, baseline, aliases)
+    if not found:
         raise unknown(
-            "baseline row", baseline, dict.fromkeys(x for row in every for x in row.labels)
+            "baseline row", baseline, dict.fromkeys(x for r in table.rows for x in r.labels)
         )
-    for rows in table.sections.values():
-        bases = list(filter(is_baseline, rows))
-        telling = [
-            i for i in range(len(table.label_heads)) if len({b.labels[i] for b in bases}) > 1
-        ]
-        for row in rows:
-            base = next(
-                (b for b in bases if all(b.labels[i] == row.labels[i] for i in telling)), row
-            )
-            for column in table.columns if base is not row else []:
-                if column in row.cells and column in base.cells:
-                    row.cells[f"Δ {column}"] = difference(row.cells[column], base.cells[column])
-    table.columns = [name for column in table.columns for name in (column, f"Δ {column}")]
-    table.notes.append(
-        f"Δ is the difference from {results.show(baseline)}, with its paired interval."
-    )
+    pairs = {named: base for named, base in found.items() if named is not base}
+    for named, base in pairs.items():
+        row, column = places[named]
+        row.cells[f"Δ {column}"] = difference(cell_of(named), cell_of(base))
+    filled = {f"Δ {places[named][1]}" for named in pairs}
+    table.columns = [
+        c for own in table.columns for c in (own, f"Δ {own}") if c == own or c in filled
+    ]
+    if pairs:
+        table.notes.append(
+            f"Δ is the difference from {results.show(baseline)}, with its paired interval."
+        )
+
+    def title(named: Accuracy) -> str:
+        base = pairs[named]
+        owner = f"{results.show(base.features)}: " * (base.features != named.features)
+        return owner + results.title(cell_of(base).first)
+
+    if any(
+        len({(pairs[named].features, title(named)) for named in same}) > 1
+        for same in grouped(pairs, lambda named: named.features).values()
+    ):
+        table.label_heads = [*table.label_heads, "Δ from"]
+        for row in table.rows:
+            own = (title(named) for named in pairs if places[named][0] is row)
+            row.labels.append("; ".join(dict.fromkeys(own)))
+    if alone := sorted({results.show(r.features) for r in places if r not in found or not pairs}):
+        table.notes.append(
+            f"Some results of {listed(alone)} have no difference, as no other row of the baseline "
+            f"{results.show(baseline)} met the same episodes of the same images."
+        )
+        log.warning(table.notes[-1])

@@ -8,9 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..results.identity import grouped, meaning, same_method
 from ..results.records import Accuracy, Hubness, Record
-from .cells import Cell, Row, Table, make_cell, mark_best, protocol_text, standard_notes
-from .results import Results, grouped, is_untrained, method_title
+from .cells import Cell, Row, Table, make_cell, mark_best
+from .layout import imbalance
+from .notes import standard_notes
+from .results import Results, has_head, is_untrained, method_title
 
 CITATIONS = {
     "zn": "Fei, Gao, Lu and Xiang, Z-Score Normalization, Hubness, and Few-Shot Learning, "
@@ -40,6 +43,7 @@ _SCHEDULES: dict[tuple[str, bool], dict[str, tuple[Any, ...]]] = {
     },
     ("simpleshot", False): {"epochs": (50,), "episodes": (400,), "lr": (0.002,), "ways": (20, 30)},
 }
+_ADDITIONS = {"rotation": 0, "mixup": 0, "generations": 1}  # settings that neither paper has
 
 
 @cache
@@ -51,6 +55,17 @@ def published() -> dict[tuple[str, ...], Cell]:
         tuple(key): Cell(float(value), float(interval or math.nan), len(value.partition(".")[2]))
         for *key, value, interval in lines
     }
+
+
+def is_papers_method(record: Record) -> bool:
+    """One of their normalizations with the nearest centroid, or a trained head, and not tuned."""
+    centroid = "classifier" not in record.parts or meaning(record, "classifier") == "centroid"
+    frozen = record.norm_kind in _FROZEN_ROWS and centroid
+    return (frozen or has_head(record)) and not record.tuned
+
+
+def is_zn(record: Record) -> bool:
+    return (record.training.get("norm") if has_head(record) else record.norm_kind) == "zn"
 
 
 def _is_pretrained(record: Record) -> bool:
@@ -67,7 +82,7 @@ def _frozen(rows: dict[str, str]) -> Callable[[Record], str | None]:
 
 
 def _trained(record: Record) -> str | None:
-    return method_title(record) if record.norm_kind == "trained" and _at_own_shot(record) else None
+    return method_title(record) if has_head(record) and _at_own_shot(record) else None
 
 
 def _frozen_protonet(record: Record) -> str | None:
@@ -148,8 +163,7 @@ TABLES = [
 def _measures(record: Record) -> list[str]:
     if isinstance(record, Hubness):
         return [f"k={record.k}"]
-    assert isinstance(record, Accuracy)
-    if record.classifier != "centroid" and record.norm_kind != "trained":
+    if not isinstance(record, Accuracy) or imbalance(record) not in (None, "balanced"):
         return []
     return ["per class", "mean"] if record.shots is None else [f"{record.shots}-shot"]
 
@@ -160,6 +174,7 @@ def paper_tables(results: Results) -> Iterator[Table]:
             record
             for record in results.records
             if record.split == "test"
+            and is_papers_method(record)
             and layout.row_of(record) in layout.rows
             and set(_measures(record)) & set(layout.measures)
         ]
@@ -174,15 +189,9 @@ def _blocks(layout: PaperTable, records: list[Record], results: Results) -> dict
         model = results.model(record) if layout.frozen else record.provenance.get("backbone")
         return f"{results.data_name(record)}: {results.show(model)}"
 
-    def protocol(record: Record) -> str:
-        if isinstance(record, Hubness):
-            return f"n = {len(record.neighbors):,}"
-        assert isinstance(record, Accuracy)
-        return protocol_text(record)
-
     blocks = {}
     for title, members in grouped(records, subject).items():
-        kinds = [grouped(same, protocol) for same in grouped(members, type).values()]
+        kinds = [grouped(same, results.protocol) for same in grouped(members, type).values()]
         if max(map(len, kinds)) == 1:
             blocks[title] = members
         else:
@@ -191,27 +200,26 @@ def _blocks(layout: PaperTable, records: list[Record], results: Results) -> dict
 
 
 def _rows(layout: PaperTable, label: str, records: list[Record], results: Results) -> Iterator[Row]:
-    """One row, unless several different models or bases answer to its label."""
+    """One row, unless several models, or versions of a method, answer to its label."""
 
-    def origin(record: Record) -> tuple[str, str | None]:
-        return results.family(record), record.base
+    def title(record: Record) -> str:
+        return f"{label} ({results.show(results.model(record))}, {results.title(record)})"
 
-    by_measure = {m: [r for r in records if m in _measures(r)] for m in layout.measures}
-    if all(len(set(map(origin, same))) <= 1 for same in by_measure.values()):
-        lines = {label: records}
-    else:
-        lines = grouped(
-            records,
-            lambda r: (
-                f"{label} ({results.show(results.model(r))}{f', base {r.base}' * bool(r.base)})"
-            ),
-        )
-    for title, line in lines.items():
-        cells = {}
-        for measure, same in by_measure.items():
-            if runs := {record.content: record for record in same if record in line}:
-                cells[measure] = make_cell(list(runs.values()), per_class=measure == "per class")
-        yield Row([title], cells)
+    def origin(record: Record) -> tuple[str, str]:
+        return results.family(record), results.names(record)["norm"]
+
+    def measured(line: list[Record]) -> dict[str, list[Record]]:
+        return {
+            m: runs for m in layout.measures if (runs := [r for r in line if m in _measures(r)])
+        }
+
+    files = grouped(records, lambda record: record.features).values()
+    single = all(same_method(own[0], record) for own in files for record in own) and all(
+        len(set(map(origin, runs))) == 1 for runs in measured(records).values()
+    )
+    for name, line in ({label: records} if single else grouped(records, title)).items():
+        cells = measured(line).items()
+        yield Row([name], {m: make_cell(runs, per_class=m == "per class") for m, runs in cells})
 
 
 def _table(layout: PaperTable, number: int, records: list[Record], results: Results) -> Table:
@@ -248,21 +256,32 @@ def _table(layout: PaperTable, number: int, records: list[Record], results: Resu
     return table
 
 
-def departures(paper: str, record: Record) -> Iterator[str]:
-    """How the images or the training differ from the paper's."""
-    provenance, training = record.provenance, record.training
-    if provenance["dataset"] in ("mini", "cub") and (side := provenance["image_side"]):
+def image_departures(record: Record) -> Iterator[str]:
+    provenance = record.provenance
+    if provenance["dataset"] in ("mini", "cub") and (side := provenance.get("image_side")):
         yield (
-            f"Our {provenance['dataset']} is a copy at {side} px ({provenance['form']}), where the "
-            "paper crops from full-size images."
+            f"Our {provenance['dataset']} is a copy at {side} px ({provenance['form']}), where "
+            "published work crops from full-size images."
         )
+
+
+def departures(paper: str, record: Record) -> Iterator[str]:
+    """How the images, the training or the embedding differ from the paper's."""
+    provenance, training = record.provenance, record.training
+    yield from image_departures(record)
+    if views := provenance.get("preprocess", {}).get("views"):
+        yield f"Unlike the paper's, our features are means over {views} views of each image."
+    if joined := provenance.get("joined"):
+        yield f"Unlike the paper's, our features join those of {len(joined)} networks."
     for stage in filter(None, (training, training.get("started_from"))):
         pretraining = stage.get("method", "pretrain") == "pretrain"
         if author := stage.get("published_by"):
             yield f"The {'pre-trained ' * pretraining}weights are those that {author} published."
             continue
         settings, usual = stage.get("settings", {}), _SCHEDULES[paper, pretraining]
-        if changes := [f"{k} {settings.get(k)}" for k in usual if settings.get(k) not in usual[k]]:
+        changed = [key for key in usual if settings.get(key) not in usual[key]]
+        changed += [key for key, off in _ADDITIONS.items() if settings.get(key, off) != off]
+        if changes := [f"{key} {settings.get(key)}" for key in changed]:
             kind = "pre-training" if pretraining else "episodic"
             yield f"Our {kind} schedule differs from the paper's: {', '.join(changes)}."
     if not training:

@@ -29,6 +29,9 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "λ": r"$\lambda$",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
+    "“": "``",
+    "”": "''",
+    "′": "$'$",
     "ß": r"\ss{}",
     "ø": r"\o{}",
 }
@@ -136,6 +139,8 @@ def to_frame(table: Table) -> pd.DataFrame:
         for row in rows:
             line: dict[str, Any] = {"block": heading or None}
             line |= dict(zip(table.label_heads, row.labels, strict=True))
+            parts = (part for record in row.records for part in record.transductive_parts)
+            line["transductive_part"] = " and ".join(dict.fromkeys(parts)) or None
             for column in table.columns:
                 cell = row.cells.get(column, Cell(math.nan))
                 line[column], line[f"{column} ci95"] = cell.value, cell.interval

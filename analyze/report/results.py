@@ -2,110 +2,217 @@
 
 import fnmatch
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ...data.errors import InputError, listed
 from ...data.storage import fingerprint
-from ..results.records import Accuracy, Hubness, Record, read_record, record_files
+from ..results.identity import distinguished, grouped, same_method
+from ..results.pairing import data_sets
+from ..results.records import Accuracy, Hubness, Record
 from ..results.tables import reading_order
+from .folders import Place
+from .layout import imbalance
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
+R = TypeVar("R", bound=Record)
 
 NORM_TITLES = {"none": "None", "l2": "L2", "cl2n": "CL2N", "cs_l2": "CS_L2", "zn": "ZN"}
 _METHOD_TITLES = {"protonet": "ProtoNet", "imp": "IMP", "iept": "IEPT†", "sen": "SEN"}
 _METHOD_TITLES["ring"] = "ProtoNet+Ring"
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def method_title(record: Record, with_norm: bool = True) -> str:
     """Such as ProtoNet+ZN, for a meta-trained model."""
     method, norm = record.training.get("method", ""), record.training.get("norm", "none")
-    return _METHOD_TITLES.get(method, method) + f"+{NORM_TITLES.get(norm)}" * (
+    return _METHOD_TITLES.get(method, method) + f"+{NORM_TITLES.get(norm, norm)}" * (
         with_norm and norm != "none"
     )
 
 
 def is_untrained(record: Record) -> bool:
-    return (
-        record.training.get("settings", {}).get("epochs") == 0
-        and not record.training["started_from"]
+    return record.training.get("settings", {}).get("epochs") == 0 and not record.training.get(
+        "started_from"
     )
 
 
-@dataclass
+def has_head(record: Record) -> bool:
+    """A meta-trained model's own head scored it, so that the model is the method."""
+    return record.norm_kind == "trained"
+
+
+def is_plain(record: Record) -> bool:
+    """Without normalization, which is what the papers measure gains from."""
+    return (record.training.get("norm") if has_head(record) else record.norm_kind) == "none"
+
+
+def imbalance_title(record: Record) -> str:
+    return (
+        f"Dirichlet {imbalance(record)}"
+        if getattr(record, "dirichlet", None)
+        else imbalance(record) or ""
+    )
+
+
+@dataclass(frozen=True)
 class Results:
-    accuracy: list[Accuracy]
-    hubness: list[Hubness]
-    places: dict[str, Path]  # the folder of each feature set's records
+    """The records keep their stored names. All that is printed of one is asked of this."""
+
+    places: Mapping[Record, Place]
     printed: Mapping[str, str] = field(default_factory=dict)
-    families: dict[str, str] = field(default_factory=dict)  # feature set → its method's name
-    data: dict[Any, str] = field(default_factory=dict)
+    repeats: Sequence[tuple[str, str]] = ()
+    by_column: Collection[str] = ()  # fields that are printed, so that no name need tell them
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return sorted(self.places, key=reading_order)
+
+    def of(self, kind: type[R]) -> list[R]:
+        return [record for record in self.records if isinstance(record, kind)]
 
     @property
-    def records(self) -> list[Record]:
-        return [*self.accuracy, *self.hubness]
+    def accuracy(self) -> list[Accuracy]:
+        return self.of(Accuracy)
+
+    @property
+    def hubness(self) -> list[Hubness]:
+        return self.of(Hubness)
+
+    def showing(self, fields: Collection[str]) -> "Results":
+        return replace(self, by_column=[f for f in ("shrinkage", "base") if f in fields])
 
     def show(self, name: object) -> str:
         return self.printed.get(str(name), str(name))
 
+    @cached_property
+    def _families(self) -> dict[str, str]:
+        return _find_families(self.records, self.repeats)
+
     def family(self, record: Record) -> str:
         """The same for runs that repeat one method."""
-        return self.families[record.features]
+        return self._families[record.features]
+
+    @cached_property
+    def _models(self) -> dict[str, str]:
+        models = {}
+        for family, records in grouped(self.records, self.family).items():
+            shots = records[0].training.get("shots")
+            name = family.replace(f"-{shots}shot", "")
+            own_shot = all(r.shots == shots for r in records if isinstance(r, Accuracy))
+            models[family] = name if own_shot and name not in self._families.values() else family
+        return models
 
     def model(self, record: Record) -> str:
         """The same again for the models of one method that were trained at different shots."""
-        family, shots = self.family(record), record.training.get("shots")
-        tested = {r.shots for r in self.accuracy if r.features == record.features}
-        return family.replace(f"-{shots}shot", "") if tested <= {shots} else family
+        return self._models[self.family(record)]
 
-    def norm_title(self, record: Record) -> str:
-        if record.norm in self.printed or record.norm != record.norm_kind:
-            return self.show(record.norm)
-        return (
-            method_title(record)
-            if record.norm == "trained"
-            else NORM_TITLES.get(record.norm, record.norm)
-        )
+    @cached_property
+    def _data(self) -> dict[Record, str]:
+        return data_sets(self.records)
 
     def data_name(self, record: Record) -> str:
         """Equal only for records of the same images, as far as can be known."""
-        return self.show(self.data[_data_key(record)])
+        return self.show(self._data[record])
 
+    @cached_property
+    def _named(self) -> dict[Record, Record]:
+        origins = [self.places[record].given.as_posix() for record in self.records]
+        renamed = distinguished(self.records, self.by_column, origins)
+        return dict(zip(self.records, renamed, strict=True))
 
-def _data_key(record: Record) -> tuple[str, str | None, str]:
-    provenance = record.provenance
-    images = provenance.get("images") and provenance["images"].get(
-        "test", str(provenance["images"])
-    )
-    return record.split, images, record.labelling
+    def names(self, record: Record) -> dict[str, str]:
+        """By part, as the user types them. Results of one model that share them are one method."""
+        return {part: getattr(self._named[record], part) for part in record.parts}
 
+    def counterparts(self, record: Record, others: Iterable[R]) -> list[R]:
+        """Those of the same method, under its name or else under another that the user gave it."""
+        same = [other for other in others if same_method(record, other)]
 
-def _name_data(records: list[Record]) -> dict[Any, str]:
-    """A file that doesn't record its images joins the data whose labels it matches."""
-    examples = {_data_key(record): record for record in records}
-    known = {key[1]: record for key, record in examples.items() if key[1]}
-    titles: dict[str, str] = {}
-    for name, same in grouped(known, lambda images: known[images].provenance["dataset"]).items():
-        titles |= {images: name if len(same) == 1 else f"{name} ({images[:6]})" for images in same}
-    names = {key: titles[key[1]] for key in examples if key[1]}
-    for key, record in examples.items():
-        if not key[1]:
-            twins = {names[k] for k in examples if k[1] and k[::2] == key[::2]}
-            rivals = sum(not k[1] and k[0] == key[0] for k in examples) > 1
-            title = f"{len(record.classes)} classes" if len(record.classes) else "unlabelled data"
-            names[key] = twins.pop() if len(twins) == 1 else title + f" ({key[2][:6]})" * rivals
-    return names
+        def shared(other: Record) -> list[str]:
+            return [part for part in record.parts if part in other.parts]
+
+        named = [
+            o for o in same if all(self.names(o)[p] == self.names(record)[p] for p in shared(o))
+        ]
+        return named or [
+            o for o in same if any(getattr(o, p) != getattr(record, p) for p in shared(o))
+        ]
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        return {record.norm for record in self.records if record.norm != record.norm_kind}
+
+    def label(self, record: Record, part: str = "norm") -> str:
+        """A part's name as it is printed."""
+        stored, name = getattr(record, part), self.names(record)[part]
+        if name in self.printed or stored in self.printed:
+            return self.printed.get(name) or self.show(stored) + name.removeprefix(stored)
+        if part != "norm" or stored != record.norm_kind:
+            return name
+        title = method_title(record) if has_head(record) else NORM_TITLES.get(stored)
+        usable = title and title not in self._own_names
+        return f"{title}{name.removeprefix(stored)}" if usable else name
+
+    @cached_property
+    def _has_classifiers(self) -> bool:
+        return len({self.names(r)["classifier"] for r in self.accuracy if not has_head(r)}) > 1
+
+    def title(self, record: Record) -> str:
+        """The whole method, for a sentence or a legend, with each transductive part marked."""
+        brief = not self._has_classifiers or has_head(record)
+        shown = [
+            part
+            for part in record.parts
+            if part != "classifier" or not brief or part in record.transductive_parts
+        ]
+        # `auto` stands once for all that it chooses.
+        return " / ".join(dict.fromkeys(self.marked(record, part) for part in shown))
+
+    def marked(self, record: Record, part: str) -> str:
+        return self.label(record, part) + " (transductive)" * (part in record.transductive_parts)
+
+    @cached_property
+    def _draws(self) -> dict[Record, str]:
+        def sizes(r: Accuracy) -> tuple[object, ...]:
+            return r.ways, r.shots, r.asked, len(r.correct), r.seed, imbalance(r)
+
+        found: dict[Record, str] = {}
+        for same in grouped(
+            self.accuracy, lambda r: (self.data_name(r), r.split, sizes(r))
+        ).values():
+            # One seed gives other episodes of a file in another order, by the same protocol.
+            scope = grouped(same, lambda r: r.seed is None or r.features).values()
+            if any(len({r.episodes_key for r in records}) > 1 for records in scope):
+                what = "supports" if same[0].shots is None else "episodes"
+                found |= {r: f"{what} {r.episodes_key[:6]}" for r in same}
+        samples = grouped(self.hubness, lambda r: (self.data_name(r), r.split, len(r.ids)))
+        for searches in samples.values():
+            files = grouped(searches, lambda r: r.features).values()
+            if any(len({r.ids.tobytes() for r in records}) > 1 for records in files):
+                found |= {r: f"sample of seed {r.seed}" for r in searches}
+        return found
+
+    def draw(self, record: Record) -> str:
+        """What tells apart protocols whose every number is equal. It is usually empty."""
+        return self._draws.get(record, "")
+
+    def protocol(self, record: Record) -> str:
+        """All of it but the shots, or k, which get a column each."""
+        text = f"n = {len(record.ids):,}" if isinstance(record, Hubness) else ""
+        if isinstance(record, Accuracy) and record.shots is None:
+            text = f"one {record.ways}-way problem with given supports and {record.asked:,} queries"
+        elif isinstance(record, Accuracy):
+            seed = "" if record.seed is None else f" (seed {record.seed})"
+            queries = f"{record.asked} queries, {imbalance_title(record)}"
+            if imbalance(record) == "balanced":
+                queries = f"{record.queries} queries a class"
+            text = f"{len(record.correct):,} {record.ways}-way episodes{seed} of {queries}"
+        return ", ".join(filter(None, [text, self.draw(record)]))
+
+    def question(self, record: Accuracy) -> tuple[object, ...]:
+        """Equal for the results that may be ranked against each other."""
+        return self.data_name(record), record.split, record.shots, self.protocol(record)
 
 
 def _recipe_less_seed(record: Record) -> str | None:
@@ -121,8 +228,9 @@ def _recipe_less_seed(record: Record) -> str | None:
         return None
     provenance, training = record.provenance, stripped(record.training)
     # Each seed may have chosen another value from one grid.
-    training["settings"] = training["settings"] | provenance.get("grid", {})
-    return fingerprint(training, provenance["images"], provenance["preprocess"])
+    training["settings"] = training.get("settings", {}) | provenance.get("grid", {})
+    joined = len(provenance.get("joined", []))
+    return fingerprint(training, provenance.get("images"), provenance.get("preprocess"), joined)
 
 
 def _find_families(records: list[Record], repeats: Sequence[tuple[str, str]]) -> dict[str, str]:
@@ -145,54 +253,3 @@ def _find_families(records: list[Record], repeats: Sequence[tuple[str, str]]) ->
             )
         families |= dict.fromkeys(names, title)
     return families
-
-
-def read_folders(folders: Sequence[Path]) -> dict[Record, Path]:
-    """Each record once. Different feature sets of one name get their folder as a prefix."""
-    found: dict[str, tuple[Record, Path]] = {}
-    damaged = []
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError(f"There is no folder {folder}. Give the --out of an earlier command.")
-        if not (paths := record_files(folder)):
-            raise InputError(
-                f"{folder} holds no stored results. Run `hubless evaluate` or `hubless hubness` "
-                "with --out first."
-            )
-        for path in paths:
-            try:
-                record = read_record(path)
-            except InputError as error:
-                damaged.append(str(error).removesuffix(" Download or write it again."))
-            else:
-                found.setdefault(record.key, (record, path.parent.parent))
-    if damaged:
-        raise InputError(
-            "\n".join([*damaged, "Run the command that made them again, or delete them."])
-        )
-    versions = grouped(found.values(), lambda item: (item[0].features, item[0].split))
-    clashes = {
-        name for (name, _), items in versions.items() if len({r.content for r, _ in items}) > 1
-    }
-    places = {}
-    for record, place in found.values():
-        if record.features in clashes:
-            # A run keeps a model's results in RUN/MODEL/STEP.
-            prefix = place.as_posix().partition(f"/{record.features}/")[0]
-            record = replace(record, features=f"{prefix}/{record.features}")
-        places[record] = place
-    return places
-
-
-def assemble(
-    places: Mapping[Record, Path], printed: Mapping[str, str], repeats: Sequence[tuple[str, str]]
-) -> Results:
-    records = sorted(places, key=reading_order)
-    return Results(
-        [record for record in records if isinstance(record, Accuracy)],
-        [record for record in records if isinstance(record, Hubness)],
-        {record.features: places[record] for record in reversed(records)},
-        printed,
-        _find_families(records, repeats),
-        _name_data(records),
-    )

@@ -2,23 +2,40 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from ...data.delimited import to_csv
-from ...data.errors import InputError, listed
+from ...data.errors import InputError, listed, log
 from ...data.storage import OUTPUT_MARK, atomic, make_folder, write_json, write_text
 from ...data.version import __version__
+from ..results.identity import grouped
 from ..results.records import Hubness, Record
 from . import rendering
+from .beyond import best_published_tables, beyond_tables
 from .cells import TIE, Table
+from .details import episode_hubness_tables, tuning_tables
 from .findings import findings
-from .general import Layout, general_table
+from .folders import Place, read_folders
+from .general import general_table
+from .layout import Layout
 from .papers import paper_tables
-from .results import Results, assemble, grouped, read_folders
+from .results import Results
+from .subsets import subset_tables
+from .sweeps import find_sweeps
+
+# After the general tables.
+TABLES: list[Callable[[Results], Iterator[Table]]] = [
+    tuning_tables,
+    episode_hubness_tables,
+    paper_tables,
+    subset_tables,
+    beyond_tables,
+    best_published_tables,
+]
 
 
 def load(folders: str | Path | Sequence[str | Path], layout: Layout) -> Results:
@@ -26,7 +43,7 @@ def load(folders: str | Path | Sequence[str | Path], layout: Layout) -> Results:
     places = {r: place for r, place in read_folders(paths).items() if layout.keeps(r)}
     if not places:
         raise InputError(f"No result matches {listed(map('='.join, layout.only))}. Loosen --only.")
-    return assemble(places, layout.names, layout.repeats)
+    return Results(places, layout.names, layout.repeats)
 
 
 def all_tables(results: Results, layout: Layout) -> list[Table]:
@@ -35,7 +52,7 @@ def all_tables(results: Results, layout: Layout) -> list[Table]:
         ("hubness", "Hubness.", results.hubness),
     ]
     general = [general_table(*kind, results, layout) for kind in kinds if kind[2]]
-    return [*general, *paper_tables(results)]
+    return [*general, *(table for make in TABLES for table in make(results))]
 
 
 def _write(path: Path, content: bytes) -> Path:
@@ -48,7 +65,7 @@ def write_hubness_figures(records: list[Hubness], folder: Path) -> None:
     """What `hubless hubness --out` draws for each feature set."""
     from .plots import style, zn
 
-    results = assemble(dict.fromkeys(records, folder), {}, [])
+    results = Results(dict.fromkeys(records, Place(folder, folder)))
     for name, same in grouped(results.hubness, lambda record: record.features).items():
         stem = f"{style.slug(name)}-{same[0].split}"
         with style.paper():
@@ -71,6 +88,10 @@ def write_report(
     layout = layout or Layout()
     results = load(folders, layout)
     tables = all_tables(results, layout)
+    sweeps = find_sweeps(results, results.accuracy)
+    for warning in dict.fromkeys(sweep.warning for sweep in sweeps if not sweep.validation):
+        if warning:
+            log.warning(warning)
     for part in ("tables", "figures"):
         (make_folder(out / part) / OUTPUT_MARK).touch()
     written, shown = [], []
@@ -109,9 +130,13 @@ def _remove_outdated(out: Path, written: list[Path]) -> None:
     """A table from an earlier report would look current. Only files that we listed are removed."""
     listing = out / ".report-files.json"
     names = [path.relative_to(out).as_posix() for path in written]
-    earlier = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else []
+    try:
+        earlier = set(json.loads(listing.read_bytes())) if listing.exists() else set()
+    except (ValueError, TypeError):
+        earlier = set()
+        log.warning(f"{listing} is damaged, so files of an earlier report may remain beside these.")
     for path in [*(out / "tables").iterdir(), *(out / "figures").iterdir()]:
-        if path.relative_to(out).as_posix() in set(earlier) - set(names):
+        if path.relative_to(out).as_posix() in earlier - set(names):
             path.unlink(missing_ok=True)
     write_json(listing, names)
 
@@ -121,7 +146,7 @@ def _origins(results: Results) -> dict[str, dict[str, Any]]:
     for name, records in grouped(results.records, lambda record: record.features).items():
         provenance, training = records[0].provenance, records[0].training
         facts = {
-            "stored in": results.places[name],
+            "stored in": listed(dict.fromkeys(results.places[r].own for r in records)),
             "results": len(records),
             "features": {record.split: record.content for record in records},
             **{k: v for k, v in provenance.items() if k not in ("training", "splits")},

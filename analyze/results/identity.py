@@ -1,10 +1,12 @@
 """What makes a result the one that it is, and how two that differ are told apart in print."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
+
+import numpy as np
 
 from ...data.storage import fingerprint
 from ..methods.base import Method
@@ -23,6 +25,7 @@ READS = {
     "base val": "the validation features",
 }
 _PLAIN = re.compile(r"\w+(\(shrinkage=[\d.e+-]+\))?")  # what the other fields say already
+_FORMAT_1_RULES = ("centroid", "cosine", "imp", "sen")  # any other classifier was the user's
 _KEYED = "features split norm norm_kind shrinkage base provenance content labelling"
 
 
@@ -103,22 +106,80 @@ def redefined(record: Record, fields: Mapping[str, Any]) -> str | None:
     return None
 
 
-def distinguished(records: Sequence[R], by_column: Collection[str] = ()) -> list[R]:
+def meaning(record: Record, part: str) -> str:
+    """What the printed name of a part stands for."""
+    name = getattr(record, part)
+    inferred = name if name in _FORMAT_1_RULES else f"{name} code unknown"
+    return record.definitions.get(part, inferred)
+
+
+def code_of(record: Record, part: str) -> str:
+    """The fingerprint of the user's code in a part. It is empty for built-in methods."""
+    return meaning(record, part).partition(" code ")[2]
+
+
+def same_method(a: Record, b: Record) -> bool:
+    """Whether the parts that both have are the same, on the same features and other inputs."""
+    return (
+        a.features == b.features
+        and all(
+            (meaning(a, part), part in a.tuned) == (meaning(b, part), part in b.tuned)
+            for part in a.parts
+            if part in b.parts
+        )
+        and a.base == b.base
+        and all(a.reads[what] == b.reads[what] for what in READS.keys() & a.reads & b.reads.keys())
+    )
+
+
+def answer(record: Record) -> str:
+    """Of what was asked and what came out, less what differs by the machine or the flags."""
+    if isinstance(record, Accuracy):
+        return fingerprint(record.episodes_key, record.correct, record.confusions)
+    if isinstance(record, Hubness):
+        return fingerprint(record.ids, record.neighbors)
+    return record.version
+
+
+def without_copies(records: Iterable[R]) -> list[R]:
+    """One of each result that several folders hold: the copy that says most.
+
+    Keys can't decide this. Format 1 gives two versions of a function one key, and `--disjoint`
+    gives one result two.
+    """
+
+    def printed(record: R) -> Hashable:
+        names = [getattr(record, part) for part in record.parts]
+        return record.features, record.split, record.dataset_name, *names, answer(record)
+
+    def detail(record: R) -> int:
+        return sum(len(v) for v in vars(record).values() if isinstance(v, np.ndarray | dict))
+
+    kept: list[R] = []
+    for alike in grouped(records, printed).values():
+        start = len(kept)
+        for record in sorted(alike, key=detail, reverse=True):
+            if not any(same_method(record, other) for other in kept[start:]):
+                kept.append(record)
+    return kept
+
+
+def distinguished(
+    records: Sequence[R], by_column: Collection[str] = (), origins: Sequence[str] = ()
+) -> list[R]:
     """The same records, renamed where different methods would print alike, to say what differs.
 
     `by_column` names those of `shrinkage`, `base` and `tuned` that the reader sees anyway.
+    `origins`, one for each record, tell apart those that don't say how they differ.
     """
     renamed = list(records)
 
-    def tell_apart(
-        part: str, row: Callable[[R], Hashable], fact: Callable[[R], str | None]
-    ) -> None:
-        """Within each row, by `fact`: None is unknown, and the empty text adds nothing."""
+    def tell_apart(part: str, group: Callable[[R], Hashable], facts: Sequence[str | None]) -> None:
+        """Within each group, by each record's fact: None is unknown, and "" adds nothing."""
         having = [i for i, record in enumerate(renamed) if part in record.parts]
-        for group in grouped(having, lambda i: row(renamed[i])).values():
-            facts = {i: fact(renamed[i]) for i in group}
-            for i, said in facts.items() if len({*facts.values()} - {None}) > 1 else ():
-                name = getattr(renamed[i], part)
+        for members in grouped(having, lambda i: group(renamed[i])).values():
+            for i in members if len({facts[i] for i in members} - {None}) > 1 else ():
+                name, said = getattr(renamed[i], part), facts[i]
                 if said and said != name:
                     spelled = said.startswith(f"{name}(")  # whiten → whiten(shrinkage=1)
                     new: Any = said if spelled else f"{name} [{said.removeprefix(name + ' ')}]"
@@ -129,28 +190,45 @@ def distinguished(records: Sequence[R], by_column: Collection[str] = ()) -> list
             flag = record.shrinkage if part == "norm" and "shrinkage" in by_column else None
             return getattr(record, part), flag
 
-        tell_apart(part, lambda r: (name(r), part in r.tuned), lambda r: r.definitions.get(part))
+        meanings = [meaning(r, part) if part in r.parts else None for r in records]
+        tell_apart(part, lambda r: (name(r), part in r.tuned), meanings)
         if "tuned" not in by_column:
-            tell_apart(part, name, lambda r: "tuned" * (part in r.tuned))
+            tell_apart(part, name, ["tuned" * (part in r.tuned) for r in records])
+
+    def sharing(*fields: str) -> Callable[[R], Hashable]:
+        return lambda r: tuple(str(getattr(r, f)) for f in ("features", *fields, *by_column))
 
     def row(record: R) -> Hashable:
-        shown = [str(getattr(record, field)) for field in (*record.parts, *by_column)]
-        return record.kind, record.features, record.split, *shown
+        return record.kind, sharing("split", "dataset_name", *record.parts)(record)
 
-    def by_input(what: str) -> None:
-        title = READS[what].removeprefix("the ")
-        tell_apart("norm", row, lambda r: (read := r.reads.get(what)) and f"{title} {read[:6]}")
+    def twins() -> list[int]:
+        cells = grouped(range(len(renamed)), lambda i: (row(renamed[i]), renamed[i].protocol))
+        return [i for cell in cells.values() if cell[1:] for i in cell]
 
-    for part in sorted({part for record in records for part in record.parts}):
+    def suspect(record: R) -> str:
+        return next((part for part in record.parts if code_of(record, part) == "unknown"), "norm")
+
+    def by_origin(part: str) -> None:
+        """All results of the name, so that each version keeps one row across its protocols."""
+        name = sharing(part)
+        unclear = {name(renamed[i]) for i in twins() if suspect(records[i]) == part}
+        places = [
+            f"in {origin}" if part in record.parts and name(record) in unclear else None
+            for record, origin in zip(renamed, origins, strict=True)
+        ]
+        tell_apart(part, name, places)
+
+    parts = sorted({part for record in records for part in record.parts})
+    for part in parts:
         by_meaning(part)
-    tell_apart("norm", row, lambda r: f"base {r.base}" if r.base else "")
-    for what in READS:
-        by_input(what)
-    # Whatever else differs, as format 1 may not say.
-    twins = Counter((row(record), record.protocol) for record in renamed)
-    tell_apart(
-        "norm",
-        lambda r: (row(r), r.protocol),
-        lambda r: f"version {r.version[:6]}" if twins[row(r), r.protocol] > 1 else None,
-    )
+    tell_apart("norm", sharing("norm"), [f"base {r.base}" if r.base else "" for r in records])
+    for what, title in READS.items():
+        reads = (record.reads.get(what) for record in records)
+        facts = [read and f"{title.removeprefix('the ')} {read[:6]}" for read in reads]
+        tell_apart("norm", sharing("norm", "base"), facts)
+    for part in parts if origins else ():
+        by_origin(part)
+    left = set(twins())
+    versions = [f"version {r.version[:6]}" if i in left else None for i, r in enumerate(records)]
+    tell_apart("norm", lambda r: (row(r), r.protocol), versions)
     return renamed

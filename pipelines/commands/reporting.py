@@ -33,7 +33,7 @@ def report(
     ] = None,
 ) -> None:
     """Turn stored results into a paper's tables and figures, and one HTML page."""
-    from ...analyze.report.general import Layout
+    from ...analyze.report.layout import Layout
     from ...analyze.report.writing import write_report
 
     layout = Layout.make(rows, columns, baseline, only, name, repeats)

@@ -13,7 +13,7 @@ from ....data.images.split import ImageSplit
 from ...numerics import occurrence
 from ...results.records import Accuracy, Hubness
 from ..cells import make_cell
-from ..results import Results
+from ..results import Results, has_head
 from . import style
 from .zn import title_for, width_for
 
@@ -69,7 +69,7 @@ def worst_hubs(records: list[Hubness], images: ImageSplit, results: Results) -> 
             foreign = points[np.argsort(ranks, kind="stable")]
             foreign = foreign[record.codes[foreign] != record.codes[hub]]
             panel.imshow(strip(foreign, _ATTRACTED), interpolation="none")
-            name = style.text(results.norm_title(record), 16, 1)
+            name = style.text(results.title(record), 30, 1)
             panel.set_title(
                 f"{name}: attracts {len(points)} ({len(foreign)} of other classes)",
                 size=6.5,
@@ -114,12 +114,10 @@ def accuracy_by_skewness(pairs: list[tuple[Accuracy, Hubness]], results: Results
     """A marker for each normalization, and a colour for each model."""
 
     def model(record: Accuracy) -> str:
-        return (
-            "meta-trained" if record.norm_kind == "trained" else results.show(results.model(record))
-        )
+        return "meta-trained" if has_head(record) else results.show(results.model(record))
 
     markers = dict(
-        zip(dict.fromkeys(results.norm_title(a) for a, _ in pairs), style.looks(), strict=False)
+        zip(dict.fromkeys(results.marked(a, "norm") for a, _ in pairs), style.looks(), strict=False)
     )
     colours = dict(zip(dict.fromkeys(model(a) for a, _ in pairs), style.looks(), strict=False))
     entries = len(markers) + len(colours) * (len(colours) > 1)
@@ -127,7 +125,7 @@ def accuracy_by_skewness(pairs: list[tuple[Accuracy, Hubness]], results: Results
     for accuracy, hubness in pairs:
         cell = make_cell([accuracy])
         marker, colour = (
-            markers[results.norm_title(accuracy)]["marker"],
+            markers[results.marked(accuracy, "norm")]["marker"],
             colours[model(accuracy)]["color"],
         )
         panel.errorbar(
@@ -142,7 +140,7 @@ def accuracy_by_skewness(pairs: list[tuple[Accuracy, Hubness]], results: Results
         points = sorted(
             (make_cell([h]).value, a.percentages.mean())
             for a, h in pairs
-            if model(a) == name and a.norm_kind != "trained"
+            if model(a) == name and not has_head(a)
         )
         panel.plot(
             *np.transpose(points).reshape(2, -1),
@@ -167,7 +165,7 @@ def accuracy_by_skewness(pairs: list[tuple[Accuracy, Hubness]], results: Results
         }
     figure.legend(
         list(keys.values()),
-        [style.text(name, 22, 1) for name in keys],
+        [style.text(name, 26, 1) for name in keys],
         loc="outside lower center",
         ncols=2,
         labelspacing=0.3,

@@ -38,7 +38,7 @@ def gains_by_class_size(plain: Accuracy, others: list[Accuracy], results: Result
     labels = [f"{edges[b]}–{edges[b + 1] - 1}\n({np.sum(bins == b)})" for b in filled]
     panel.set_xticks(range(len(filled)), labels)
     panel.set(xlabel="supports in the class (number of classes)", ylabel="gain over None (points)")
-    titles = [style.text(results.norm_title(record), 12, 1) for record in others]
+    titles = [style.text(results.title(record), 12, 1) for record in others]
     figure.legend(
         handles,
         titles,

@@ -4,15 +4,22 @@ import io
 import itertools
 import re
 import textwrap
-from collections.abc import Iterator
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from ....data.storage import fingerprint
+from .fonts import fit_fonts
+
+T = TypeVar("T")
+Draft = tuple[str, str, Callable[[], Figure]]  # name, caption, and how to draw it
+Look = dict[str, Any]
 
 COLUMN, PAGE = 3.25, 6.875  # inches
 # Okabe and Ito's colours, each with a marker and a dash of its own for print in grey.
@@ -40,11 +47,17 @@ def paper() -> AbstractContextManager[None]:
     return matplotlib.rc_context(_SETTINGS)
 
 
-def looks() -> Iterator[dict[str, Any]]:
+def looks() -> Iterator[Look]:
     for colour, marker, dash in zip(
         *map(itertools.cycle, (_COLOURS, _MARKERS, _DASHES)), strict=False
     ):
         yield {"color": colour, "marker": marker, "linestyle": dash}
+
+
+def at_most(items: Sequence[T], count: int) -> list[list[T]]:
+    """Split evenly among as few figures as can hold them."""
+    size = -(-len(items) // -(-len(items) // count))
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def panels(
@@ -59,6 +72,8 @@ def panels(
 
 def text(name: str, width: int = 24, lines: int = 2) -> str:
     """A user's name, wrapped and shortened to fit, with no dollar sign read as mathematics."""
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in name)
+    width = max(4, round(width / (1 + wide / max(1, len(name)))))  # those take twice the room
     most = width * lines - 4 * (lines - 1)
     if len(name) > most:
         name = f"{name[: most // 2]}…{name[1 - most // 2 :]}"
@@ -74,8 +89,9 @@ def slug(name: str) -> str:
 
 def render(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
-    with paper():
-        figure.savefig(
+    with paper(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # said once by fit_fonts
+        fit_fonts(figure).savefig(
             buffer, format=kind, dpi=250, metadata={"CreationDate": None} if kind == "pdf" else None
         )
     return buffer.getvalue()

@@ -18,7 +18,7 @@ def width_for(count: int) -> float:
 
 
 def title_for(record: Hubness, count: int, results: Results) -> str:
-    return style.text(results.norm_title(record), min(20, 84 // count))
+    return style.text(results.title(record), min(20, 84 // count), 2 + record.transductive)
 
 
 def occurrences_and_cosines(records: list[Hubness], results: Results) -> Figure:
@@ -103,7 +103,7 @@ def knn_matrices(records: list[Hubness], results: Results) -> Figure:
     width = width_for(columns)
     side = min(1.6, (width - 0.5) / columns)
     figure, axes = style.panels(2, columns, width, 2 * side + 0.95, sharex=True, sharey=True)
-    counts = [[occurrence.k_occurrence(part) for part in r.subset_neighbors] for r in records]
+    counts = [[occurrence.k_occurrence(part) for part in r.subset_neighbors[:2]] for r in records]
     scale = Normalize(0, np.max(counts))
     shades = ListedColormap(colormaps["magma_r"](np.linspace(0.15, 1, 256)))  # none near white
     for (subset, column), panel in np.ndenumerate(axes):

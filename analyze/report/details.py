@@ -1,0 +1,79 @@
+"""Tables of what the records say beside accuracy: what was tuned, and hubness within episodes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..numerics.intervals import student_interval
+from ..results.identity import grouped
+from ..results.records import Accuracy
+from .cells import Cell, Row, Table, make_cell
+from .notes import data_notes, method_notes, protocols, short_protocol
+from .results import Results
+
+
+def _tested(records: list[Accuracy]) -> list[Accuracy]:
+    return [record for record in records if record.split == "test"] or records
+
+
+def tuning_tables(results: Results) -> Iterator[Table]:
+    heads = ["method", "protocol", "chosen", "chosen on", "candidates"]
+    table = Table("tuning", "What tuning chose.", heads, ["accuracy"], {})
+    tuned = [record for record in results.accuracy if record.chosen]
+
+    def block(r: Accuracy) -> str:
+        return f"{results.show(r.features)}, {results.data_name(r)}, {r.split} split"
+
+    def labels(r: Accuracy) -> tuple[str, ...]:
+        return results.title(r), short_protocol(r)
+
+    for heading, records in grouped(tuned, block).items():
+        table.sections[heading] = rows = []
+        for (method, task), same in grouped(
+            sorted(records, key=lambda r: r.transductive), labels
+        ).items():
+            for r in same:
+                protocol = f"{task}: {results.protocol(r)}" if same[1:] else task
+                texts = [method, protocol, r.chosen, r.chosen_on, r.candidates]
+                rows.append(Row(list(map(str, texts)), {"accuracy": make_cell([r])}))
+    if tuned:
+        table.notes = [f"Accuracy in % on {protocols(tuned, results)}."]
+        yield table
+
+
+def _measure(runs: list[Accuracy], name: str) -> Cell:
+    values = np.array([run.episode_hubness[name] for run in runs])
+    own = runs[0].episode_hubness.get(f"{name}_ci95", math.nan)
+    return Cell(values.mean(), student_interval(values) if runs[1:] else own, 3, records=runs)
+
+
+def episode_hubness_tables(results: Results) -> Iterator[Table]:
+    records = _tested([record for record in results.accuracy if record.episode_hubness])
+    table = Table("episode-hubness", "Hubness within episodes.", ["features", "method"], [], {})
+
+    def block(r: Accuracy) -> str:
+        kind = ", transductive" * r.transductive
+        return f"{results.data_name(r)}, {results.protocol(r)}{kind}"
+
+    def row(r: Accuracy) -> tuple[str, ...]:
+        return results.model(r), *results.names(r).values()
+
+    for heading, members in grouped(sorted(records, key=lambda r: r.transductive), block).items():
+        table.sections[heading] = rows = []
+        for (model, *_), line in grouped(members, row).items():
+            cells: dict[str, Cell] = {}
+            for shots, runs in grouped(line, lambda r: r.shots).items():
+                names = [name for name in runs[0].episode_hubness if not name.endswith("_ci95")]
+                cells |= {f"{shots}-shot {n.replace('_', ' ')}": _measure(runs, n) for n in names}
+                cells[f"{shots}-shot accuracy"] = make_cell(runs)
+            rows.append(Row([results.show(model), results.title(line[0])], cells))
+    table.columns = list(dict.fromkeys(column for row in table.rows for column in row.cells))
+    table.notes = [
+        "Among each episode's supports and queries after normalization, averaged over episodes, "
+        "as in Trosten et al. (2023). Accuracy is in %.",
+        *method_notes(records, results),
+        *data_notes(records, results),
+    ]
+    if records:
+        yield table
