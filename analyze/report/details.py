@@ -1,6 +1,5 @@
 """Tables of what the records say beside accuracy: what was tuned, and hubness within episodes."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +10,8 @@ from ..results.records import Accuracy
 from .cells import Cell, Row, Table, make_cell
 from .notes import data_notes, method_notes, protocols, short_protocol
 from .results import Results
+
+_MEASURES = {"skewness": "skewness", "hub_occurrence": "to hubs"}
 
 
 def _tested(records: list[Accuracy]) -> list[Accuracy]:
@@ -44,7 +45,7 @@ def tuning_tables(results: Results) -> Iterator[Table]:
 
 def _measure(runs: list[Accuracy], name: str) -> Cell:
     values = np.array([run.episode_hubness[name] for run in runs])
-    own = runs[0].episode_hubness.get(f"{name}_ci95", math.nan)
+    own = runs[0].episode_hubness[f"{name}_ci95"]
     return Cell(values.mean(), student_interval(values) if runs[1:] else own, 3, records=runs)
 
 
@@ -64,14 +65,16 @@ def episode_hubness_tables(results: Results) -> Iterator[Table]:
         for (model, *_), line in grouped(members, row).items():
             cells: dict[str, Cell] = {}
             for shots, runs in grouped(line, lambda r: r.shots).items():
-                names = [name for name in runs[0].episode_hubness if not name.endswith("_ci95")]
-                cells |= {f"{shots}-shot {n.replace('_', ' ')}": _measure(runs, n) for n in names}
+                cells |= {f"{shots}-shot {t}": _measure(runs, n) for n, t in _MEASURES.items()}
                 cells[f"{shots}-shot accuracy"] = make_cell(runs)
             rows.append(Row([results.show(model), results.title(line[0])], cells))
     table.columns = list(dict.fromkeys(column for row in table.rows for column in row.cells))
+    counts = sorted({int(record.episode_hubness["episodes"]) for record in records})
     table.notes = [
-        "Among each episode's supports and queries after normalization, averaged over episodes, "
-        "as in Trosten et al. (2023). Accuracy is in %.",
+        "The skewness of 5-occurrence, and the share of neighbours that are hubs, among an "
+        "episode's supports and queries after normalization, as in Trosten et al. (2023). They are "
+        f"means over the first {' or '.join(map(str, counts))} episodes, with 95 % intervals. "
+        "Accuracy is in %.",
         *method_notes(records, results),
         *data_notes(records, results),
     ]

@@ -18,6 +18,7 @@ from .layout import imbalance
 
 R = TypeVar("R", bound=Record)
 
+MARK = " (transductive)"
 NORM_TITLES = {"none": "None", "l2": "L2", "cl2n": "CL2N", "cs_l2": "CS_L2", "zn": "ZN"}
 _METHOD_TITLES = {"protonet": "ProtoNet", "imp": "IMP", "iept": "IEPT†", "sen": "SEN"}
 _METHOD_TITLES["ring"] = "ProtoNet+Ring"
@@ -170,7 +171,7 @@ class Results:
         return " / ".join(dict.fromkeys(self.marked(record, part) for part in shown))
 
     def marked(self, record: Record, part: str) -> str:
-        return self.label(record, part) + " (transductive)" * (part in record.transductive_parts)
+        return self.label(record, part) + MARK * (part in record.transductive_parts)
 
     @cached_property
     def _draws(self) -> dict[Record, str]:

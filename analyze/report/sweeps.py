@@ -9,7 +9,7 @@ from ..methods.base import call_text, literal
 from ..results.identity import answer, code_of, grouped
 from ..results.records import Accuracy
 from .cells import Cell, make_cell, on_validation
-from .results import Results
+from .results import MARK, Results
 
 _Points = list[tuple[float, Accuracy]]  # a parameter's value, and a result at it
 
@@ -62,7 +62,7 @@ def find_sweeps(results: Results, records: Sequence[Accuracy]) -> Iterator[Sweep
                     rest if other == part else results.label(record, other)
                     for other in record.parts
                 ]
-                marks = [" (transductive)" * (p in record.transductive_parts) for p in record.parts]
+                marks = [MARK * (p in record.transductive_parts) for p in record.parts]
                 context = " / ".join(map(str.__add__, others, marks))
                 lines[*swept, context, (code_of(record, part), where)].append((value, record))
     for (method, parameter, context, _), points in lines.items():

@@ -69,7 +69,7 @@ def worst_hubs(records: list[Hubness], images: ImageSplit, results: Results) -> 
             foreign = points[np.argsort(ranks, kind="stable")]
             foreign = foreign[record.codes[foreign] != record.codes[hub]]
             panel.imshow(strip(foreign, _ATTRACTED), interpolation="none")
-            name = style.text(results.title(record), 30, 1)
+            name = style.text(results.title(record), 16, 1)
             panel.set_title(
                 f"{name}: attracts {len(points)} ({len(foreign)} of other classes)",
                 size=6.5,
@@ -165,7 +165,7 @@ def accuracy_by_skewness(pairs: list[tuple[Accuracy, Hubness]], results: Results
         }
     figure.legend(
         list(keys.values()),
-        [style.text(name, 26, 1) for name in keys],
+        [style.text(name, 22, 1) for name in keys],
         loc="outside lower center",
         ncols=2,
         labelspacing=0.3,

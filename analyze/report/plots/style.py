@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ....data.storage import fingerprint
+from ..results import MARK
 from .fonts import fit_fonts
 
 T = TypeVar("T")
@@ -75,9 +76,13 @@ def text(name: str, width: int = 24, lines: int = 2) -> str:
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in name)
     width = max(4, round(width / (1 + wide / max(1, len(name)))))  # those take twice the room
     most = width * lines - 4 * (lines - 1)
+    if len(name) > most and MARK in name:
+        return f"{text(name.replace(MARK, ''), width, lines)}\n{MARK.strip()}"
     if len(name) > most:
         name = f"{name[: most // 2]}…{name[1 - most // 2 :]}"
-    return "\n".join(textwrap.wrap(name, width)).replace("$", r"\$")
+    return "\n".join(textwrap.wrap(name, max(width, len(MARK) * (MARK in name)))).replace(
+        "$", r"\$"
+    )
 
 
 def slug(name: str) -> str:

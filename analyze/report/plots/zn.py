@@ -18,7 +18,7 @@ def width_for(count: int) -> float:
 
 
 def title_for(record: Hubness, count: int, results: Results) -> str:
-    return style.text(results.title(record), min(20, 84 // count), 2 + record.transductive)
+    return style.text(results.title(record), min(20, 84 // count))
 
 
 def occurrences_and_cosines(records: list[Hubness], results: Results) -> Figure:
