@@ -1,0 +1,140 @@
+"""How well `fit` and `predict` do on simulated tasks with classes of uneven size.
+
+    python benchmarks/photos.py dino.h5 resnet18.h5 [--tasks 200] [--calibrated 30] [--split val]
+
+Each task draws its classes and examples from one split of a feature file, and then as many
+queries of each class, so its accuracy is a mean over classes. The figures are in docs/photos.md.
+"""
+
+import argparse
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hubless.analyze import fit, predict
+from hubless.analyze.accuracy.labelling.task import Task
+from hubless.analyze.accuracy.questions import Question
+from hubless.analyze.methods.spelling import classifier_choices
+from hubless.analyze.methods.training_set import TrainingSet
+from hubless.analyze.numerics.intervals import normal_interval
+from hubless.data import load_features
+from hubless.pipelines.printing import table
+
+METHODS = {
+    "zn/centroid": "zn/centroid",  # the default of `predict --support` on a folder
+    "cl2n/centroid": "cl2n/centroid",  # and where there is a training mean
+    "cosine": "l2+cs_l2/cosine",
+    "ridge": "l2+cs_l2/ridge(balanced=True)",
+    "default": "none/whitened_cosine",
+}
+SIZES = {
+    "2 to 20": lambda rng: [2, 2, 3, 5, 8, 12, 16, 20],
+    "random": lambda rng: np.exp(rng.uniform(*np.log([2, 20]), rng.integers(2, 11))).round(),
+}
+QUERIES, FEWEST_QUERIES = 20, 4  # of each class
+
+
+class Rows(NamedTuple):
+    examples: np.ndarray
+    queries: np.ndarray
+    strangers: np.ndarray  # of classes that the task lacks
+
+
+def tasks(split, sizes, count):
+    rng, held = np.random.default_rng(0), np.bincount(split.codes).min()
+    for _ in range(count):
+        shots = np.minimum(sizes(rng), held - FEWEST_QUERIES).astype(int)
+        classes, each = rng.permutation(len(split.classes)), min(QUERIES, held - shots.max())
+        members = [rng.permutation(np.flatnonzero(split.codes == c)) for c in classes[: len(shots)]]
+        yield Rows(
+            np.concatenate([rows[:k] for rows, k in zip(members, shots, strict=True)]),
+            np.concatenate([rows[-each:] for rows in members]),
+            rng.permutation(np.flatnonzero(np.isin(split.codes, classes[len(shots) :])))[:100],
+        )
+
+
+def accuracies(features, split, drawn):
+    training, found = TrainingSet(features.name, features.train_mean), {}
+    for name, spelling in METHODS.items():
+        [rule] = classifier_choices(spelling)
+        if rule.norm.kind == "cl2n" and features.train_mean is None:
+            continue
+        question, found[name] = Question(rule.norm, replace(rule, norm=None)), []
+        for rows in drawn:
+            examples = split.subset(rows.examples)
+            guesses = Task(examples, training).scores(question, split.features[rows.queries])
+            truth = split.classes[split.codes[rows.queries]]
+            found[name].append(100 * np.mean(examples.classes[guesses.argmax(1)] == truth))
+    gains = np.subtract(found["default"], found["zn/centroid"])
+    means = [f"{np.mean(found[name]):.1f}" if name in found else "" for name in METHODS]
+    return [*means, f"{gains.mean():+.1f} ± {normal_interval(gains):.1f}"]
+
+
+def calibration_error(probability, right):
+    """Expected calibration error, over ten bins of equal width."""
+    bins = np.minimum(probability * 10, 9).astype(int)
+    return np.abs(np.bincount(bins, probability - right)).sum() / len(right)
+
+
+def trust(split, drawn):
+    x, labels, rng = split.features, split.codes, np.random.default_rng(0)
+    measures, answers = [], []
+    for rows in drawn:
+        model = fit(x[rows.examples], labels[rows.examples])
+        own, other = (predict(model, x[some]) for some in (rows.queries, rows.strangers))
+        answers.append((own.probability.to_numpy(), own.label.to_numpy() == labels[rows.queries]))
+        wrong = labels[rows.examples].copy()  # one of the largest class goes to the next largest
+        second, largest = np.argsort(np.bincount(wrong), kind="stable")[-2:]
+        wrong[planted := rng.choice(np.flatnonzero(wrong == largest))] = second
+        blamed = [f["row"] for f in fit(x[rows.examples], wrong).method["review"]["mislabelled"]]
+        review = model.method["review"]
+        measures.append(
+            [
+                review["class_mean"]["accuracy"] / 100 - answers[-1][1].mean(),
+                calibration_error(*answers[-1]),
+                own.unknown.mean(),
+                other.unknown.mean(),
+                planted in blamed,
+                len(review["mislabelled"]) / len(wrong),
+                len(review["duplicated"]) / len(wrong),
+            ]
+        )
+    bias, error, *rest = np.mean(measures, 0)
+    pooled = calibration_error(*map(np.concatenate, zip(*answers, strict=True)))
+    return [f"{100 * value:.1f}" for value in (bias, pooled, error, *rest)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("files", nargs="+")
+    parser.add_argument("--split", default="val")
+    parser.add_argument("--tasks", type=int, default=200, help="for accuracy")
+    parser.add_argument("--calibrated", type=int, default=30, help="tasks for the rest")
+    options = parser.parse_args()
+    logging.getLogger("hubless").setLevel(logging.ERROR)
+    compared, trusted = [], []
+    for path in options.files:
+        features = load_features(path, split=options.split)
+        split = features[options.split]
+        for name, sizes in SIZES.items():
+            drawn = list(tasks(split, sizes, options.tasks))
+            compared.append([features.name, name, *accuracies(features, split, drawn)])
+        if drawn := list(tasks(split, SIZES["2 to 20"], options.calibrated)):
+            trusted.append([features.name, *trust(split, drawn)])
+    table("Accuracy (%)", ["features", "sizes", *METHODS, "gain on zn"], compared, left=2)
+    header = [
+        "leave-one-out bias",
+        "ECE pooled",
+        "ECE per task",
+        "false alarms",
+        "strangers marked",
+    ]
+    header += ["planted label found", "clean ones blamed", "called duplicates"]
+    if trusted:
+        table("With classes of 2 to 20 examples (%)", ["features", *header], trusted)
+
+
+if __name__ == "__main__":
+    main()

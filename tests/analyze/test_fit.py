@@ -1,0 +1,251 @@
+"""`fit`, and `predict` with and without its model, on features."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from support import FIXTURES, blobs
+
+from hubless.analyze import fit, predict
+from hubless.analyze.accuracy.labelling import task as tasks
+from hubless.analyze.accuracy.labelling.calibration import fit_temperature, probabilities
+from hubless.analyze.methods.batch import Batch
+from hubless.analyze.methods.classifiers.whitened_cosine import WhitenedCosine
+from hubless.data import load_features, save_features
+
+SIZES = (2, 3, 6, 12)
+
+
+def sample(sizes=SIZES, seed=0, spread=0.7, dimensions=40):
+    """Classes c0, c1, … about fixed centres."""
+    centres = np.random.default_rng(7).normal(size=(20, dimensions)) * spread + 1
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    noise = np.random.default_rng(seed).normal(size=(len(codes), dimensions))
+    return (centres[codes] + noise).astype(np.float32), np.char.add("c", codes.astype(str))
+
+
+def unit(x):
+    return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("dimensions", [6, 40])
+def test_the_whitened_cosine_is_a_cosine_in_the_whitened_space(dimensions):
+    (x, y), (q, _) = (sample(seed=seed, dimensions=dimensions) for seed in (0, 1))
+    x, q, codes = x.astype(float), q.astype(float), np.unique(y, return_inverse=True)[1]
+    found = WhitenedCosine().scores(Batch(x[None], q[None], SIZES))[0]
+    means = np.array([unit(x)[codes == c].mean(0) for c in range(4)])
+    between, mean = (means @ means.T)[~np.eye(4, dtype=bool)].mean(), unit(x).mean(0)
+    origin = 0.9 * np.clip(between / (mean @ mean), 0, 1) * mean
+    x, q = unit(unit(x) - origin), unit(unit(q) - origin)
+    means = np.array([x[codes == c].mean(0) for c in range(4)])
+    scatter = (x - means[codes]).T @ (x - means[codes])
+    scatter += 2 * np.trace(scatter) / (len(x) - 4) * np.eye(dimensions)
+    root = np.linalg.cholesky(np.linalg.inv(scatter))
+    np.testing.assert_allclose(found, unit(q @ root) @ unit(means @ root).T, atol=1e-10)
+
+
+def test_the_default_is_fairer_to_small_classes_than_the_centroid():
+    (x, y), (q, truth) = sample((2, 2, 20, 20), spread=0.4), sample([100] * 4, 1, 0.4)
+    ours, released = predict(fit(x, y), q), predict(x, q, y)
+    assert list(released) == ["id", "label", "runner_up", "margin"]
+    assert list(ours) == [*released, "probability", "nearest", "unknown"]
+    assert (ours.label == truth).mean() > (released.label == truth).mean() + 0.04
+
+
+@pytest.mark.parametrize("classifier", ["whitened_cosine", "cs_l2/ridge(balanced=True)"])
+def test_leave_one_out_is_what_predict_says_of_each_example_without_it(classifier):
+    x, y = sample(spread=0.3)
+    right = [
+        predict(np.delete(x, i, 0), x[[i]], np.delete(y, i), classifier=classifier).label[0] == y[i]
+        for i in range(len(x))
+    ]
+    review = fit(x, y, classifier=classifier).method["review"]
+    interval = binomtest(sum(right), len(x)).proportion_ci(method="wilson")
+    assert 0 < sum(right) < len(x)
+    assert list(review["overall"].values()) == pytest.approx(
+        100 * np.array([np.mean(right), *interval]), abs=0.01
+    )
+    each = pd.Series(right).groupby(y).mean() * 100
+    assert [c["estimate"]["accuracy"] for c in review["classes"]] == pytest.approx(each.tolist())
+    assert review["class_mean"]["accuracy"] == pytest.approx(each.mean())
+    assert "runs low" in review["notes"][0]
+
+
+def test_copies_do_not_vouch_for_each_other():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(40, 64)), np.arange(40) % 4
+    review = fit(np.r_[x, x + 0.01 * rng.normal(size=x.shape)], np.r_[y, y]).method["review"]
+    assert review["overall"]["accuracy"] < 45
+    assert len(review["duplicated"]) == 40
+    assert {"row": 0, "reason": "nearly identical", "beside": [40]} in review["duplicated"]
+
+
+def test_planted_faults_are_found_and_clean_examples_are_not_blamed():
+    x, y = sample([12] * 5, dimensions=100)
+    kinds = ("mislabelled", "duplicated", "hubs")
+    assert not any(fit(x, y).method["review"][kind] for kind in kinds)
+    y[3], x[20], x[40] = "c4", x[55], x.mean(0)
+    review = fit(x, y).method["review"]
+    assert 3 in [finding["row"] for finding in review["mislabelled"]]
+    assert review["duplicated"] == [
+        {"row": 20, "reason": "identical, in different classes", "beside": [55]}
+    ]
+    assert [finding["row"] for finding in review["hubs"]] == [40]
+
+
+def test_the_temperature_of_true_logits_is_found():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(4000, 3))
+    codes = (2.5 * scores + rng.gumbel(size=scores.shape)).argmax(1)
+    assert fit_temperature(1e6 * scores, codes) == pytest.approx(2.5e-6, rel=0.06)
+    sure = np.array([[0, -np.inf]] * 4)  # four right answers are no ground for certainty
+    chances = probabilities(sure, fit_temperature(sure, np.zeros(4, int)))
+    assert chances[0, 0] == pytest.approx(0.95, abs=1e-3)
+
+
+def test_probability_and_false_alarms_hold_on_new_rows():
+    (x, y), (q, truth) = sample([25] * 4, spread=0.5), sample([300] * 8, 1, 0.5)
+    model, own = fit(x, y), truth < "c4"
+    table = predict(model, q, false_alarms=0.2)
+    assert table.probability[own].mean() == pytest.approx((table.label == truth)[own].mean(), 0.05)
+    assert table.unknown[own].mean() == pytest.approx(0.2, abs=0.08)
+    assert table.unknown[~own].mean() > 0.5
+    assert not predict(model, q, false_alarms=0).unknown.any()
+    assert table.nearest.tolist() == (unit(q) @ unit(x).T).argmax(1).tolist()
+
+
+def test_a_rate_that_the_examples_cannot_vouch_for_is_corrected(log):
+    predict(fit(*sample((3, 3, 3))), sample(seed=1)[0])
+    assert "about 10 % of those that do belong, the least that 9 examples allow" in log.text
+
+
+@pytest.mark.parametrize("method", ["whitened_cosine", "cl2n/plda", "whiten(shrinkage=1)/knn"])
+def test_a_model_needs_nothing_but_its_file(tmp_path, method):
+    (x, y), q = sample(), sample(seed=1)[0]
+    base = None if "/" not in method else sample([10] * 12, 2)
+    model = fit(x, y, classifier=method, base=base, out=tmp_path / "m.h5")
+    for stored in ({"model": tmp_path / "m.h5"}, {"support": load_features(tmp_path / "m.h5")}):
+        pd.testing.assert_frame_equal(predict(query=q, **stored), predict(model, q))
+    expected = predict(x, q, y, classifier=method, base=base)
+    pd.testing.assert_frame_equal(predict(model, q)[list(expected)], expected)
+
+
+def test_a_model_of_format_1_gives_its_answers():
+    table = predict(FIXTURES / "model1" / "model.h5", [[1, 2, 3, 9], [8, 2, 1, 1], [1, 9, 9, 1]])
+    pd.testing.assert_frame_equal(table, pd.read_csv(FIXTURES / "model1" / "labels.csv"))
+
+
+def test_columns_are_matched_by_name(tmp_path):
+    (x, y), q = sample(dimensions=4), sample(seed=1, dimensions=4)[0]
+    names = ["mass", "width", "hue", "gloss"]
+    fit(pd.DataFrame(x, columns=names), y, out=tmp_path / "m.h5")
+    turned = pd.DataFrame(q, columns=names)[names[::-1]]
+    np.testing.assert_allclose(
+        predict(tmp_path / "m.h5", turned).margin, predict(fit(x, y), q).margin
+    )
+
+
+def test_a_model_never_runs_code_by_itself(tmp_path):
+    (x, y), code = sample([4] * 3), tmp_path / "mine.py"
+    code.write_text("def dot(support, query):\n    return query @ support.mean(2).mT\n")
+    model = fit(x, y, classifier=f"{code}:dot", out=tmp_path / "m.h5")
+    assert model.method["review"]["folds"] == 4  # it takes only classes of one size
+    with pytest.raises(ValueError, match="pass it again as --classifier"):
+        predict(tmp_path / "m.h5", x)
+    again = predict(tmp_path / "m.h5", x, classifier=f"{code}:dot")
+    pd.testing.assert_frame_equal(again, predict(model, x))
+    named = model.method | {"own": [], "classifier": f"{code}:dot"}
+    with pytest.raises(ValueError, match="names code"):
+        predict(replace(model, method=named), x)
+
+
+def test_a_users_classifier_cannot_read_labels_off_the_order():
+    def by_position(support, query):
+        return np.eye(2)[np.arange(query.shape[1]) * 2 // query.shape[1]][None]
+
+    (x, y), (q, truth) = sample((2, 2)), sample((100, 100), 1)
+    assert (predict(x, q, y, classifier=by_position).label == truth).mean() < 0.6
+
+
+def test_auto_and_lists_are_settled_on_the_examples(log):
+    # Length alone tells these classes apart, and the default can't see it.
+    rng, y = np.random.default_rng(0), np.arange(24) % 2
+    x = (1 + 0.05 * rng.normal(size=(24, 5))) * (1 + y[:, None])
+    model = fit(x, y, classifier="auto")
+    assert model.method["review"]["overall"]["accuracy"] == 100
+    assert "may run high" in model.method["review"]["notes"][-1]
+    assert predict(x, 1.01 * x, y, norm="auto").label.tolist() == y.tolist()
+    assert "Chose none/centroid" in log.text
+    chosen = fit(*sample(), classifier="l2/ridge(alpha=[1e9,1])").method["classifier"]
+    assert chosen.startswith("ridge(alpha=1,")
+
+
+def test_classes_of_one_example(log):
+    x, y = sample((1, 4, 4))
+    review = fit(x, y).method["review"]
+    assert [c["tested"] for c in review["classes"]] == [0, 4, 4]
+    table = predict(fit(x[[0, 1]], y[[0, 1]]), x[2:])
+    assert table[["probability", "unknown"]].isna().all(axis=None)
+    assert "no class has two examples" in log.text
+
+
+def test_many_examples_are_left_out_in_folds(monkeypatch):
+    monkeypatch.setattr(tasks, "MOST_ALONE", 40)
+    review = fit(*sample([20] * 3)).method["review"]
+    assert (review["folds"], sum(c["tested"] for c in review["classes"])) == (30, 60)
+
+
+def test_queries_that_repeat_supports_are_reported(log):
+    (x, y), q = sample(), sample(seed=1)[0]
+    predict(x, q, y)
+    assert "identical" not in log.text
+    predict(x, np.r_[q[:2], x[5:6], x[7:8] * (1 + 1e-7)], y)
+    assert "2 of the 4 queries are identical to an example" in log.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"false_alarms": 5}, "such as 0.05"),
+        ({"false_alarms": 0.1}, "holds no method"),
+        ({"classifier": "centroid,cosine"}, "one norm and one classifier"),
+        ({"classifier": "l2/cosine", "norm": "zn"}, "Leave out --norm"),
+        ({"model": "m.h5"}, "either --model or --support"),
+    ],
+)
+def test_mistakes(options, message):
+    x, y = blobs(size=3)
+    with pytest.raises(ValueError, match=message):
+        predict(x, x, y, **options)
+
+
+def test_idle_arguments_are_noted(log):
+    x, y = sample()
+    predict(x, x, y, views=2, shrinkage=1, base=x, norm="zn", tune=True)
+    for words in ("no use for --views", "--shrinkage has no", "--base has no", "--tune has no"):
+        assert words in log.text
+
+
+def test_no_output_replaces_an_input_or_another_commands_work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, y = sample()
+    save_features("known.h5", x, y)
+    pd.DataFrame(x).add_prefix("f").to_csv("new.csv", index=False)
+    (tmp_path / "mine.html").write_text("<p>Notes")
+    fit("known.h5", out="m.h5")
+    fit("known.h5", out="m.h5")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for attempt in (
+        lambda: fit("known.h5", out="sub/../known.h5"),
+        lambda: fit("known.h5", out="mine.h5"),
+        lambda: fit("known.h5", out="a.html"),
+        lambda: predict("m.h5", "new.csv", out="./new.csv"),
+        lambda: predict("m.h5", "new.csv", out="m.h5"),
+        lambda: predict("m.h5", "new.csv", html="m.html"),
+        lambda: predict("m.h5", "new.csv", html="m.h5"),
+    ):
+        with pytest.raises(ValueError, match=r"would (overwrite|both)"):
+            attempt()
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
