@@ -12,7 +12,6 @@ from ...data.errors import InputError, listed, log, once
 from ...data.features.discovery import FeatureFiles, find_feature_sets
 from ...data.features.featureset import FeatureSet, Split
 from ...data.features.files import load_role
-from ...data.features.matching import matched
 from ..methods.choice import Choice
 from ..methods.heads import centres_on_supports
 from ..methods.kinds import EpisodeNorm, Unsuitable
@@ -163,7 +162,3 @@ class Subject:
 
 
 OF_BASE = {"mean", "train", "base val"}
-
-
-def check_same_model(ours: FeatureSet, other: FeatureSet, size: int, role: str) -> None:
-    matched(other, ours, role)

@@ -38,12 +38,20 @@ class Need:
         columns = Picked.parse("--columns", hints.columns, role, main)
         given = self.labels if self.labels is not None else hints.labels if main else None
         labels = None
-        if lead and isinstance(given, str | Path):
+        if lead and isinstance(given, str | Path) and _is_a_name(Path(given)):
+            key = replace(key, labels=str(given), flag=key.flag if key else "--labels")
+        elif lead and isinstance(given, str | Path):
             labels = read_labels(Path(given), key.labels or columns.labels)
-            key = replace(key, labels=None) if labels.picked else key
+            if labels.picked:
+                key, columns = replace(key, labels=None), replace(columns, labels=None)
         elif lead and given is not None:
             labels = Labels("as given", {"labels": given})
         return Asked(self.role, key, columns, hints.class_split, labels, like=self.like, main=main)
+
+
+def _is_a_name(labels: Path) -> bool:
+    """`--labels species` means an array or a column, where no file is called so."""
+    return not labels.suffix and len(labels.parts) == 1 and not labels.exists()
 
 
 def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> FeatureSet:
@@ -87,7 +95,7 @@ def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> Fea
     read = [*files.roles, *([Path(labels)] if isinstance(labels, str | Path) else [])]
     read += [path for member in members.values() for path in member.features.files]
     features = combined(list(members.values()), held, need, files.name)
-    return replace(features, files=tuple(dict.fromkeys(read)))
+    return replace(features, files=tuple(filter(Path.exists, dict.fromkeys(read))))
 
 
 def _member(
@@ -149,8 +157,9 @@ def combined(members: list[Member], held: dict[str, str], need: Need, name: str)
         raise InputError(f"The training features of {name} hold NaN or infinity. Embed them again.")
     provenance = {key: value for part in reversed(parts) for key, value in part.provenance.items()}
     role = None if need.role == "scored" else need.role
-    said = [f"{role if role and s == need.home else s} = {held[s]}" for s in SPLITS if s in held]
-    if mean is not None and "train" not in held:
+    shown = [need.home] if role in ("query", "bank") else SPLITS  # nothing else is used of those
+    said = [f"{role if role and s == need.home else s} = {held[s]}" for s in shown if s in held]
+    if mean is not None and "train" not in held and need.mean:
         said.append(f"training mean {mean.shape}")
     # Of our own file, only the choice of a split for a role is worth a line.
     inferred = (
@@ -163,5 +172,5 @@ def combined(members: list[Member], held: dict[str, str], need: Need, name: str)
         head=next((part.head for part in parts if part.head), None),
         provenance=provenance | {"splits": [split for split in SPLITS if split in held]},
         name=name,
-        reading=f"Read {'; '.join([*said, *unused_text(members)])}." if inferred else "",
+        reading=f"Read {'; '.join([*said, *unused_text(members)])}." if inferred and said else "",
     )

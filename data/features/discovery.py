@@ -15,8 +15,9 @@ import h5py
 from ..errors import InputError, listed
 from ..splits import SPLIT_WORDS, split_of
 from ..storage import OUTPUT_MARK, is_hidden, walk
-from .containers import container, hdf5
+from .containers import container, hdf5, open_container
 from .names import split_word
+from .roles.layouts import are_weights
 
 _SUFFIX = re.compile(r"\.(h5|hdf5?|np[yz]|pt\d*|pl?k|pkl|pickle|mat|parquet(\.\w+)?|[ct]sv)$", re.I)
 _CHECKPOINTS = (".pth", ".tar", ".ckpt", ".safetensors")
@@ -89,6 +90,12 @@ def _is_complete(path: Path) -> bool:
     return False
 
 
+def _holds_rows(path: Path) -> bool:
+    with suppress(InputError), open_container(path) as contents:
+        return not are_weights(contents.arrays)
+    return False
+
+
 class _Neighbours:
     """What lies beside a file. Each folder is listed once, so the work is linear in the files."""
 
@@ -145,12 +152,9 @@ class _Neighbours:
             return False
         if _ONLY_LABELS.fullmatch(path.stem) or path in self.labels_files(path.parent):
             return False
-        if path.suffix in _CHECKPOINTS:  # most are weights, so their name has to say otherwise
-            named = _FEATURES.search(path.stem) or split_of(path.stem) or self.labels(path)
-            if path.suffix not in (".pth", ".safetensors") or not named:
-                return False
-            if not self.labels(path) and re.search("conv|res|net|model|pretrain", path.stem, re.I):
-                return False
+        if path.suffix in _CHECKPOINTS:  # most are weights, and too large to look into them all
+            named = _FEATURES.search(path.stem) or split_word(path.stem) or self.labels(path)
+            return bool(named) and path.suffix in (".pth", ".safetensors") and _holds_rows(path)
         try:
             kind = container(path)
         except InputError:

@@ -13,8 +13,8 @@ from .containers.contents import Lazy, loaded
 from .featureset import FeatureSet, Split, as_column, make_split, mean_of, to_numpy
 from .hints import HOMES, SECONDARY
 from .roles.arrays import turned
-from .roles.labels import Labels, checked, one_of, read_labels
-from .roles.reading import UNSTATED, Asked, Block, Reading, two_readings
+from .roles.labels import Labels, checked, one_of, read_labels, repeats, same_classes
+from .roles.reading import UNSTATED, Asked, Block, Reading, not_found, two_readings
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,10 @@ def settle(found: Reading, asked: Asked, place: Place) -> Member:
 
 def _main_block(found: Reading, asked: Asked, place: Place) -> str | None:
     """The block to which labels from outside the file belong."""
-    if found.chosen is not None or len(found.blocks) < 2:
-        return next(iter(found.blocks), None) if found.chosen is None else found.chosen
+    if len(found.blocks) < 2:
+        return next(iter(found.blocks), None)
+    if found.chosen is not None:
+        return found.chosen
     main = next((split for split in (place.home, UNSTATED) if split in found.blocks), None)
     if main is None and asked.labels:
         raise InputError(f"It has no {place.home} split for --labels. Choose one with --key.")
@@ -92,8 +94,8 @@ def _counts(block: Block) -> tuple[int, ...]:
 
 def _are_for_part(labels: Labels, block: Block) -> bool:
     """Whether the user's labels are for one split of a table that holds several."""
-    fewer = all(len(column) < len(block.features) for column in labels.columns.values())
-    return block.homes is not None and fewer
+    columns = labels.columns.values()
+    return block.homes is not None and all(len(c) < len(block.features) for c in columns)
 
 
 def _labelled(block: Block, given: Labels, split: str) -> Block:
@@ -126,6 +128,8 @@ def _upright(block: Block, asked: Asked, place: Place) -> Block:
         readings = [("an image a row", block.name), ("an image a column", f"{block.name}.T")]
         raise two_readings("Its square matrix", [(text, f"--key {key}") for text, key in readings])
     if rows == columns or np.prod(shape) != columns or place.form in ("text", "parquet"):
+        return block
+    if not repeats(loaded(block.labels)):  # the names of the columns, say
         return block
     if not matlab:
         log.warning(f"{place.name} has a label for each column, so its columns are the images.")
@@ -163,7 +167,15 @@ def _moved(blocks: dict[str, Block], found: Reading, asked: Asked, place: Place)
     if not place.plays:
         return None
     if found.chosen:
-        return found.chosen if found.chosen != place.home and found.chosen in blocks else None
+        if found.chosen not in blocks:
+            raise not_found("--key", found.chosen, blocks)
+        return found.chosen if found.chosen != place.home else None
+    if asked.role == "support" and not found.ours and {"train", "test"} <= blocks.keys():
+        if blocks["test"].labels is None:
+            return "train"
+        log.warning(
+            f"The supports are the test split of {place.name}. For the other, pass --key train."
+        )
     # Results are filed under their split, so one that a file states is never scored as another.
     free = asked.role != "scored" and place.home == HOMES[str(asked.role)]
     has_mean = asked.role == "base" and found.facts.train_mean is not None
@@ -181,7 +193,10 @@ def _read(block: Block, split: str, asked: Asked, place: Place, ours: bool) -> S
         if (labels := loaded(block.labels)) is None:
             return rows
         try:
-            column = as_column(labels, len(rows), "labels") if ours else checked(labels, len(rows))
+            with concerning(block.labels_name if "." in block.labels_name else ""):
+                column = (
+                    as_column(labels, len(rows), "labels") if ours else checked(labels, len(rows))
+                )
         except InputError as error:
             optional = asked.role in (*SECONDARY, "gallery") or (asked.role and split != place.home)
             given = asked.labels and split == place.home and np.size(labels) != len(rows)
@@ -189,7 +204,20 @@ def _read(block: Block, split: str, asked: Asked, place: Place, ours: bool) -> S
                 raise
             log.warning(f"The {split} rows of {place.name} are read without labels. {error}")
             return rows
+        if not ours:
+            _warn_of_bookkeeping(rows.features, column, place.name)
         return replace(rows, labels=column)
+
+
+def _warn_of_bookkeeping(features: np.ndarray, labels: np.ndarray, name: str) -> None:
+    """A table that was turned into an array may still have its row numbers or labels at an end."""
+    for end, values in {"first": features[:, 0], "last": features[:, -1]}.items():
+        if features.shape[1] > 2 and len(values) >= 20 and not (values % 1).any():
+            counts = (np.diff(values) == 1).all()
+            apart = np.ptp(values) and (features[:20] % 1).any()  # from the other features
+            if counts or (apart and same_classes(values, labels)):
+                fault = "counts the rows" if counts else "repeats the labels"
+                log.warning(f"The {end} feature of {name} {fault}. Remove it if it is no feature.")
 
 
 def _mean(rows: Any, place: Place) -> np.ndarray:

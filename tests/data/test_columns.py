@@ -128,3 +128,23 @@ def test_tables_without_a_header(tmp_path):
     assert load_features(path, columns="labels=5")["test"].codes.tolist() == Y.tolist()
     np.save(tmp_path / "y.npy", Y)
     assert_holds(load_features(path, labels=tmp_path / "y.npy"), Y)
+
+
+def test_a_column_as_the_labels_and_a_split_as_the_supports(stored):
+    table = TABLE.assign(label="tree", species=NAMES, split="train")
+    source = stored(pd.concat([table, table[:3].assign(split="test")]))
+    assert_holds(load_role(source, "support", Hints(key="train"), labels="species"))
+    with pytest.raises(ValueError, match="names 'genus', but it holds mass"):
+        load_role(source, "support", labels="genus")
+
+
+@pytest.mark.parametrize("form", ["({})", "{} mm", "${}"])
+def test_formatted_numbers_are_not_dropped_as_text(tmp_path, form):
+    TABLE.assign(hue=TABLE.hue.map(form.format), label=NAMES).to_csv(tmp_path / "f.csv")
+    with pytest.raises(ValueError, match="in the column hue, which should be a number"):
+        load_features(tmp_path / "f.csv")
+
+
+def test_a_box_beside_the_features_is_not_taken_for_them(stored):
+    with pytest.raises(ValueError, match="features in 4 columns: --columns mass:gloss"):
+        load_role(stored(TABLE.assign(box=[[0, 0, 8, 8]] * 40, label=NAMES)), "scored")

@@ -263,3 +263,19 @@ def test_a_file_that_is_not_understood_is_described(tmp_path, content, message):
     with pytest.raises(ValueError, match=message) as error:
         load_features("f.npz")
     assert "damaged" not in str(error.value)
+
+
+def test_weights_are_told_from_features(tmp_path):
+    torch.save(torch.nn.Sequential(torch.nn.Linear(3, 3)).state_dict(), "feat-best-val.pth")
+    torch.save({"features": X, "labels": Y}, "test.pth")
+    assert_holds(load_features(tmp_path)["test"])
+    with pytest.raises(ValueError, match="a network's weights"):
+        load_features("feat-best-val.pth")
+
+
+def test_suspicious_arrays_and_labels_are_pointed_out(log):
+    load_role(np.c_[np.arange(120), X, Y], "scored", labels=["Ash.", *NAMES[1:]])
+    load_role(np.c_[X, Y], "scored", labels=NAMES)
+    assert "first feature of features counts the rows" in log.text
+    assert "last feature of features repeats the labels" in log.text
+    assert "'Ash.' and 'ash' are two classes" in log.text

@@ -19,7 +19,7 @@ _STARTS = {
     (b"PAR1",): "parquet",
     (b"MATLAB 5",): "matlab",
     # After the first come the beginnings of Python 2's default protocols.
-    (b"\x80", b"(dp", b"(lp", b"}q", b"]q", b"ccollections\n"): "pickle",
+    (b"\x80", b"(dp", b"(lp", b"}q", b"]q", b"ccollections\n", b"cnumpy", b"(cnumpy"): "pickle",
 }
 _UNPACK, _CONVERT = "Unpack it first.", "Save its table as Parquet or CSV."
 _OTHERS = {
@@ -59,7 +59,7 @@ def container(path: Path) -> str:
         raise InputError(f"{path} is a tar archive. {_UNPACK}")
     if not start:
         raise InputError(f"{path} is empty. Download or write it again.")
-    if path.suffix.lower() in _BINARY and (b"\0" in start or b"\n" not in start):
+    if path.suffix.lower() in _BINARY:
         raise InputError(
             f"{path} is damaged, or not this kind of file: it doesn't begin as a {path.suffix} "
             "file does. Download or write it again."

@@ -17,6 +17,9 @@ from ..names import column_key, column_role
 from .contents import Array, Lazy, loaded
 
 _UNEVEN = "The feature vectors differ in length. Give each D values."
+_GAPS = ("", "nan", "na", "n/a", "<na>", "null", "none", "?", "-")
+# Also as a spreadsheet may format it: (1.5), $2, 3 %, 1 200,5 or 4 mm.
+_QUANTITY = re.compile(r"[(\-+−$€£]*([\d.,'\s]*\d\.?(e[-+]?\d+)?|inf)([)-]|\s?%|\s\w{1,3})?", re.I)
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,13 @@ class Table:
         cells = self.columns[column]
         if cells.ndim > 1 or cells.dtype.kind not in "OU":
             return cells.ndim == 1 and cells.dtype.kind in "fiub"
-        sample = list(islice((cell for cell in loaded(cells) if str(cell)), 25))
-        return 2 * sum(map(is_number, sample)) >= max(1, len(sample))
+        texts = map(str, loaded(cells))
+        sample = list(islice((text for text in texts if text.lower() not in _GAPS), 25))
+        return 2 * sum(bool(_QUANTITY.fullmatch(text)) for text in sample) >= max(1, len(sample))
 
-    def numbers(self, columns: list[int]) -> np.ndarray:
-        """(n, len(columns))."""
-        cells = np.array([self.columns[i] for i in columns]).T
+    def numbers(self, columns: list[int], rows: int | None = None) -> np.ndarray:
+        """(n, len(columns)), or only the first `rows`."""
+        cells = np.array([loaded(self.columns[i])[:rows] for i in columns]).T
         if cells.dtype.kind not in "OU":
             return cells
         try:
@@ -115,9 +119,13 @@ def _with_vectors(cells: np.ndarray) -> Array:
     """A column whose cells are vectors, or spell them in brackets, as a matrix."""
     first = cells[0] if len(cells) and cells.dtype == object else None
     if isinstance(first, str):
-        if not re.match(r"[\[{(]+\s*([-+.\d]|np\.float)", first):
+        # In a spreadsheet, (1,5) is a negative number.
+        words = _words(first) if first.startswith(("[", "{", "(")) else []
+        if len(words) < 2 + first.startswith("(") or not all(
+            is_number(word) or word == "..." for word in words
+        ):
             return cells
-        return Lazy((len(cells), len(_words(first))), np.dtype("f8"), partial(_parsed, cells))
+        return Lazy((len(cells), len(words)), np.dtype("f8"), partial(_parsed, cells))
     if isinstance(first, list | tuple) or len(getattr(first, "shape", ())) > 0:
         vector = to_numpy(first)
         return Lazy((len(cells), *vector.shape), vector.dtype, lambda: list(map(to_numpy, cells)))

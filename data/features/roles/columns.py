@@ -3,11 +3,13 @@
 import re
 import shlex
 from collections import Counter
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 
 from ...errors import InputError, listed, log
+from ...splits import split_of
 from ..containers.contents import loaded
 from ..containers.tables import Table
 from ..featureset import FeatureSet, to_numpy
@@ -23,8 +25,12 @@ _NUMBERING = re.compile(r"(.*[_.-])?(id|idx|index|row|no|nr|num|number|fold|samp
 
 def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
     """A table `in_memory` is what the caller means as features, in the order that they have."""
-    picked = asked.columns or asked.key
-    keys = list(map(column_key, table.names))
+    keys, key = list(map(column_key, table.names)), asked.key
+    # In a table, a key names the columns too, or else a value of the `split` column.
+    chosen = split_of(key.features[0]) if key.features and {*keys} & {*NAMES["split"]} else None
+    key = replace(key, features=()) if chosen else key
+    picked = asked.columns or key
+    picked = replace(picked, labels=picked.labels or key.labels)
     features = _selected(table, keys, picked) or _as_like(table, keys, asked.like)
     parts = _named_parts(table, keys, picked, features, asked)
     free = [i for i in range(len(keys)) if i not in (*features, *parts.values())]
@@ -60,7 +66,8 @@ def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
     )
     taken = {*features, *parts.values()}
     unused = [name or "the unnamed column" for i, name in enumerate(table.names) if i not in taken]
-    return Reading({UNSTATED: block}, unused=unused, facts=FeatureSet({}, columns=columns))
+    facts = FeatureSet({}, columns=columns)
+    return Reading({UNSTATED: block}, chosen if key.firm else None, unused, facts)
 
 
 def _identities(table: Table, keys: list[str], features: list[int]) -> tuple[str, ...] | None:
@@ -171,13 +178,16 @@ def _parts_by_value(
 
 def _vector_column(table: Table, keys: list[str], free: list[int]) -> list[int]:
     found = [i for i in free if table.columns[i].ndim > 1 and table.columns[i].dtype.kind in "fiub"]
-    found = [i for i in found if keys[i] in (*NAMES["features"], "x", "data")] or found
-    if len(found) > 1:
-        shapes = {table.names[i]: table.columns[i].shape for i in found}
-        raise two_readings(
-            "It", [(f"features {n} {s}", f"--columns {shlex.quote(n)}") for n, s in shapes.items()]
-        )
-    return found
+    named = [i for i in found if keys[i] in (*NAMES["features"], "x", "data")]
+    readings = {f"{table.names[i]} {table.columns[i].shape}": [i] for i in named or found}
+    if found and not named:  # such as a bounding box, beside a column for each feature
+        numbers = [i for i in free if table.is_numeric(i)]
+        if len(numbers) >= table.columns[found[0]].shape[1]:
+            readings[f"in {len(numbers)} columns"] = numbers
+    if len(readings) > 1:
+        flags = [(f"features {n}", f"--columns {_spelling(table, c)}") for n, c in readings.items()]
+        raise two_readings("It", flags)
+    return named or found
 
 
 def _number_columns(
@@ -190,8 +200,10 @@ def _number_columns(
     columns = [i for i in free if i in family or table.is_numeric(i)]
     if not columns:
         raise InputError(f"It has no columns of numbers, only {listed(table.names)}. Add them.")
-    values = dict(zip(columns, table.numbers(columns).T, strict=True))
-    whole = [i for i in columns if _is_whole(values[i][:32]) and _is_whole(values[i])]
+    first_rows = table.numbers(columns, 32).T
+    whole = [i for i, column in zip(columns, first_rows, strict=True) if _is_whole(column)]
+    values = dict(zip(whole, table.numbers(whole).T, strict=True)) if whole else {}
+    whole = [i for i in whole if _is_whole(values[i])]
     rare = 2 * len(whole) <= len(columns)  # among counts or pixels, whole numbers tell nothing
     doubtful = []
     for i in (i for i in whole if rare or (table.headed and i not in family)):

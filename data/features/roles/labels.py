@@ -1,5 +1,6 @@
 """Labels: those in a file of their own, and the marks of rows that have none."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,7 +72,17 @@ def checked(labels: Any, count: int) -> np.ndarray:
             log.warning(
                 f"The label '{name}' is taken as a class. If it means none, remove its rows."
             )
+        _warn_of_twins(names)
     return column
+
+
+def _warn_of_twins(names: set[str]) -> None:
+    """`Wren` and `wren.`, or `3` and `3.0`. Single letters may well differ by their case."""
+    seen: dict[str, str] = {}
+    for name in sorted(name for name in names if len(name) > 1 or name.isdigit()):
+        if (twin := seen.setdefault(re.sub(r"\.0*$", "", name.strip().casefold()), name)) != name:
+            log.warning(f"The labels '{twin}' and '{name}' are two classes. Spell one class alike.")
+            return
 
 
 def _is_one_hot(values: np.ndarray) -> bool:
@@ -153,10 +164,7 @@ class Labels:
 
 def read_labels(path: Path, picked: str | None = None) -> Labels:
     if not path.exists():
-        raise InputError(
-            f"There is no labels file {path}. Check the path, or name an array or a column of "
-            f"the features' own file with --key labels={path.name}."
-        )
+        raise InputError(f"There is no labels file {path}. Check the path.")
     with concerning(path):
         columns, headed = _text_columns(path) if container(path) == "text" else _arrays(path)
         if not columns:

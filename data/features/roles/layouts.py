@@ -16,7 +16,7 @@ from ..containers.contents import Arrays, Contents, Lazy, loaded, shown, spelt
 from ..containers.hdf5 import VERSION
 from ..featureset import FeatureSet, Head, to_numpy
 from ..hdf5 import FORMAT_VERSION
-from ..names import split_word
+from ..names import NAMES, split_word
 from .classes import by_class, by_id
 from .reading import UNSTATED, Asked, Block, Reading, not_found, two_readings
 
@@ -153,10 +153,10 @@ def dictionary(contents: Contents, asked: Asked) -> Reading | None:
     if not splitless:
         return None
     # Two matrices of one shape may as well be two layers, and `train` may be a vehicle.
-    bare = contents.form != "pickle" or not any(isinstance(a, Lazy) for a in arrays.values())
+    plain = contents.form != "pickle" or not any(isinstance(a, Lazy) for a in arrays.values())
     equal = len(arrays) == 2 and len({array.shape for array in arrays.values()}) == 1
     textual = any(isinstance(name[0], str) for name in arrays)
-    if (textual and bare and equal) or any(map(split_of, names)):
+    if (textual and plain and equal) or any(map(split_of, names)):
         readings = [
             (f"only {shown(n, a)}", f"--key {shlex.quote(spelt(n))}") for n, a in arrays.items()
         ]
@@ -225,4 +225,24 @@ def mean_alone(contents: Contents, asked: Asked) -> Reading | None:
     return Reading({}, facts=FeatureSet({}, to_numpy(loaded(arrays[0])).astype(np.float64)))
 
 
-RULES = (ours, simpleshot, closer_look, leo, easy, mean_alone, dictionary)
+def bare(contents: Contents, asked: Asked) -> Reading | None:
+    array = contents.arrays.get(())
+    return Reading({UNSTATED: Block(array)}) if array is not None and array.ndim > 1 else None
+
+
+def are_weights(arrays: Arrays) -> bool:
+    endings = (".weight", ".bias", ".running_mean", ".running_var")
+    layers = sum(spelt(name).endswith(endings) for name in arrays)
+    return layers > 1 and not any(spelt(name) in NAMES["features"] for name in arrays)
+
+
+def weights(contents: Contents, asked: Asked) -> Reading | None:
+    if are_weights(contents.arrays):
+        raise InputError(
+            "It holds a network's weights, and no features. Make those with `hubless extract "
+            "--weights`."
+        )
+    return None
+
+
+RULES = (ours, simpleshot, closer_look, leo, easy, mean_alone, bare, weights, dictionary)
