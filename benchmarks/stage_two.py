@@ -1,6 +1,6 @@
 """Stage two against plain baselines, as ratios within one run. Run it on an idle machine.
 
-    python benchmarks/stage_two.py [speed] [startup] [scaling] [tiered]
+    python benchmarks/stage_two.py [speed] [startup] [scaling] [ways] [tiered]
 
 easyfsl is measured too if it is installed.
 """
@@ -121,7 +121,10 @@ def scaling():
     small, large = features(6_000, 512), features(60_000, 512)
     options = {"norm": "zn", "shots": 5}
     usual = cost(lambda: evaluate(*small, **options))
+    many, fewer = features(12_000, 512, 200), options | {"episodes": 1000}
     growth = {
+        "10× the ways (100× the work)": cost(lambda: evaluate(*many, **fewer, ways=50))
+        / cost(lambda: evaluate(*many, **fewer, ways=5)),
         "10× the episodes": cost(lambda: evaluate(*small, **options, episodes=100_000)) / usual,
         "10× the rows, evaluate": cost(lambda: evaluate(*large, **options)) / usual,
         "10× the rows (100× the work), neighbors": cost(lambda: neighbors(large[0], device="cpu"))
@@ -129,6 +132,19 @@ def scaling():
     }
     for title, (duration, memory) in growth.items():
         print(f"{title:52} time {duration:5.1f}×, memory {memory:4.1f}×", flush=True)
+
+
+def ways():
+    with tempfile.TemporaryDirectory() as folder:
+        save_features(path := Path(folder, "features.h5"), *features(12_000, 512, 200))
+        flags = ["--norm", "zn", "--ways", 200, "--shots", 5]
+        start, peak = (
+            time.perf_counter(),
+            process("-m", "hubless.pipelines", "evaluate", path, *flags),
+        )
+        print(
+            f"10,000 episodes of 200 ways: {peak / 1e6:.0f} MB, {time.perf_counter() - start:.0f} s"
+        )
 
 
 def tiered():
@@ -152,6 +168,6 @@ def tiered():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, startup, scaling, tiered)}
+    parts = {part.__name__: part for part in (speed, startup, scaling, ways, tiered)}
     for name in sys.argv[1:] or ["speed", "startup", "scaling"]:
         parts[name]()

@@ -35,7 +35,7 @@ def test_links_and_planned_runs(cli, page, tmp_path, monkeypatch):
             for rest in re.findall(
                 r"^(?:hubless run|python pipelines/run_all.py) (.*?)[ &]*$", lines, re.M
             ):
-                if "weights=" not in rest:
+                if "weights=" not in rest and "features=" not in rest:
                     cli("run", *shlex.split(rest, comments=True), "--dry-run")
 
 

@@ -127,7 +127,7 @@ def choose(fitter: Fitter, question: Question, protocols: Sequence[Episodes]) ->
             tune(everywhere(family), question.tuned[::-1])
         if auto_of(question.norm) and all(race.best for race in races):
             # The best normalization may be another, now that the classifier is tuned.
-            quick = [norm for norm in _pool(question.norm, "norm") if not _is_slow(norm)]
+            quick = [norm for norm in pool(question.norm, "norm") if not _is_slow(norm)]
             winners = [race.best or question for race in races]
             tune(best_of(winners, lambda w: [w, *(replace(w, norm=n) for n in quick)]), ["norm"])
     picked = []
@@ -158,7 +158,7 @@ def _listed(question: Question) -> list[Question]:
     return [_with(question, parts) for parts in combinations(sweeps)]
 
 
-def _pool(asked: Choice, part: str) -> list[Choice]:
+def pool(asked: Choice, part: str) -> list[Choice]:
     """What one part may be: all that `auto` allows, or else what was asked for."""
     auto = auto_of(asked)
     if auto is None:
@@ -182,7 +182,7 @@ def _families(question: Question, fitter: Fitter) -> list[list[Question]]:
     A group is a classifier with its normalizations, or a slow normalization with its classifier.
     Where both parts are open, a slow method is tried only with its usual partner.
     """
-    norms, rules = (_pool(choice, part) for part, choice in question.parts.items())
+    norms, rules = (pool(choice, part) for part, choice in question.parts.items())
     both = all(map(auto_of, question.parts.values()))
     quick = [norm for norm in norms if not _is_slow(norm)] if auto_of(question.norm) else norms
     families = []
@@ -203,4 +203,4 @@ def _families(question: Question, fitter: Fitter) -> list[list[Question]]:
 def candidate_names(question: Question) -> list[str]:
     """What `auto` chooses among. A stored choice is outdated when this changes."""
     autos = [(part, choice) for part, choice in question.parts.items() if auto_of(choice)]
-    return [entry.definition for part, choice in autos for entry in _pool(choice, part)]
+    return [entry.definition for part, choice in autos for entry in pool(choice, part)]

@@ -12,6 +12,7 @@ from array_api_compat import array_namespace
 Array = Any
 
 TRAINING_EPSILON = 1e-5  # under ZN's root, where a vector may pass through zero variance
+LEAST_MASS = 1e-3  # of an IMP cluster that exists
 SEN_OTHER_CLASSES = -1e-7  # SEN's ε in training, for all classes but the query's own
 
 
@@ -85,10 +86,15 @@ def sen_scores(support: Array, query: Array, epsilon: Array) -> Array:
 
 
 def imp_threshold(means: Array, sigma: Array, alpha: float) -> Array:
-    """IMP's λ = −2σ·ln α + D·σ·ln(1 + ρ/σ), as (...,), from class means (..., ways, D)."""
+    """IMP's λ, as (...,), from class means (..., ways, D)."""
     xp = array_namespace(means)
     rho = xp.mean(xp.var(means, axis=-2, correction=1), axis=-1)
-    return -2 * sigma * math.log(alpha) + means.shape[-1] * sigma * xp.log1p(rho / sigma)
+    return imp_lambda(rho, means.shape[-1], sigma, alpha)
+
+
+def imp_lambda(rho: Array, size: int, sigma: Array, alpha: float) -> Array:
+    """λ = −2σ·ln α + D·σ·ln(1 + ρ/σ), where ρ is the variance of the class means."""
+    return -2 * sigma * math.log(alpha) + size * sigma * array_namespace(rho).log1p(rho / sigma)
 
 
 def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Array]:
@@ -101,18 +107,17 @@ def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Arr
     means = prototypes(fixed)
     distances = squared_distances(fixed, xp.concat([means[..., None, :], fixed], axis=-2))
     threshold = imp_threshold(means, sigma, alpha)[..., None, None]
-    weights, exist = imp_weights(distances, threshold, sigma)
-    return weights @ support, exist
+    shares = imp_shares(distances, threshold, sigma)
+    mass = xp.sum(shares, axis=-2)
+    return shares.mT @ support / xp.clip(mass, min=LEAST_MASS)[..., None], mass > LEAST_MASS
 
 
-def imp_weights(distances: Array, threshold: Array, sigma: Array) -> tuple[Array, Array]:
-    """Each support's weight in each slot's centre, from their distances (..., shots, slots)."""
+def imp_shares(distances: Array, threshold: Array, sigma: Array) -> Array:
+    """How each support divides among its class's slots, from distances (..., shots, slots)."""
     xp = array_namespace(distances)
     far = distances[..., 0] > threshold
     used = xp.concat([xp.ones_like(far[..., :1]), far], axis=-1)
-    shares = class_probabilities(xp.where(used[..., None, :], -distances / (2 * sigma), -math.inf))
-    mass = xp.sum(shares, axis=-2)
-    return shares.mT / xp.clip(mass, min=1e-3)[..., None], mass > 1e-3
+    return class_probabilities(xp.where(used[..., None, :], -distances / (2 * sigma), -math.inf))
 
 
 def imp_scores(support: Array, query: Array, sigma: Array, alpha: float) -> Array:

@@ -26,7 +26,15 @@ class InPlace:
         return self._sums(self.support_rows, 1 / self.shots)
 
     def products(self, vectors: np.ndarray) -> np.ndarray:
-        """(episodes, C, M): each of the vectors (episodes, C, D) with each query."""
+        """(episodes, ways, M): each query with each way's vector, less its product with the first.
+
+        That changes no order, and saves one of the products.
+        """
+        found = np.zeros((*vectors.shape[:2], self.query_rows.shape[1]), np.float32)
+        found[:, 1:] = self._products(vectors[:, 1:] - vectors[:, :1])
+        return found
+
+    def _products(self, vectors: np.ndarray) -> np.ndarray:
         count, each, size = vectors.shape
         if each > _MOST_BY_ROW:
             return vectors @ self.single.points[self.query_rows].mT
@@ -85,6 +93,6 @@ class Recentred(InPlace):
         growth = (np.sqrt(rows.query_squares) + largest) / self._lengths
         self.tolerance = rows.tolerance * (growth + largest / support.min(1, keepdims=True))
 
-    def products(self, vectors: np.ndarray) -> np.ndarray:
+    def _products(self, vectors: np.ndarray) -> np.ndarray:
         along = np.vecdot(vectors, self._mean[:, None])[..., None]
-        return (super().products(vectors) - along) / self._lengths[:, None]
+        return (super()._products(vectors) - along) / self._lengths[:, None]

@@ -78,7 +78,7 @@ def test_an_own_function_with_parameters_in_an_awkward_folder(tmp_path):
     assert list(table.norm) == ["Ours(count=2)", "Ours(count=9)"]
     plain = [evaluate(features[:, :n], labels, norm="l2", **FEW).accuracy[0] for n in (2, 9)]
     assert list(table.accuracy) == plain
-    with pytest.raises(ValueError, match="no parameter 'cont'. Choose from: count, mode"):
+    with pytest.raises(ValueError, match=r"no parameter 'cont'\. Choose from: count, mode"):
         norm_choices(f"{code}:first(cont=2)")
 
 

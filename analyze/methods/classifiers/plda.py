@@ -62,4 +62,6 @@ class Plda(Classifier):
         weights = rows.means * (kept / (1 + doubt)).astype(np.float32)
         scores = rows.products(weights)
         scores -= np.vecdot(weights * kept.astype(np.float32), rows.means)[..., None] / 2
-        return scores, rows.distance_error / 2
+        longest = np.sqrt(np.vecdot(weights, weights).max(1, keepdims=True))
+        lengths = np.sqrt(rows.query_squares) + np.sqrt(rows.largest_square)
+        return scores, rows.tolerance * longest * lengths + 1e-30

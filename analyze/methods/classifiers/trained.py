@@ -9,7 +9,7 @@ from ....data.features.featureset import Head
 from ...numerics.in_place import InPlace
 from .. import equations, heads
 from ..base import learned
-from ..batch import Batch
+from ..batch import Batch, Gathered
 from ..equations import Array
 from ..kinds import Classifier, Estimate, Unsuitable
 from .centroid import Centroid
@@ -58,20 +58,32 @@ class Imp(Classifier):
             return None
         if rows.shots == 1:  # every cluster is the one support
             return Centroid().estimate(rows)
-        sigma, support = np.asarray(self.head.sigma, float), rows.single.points[rows.support_rows]
-        gram = (support @ support.mT).astype(np.float64)  # (episodes, ways, shots, shots)
-        slots = np.vstack([np.full(rows.shots, 1 / rows.shots), np.eye(rows.shots)])
-        along = gram @ slots.T
-        distances = gram.diagonal(0, -2, -1)[..., None] - 2 * along
-        distances += (slots.T * along).sum(-2, keepdims=True)
-        threshold = equations.imp_threshold(rows.means, sigma, self.head.alpha)[:, None, None]
-        weights, exist = equations.imp_weights(distances, threshold, sigma)
-        squares = np.where(exist, np.vecdot(weights @ gram, weights), np.inf).astype(np.float32)
-        products = rows.products(support.reshape(len(support), -1, support.shape[-1]))
-        products = weights.astype(np.float32) @ products.reshape(*gram.shape[:3], -1)
-        scores = (products - squares[..., None] / 2).max(2)
-        # An error in a distance can open a cluster, and moves the shares in proportion to 1/σ.
-        slack = 2 * rows.tolerance * rows.largest_square
-        unsure = np.abs(distances[..., 0] - threshold).min((1, 2))[:, None] < 2 * slack
-        moved = slack * distances[..., 0].max((1, 2))[:, None] / sigma
-        return scores, np.where(unsure, np.inf, rows.distance_error + moved)
+        (count, ways, shots), sigma = rows.support_rows.shape, np.asarray(self.head.sigma, float)
+        points, support = rows.single.points, rows.support_rows.reshape(count, -1)
+        batch = Gathered(points.__getitem__, support, rows.query_rows, (shots,) * ways)
+        inner, cross = batch.support_products()
+        # Within each way: (episodes, ways, shots, shots).
+        gram = np.einsum("ewiwj->ewij", inner.reshape(count, ways, shots, ways, shots)).astype(
+            float
+        )
+        slots = np.vstack([np.full(shots, 1 / shots), np.eye(shots)]).T  # the mean, then each
+        along, own = gram @ slots, gram.diagonal(0, -2, -1)
+        distances = own[..., None] - 2 * along + (slots * along).sum(-2, keepdims=True)
+        rho = gram.sum((1, 2, 3)) / (shots**2 * (ways - 1) * points.shape[1])
+        threshold = equations.imp_lambda(rho, points.shape[1], sigma, self.head.alpha)[
+            :, None, None
+        ]
+        shares = equations.imp_shares(distances, threshold, sigma)
+        mass = np.einsum("ewis->ews", shares)
+        weights = shares.mT / mass.clip(equations.LEAST_MASS)[..., None]
+        squares = np.where(mass > equations.LEAST_MASS, np.vecdot(weights @ gram, weights), np.inf)
+        scores = weights.astype(np.float32) @ cross.mT.reshape(count, ways, shots, -1)
+        scores -= squares.astype(np.float32)[..., None] / 2
+        # An error in a distance can open or empty a cluster, and it moves the shares that are soft.
+        radius = np.sqrt(own.max((1, 2)))[:, None]
+        slack = rows.tolerance * radius * np.sqrt(rows.largest_square)
+        unsure = np.abs(distances[..., 0] - threshold).min((1, 2))[:, None] < 4 * slack
+        unsure |= np.abs(np.log(mass / equations.LEAST_MASS)).min((1, 2))[:, None] < slack / sigma
+        soft = (weights * (1 - shares.mT) * np.isfinite(squares)[..., None]).max((1, 2, 3))[:, None]
+        error = slack + rows.tolerance * radius * np.sqrt(rows.query_squares)
+        return scores.max(2), np.where(unsure, np.inf, error + slack * soft * radius**2 / sigma)

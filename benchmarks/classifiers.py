@@ -1,0 +1,94 @@
+"""The inductive classifiers and `auto`, as ratios within one run. Run it on an idle machine.
+
+python benchmarks/classifiers.py [centroid] [sklearn] [auto]
+"""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from stage_two import compare, features, process, seconds
+from threadpoolctl import threadpool_limits
+
+from hubless.analyze import evaluate
+from hubless.data import save_features
+from hubless.data.features.featureset import FeatureSet, Head, make_split
+
+SPLITS = {
+    "train": features(38_400, 512, 64, seed=1),
+    "val": features(9_600, 512, 16, seed=2),
+    "test": features(12_000, 512),
+}
+FEATURES = FeatureSet(
+    {name: make_split(*split) for name, split in SPLITS.items()}, SPLITS["train"][0].mean(0, float)
+)
+HEADS = {
+    "SEN head": Head("sen", "none", 5, 1.0, epsilon=1.0),
+    "IMP head": Head("imp", "none", 5, 1.0, sigma=5.0, alpha=0.1),  # each support opens a cluster
+}
+
+
+def ours(method, shots, head=None, **options):
+    source = replace(FEATURES, head=head)
+    return seconds(lambda: evaluate(source, classifier=method, shots=shots, **options))
+
+
+def centroid():
+    # What PLDA costs on a handful of rows and one episode is its fitting.
+    few = replace(FEATURES, splits=FEATURES.splits | {"test": make_split(*features(400, 512))})
+    fitting = seconds(lambda: evaluate(few, classifier="none/plda", shots=1, episodes=1))
+    print(f"Fitting PLDA takes {fitting:.2f} s.")
+    for shots in (1, 5):
+        times = {"cosine": ours("none/cosine", shots)}
+        times["plda, once fitted"] = ours("none/plda", shots) - fitting
+        times |= {name: ours("trained/centroid", shots, head) for name, head in HEADS.items()}
+        plain = ours("none/centroid", shots)
+        for name, taken in times.items():
+            compare(f"{shots}-shot {name}, over centroid", taken, plain)
+
+
+def sklearn(episodes=200):
+    from sklearn.linear_model import LogisticRegression, RidgeClassifier
+    from sklearn.neighbors import KNeighborsClassifier
+
+    x, labels = SPLITS["test"]
+    unit, rng = x / np.linalg.norm(x, axis=1, keepdims=True), np.random.default_rng(0)
+    piles = [unit[labels == label] for label in range(20)]
+
+    def loop(model, shots):
+        for _ in range(episodes):
+            classes = rng.choice(20, 5, replace=False)
+            drawn = np.stack([piles[c][rng.choice(600, shots + 15, False)] for c in classes])
+            model.fit(drawn[:, :shots].reshape(-1, 512), np.repeat(range(5), shots))
+            model.predict(drawn[:, shots:].reshape(-1, 512))
+
+    for shots in (1, 5):
+        models = {
+            "logistic": LogisticRegression(max_iter=1000),
+            "ridge": RidgeClassifier(),
+            f"knn(k={shots})": KNeighborsClassifier(shots),
+        }
+        for name, model in models.items():
+            # On the better of one thread and all, as its tiny problems don't always gain from more.
+            theirs = []
+            for threads in (1, None):
+                with threadpool_limits(threads):
+                    theirs.append(seconds(lambda m=model, k=shots: loop(m, k), 2))
+            taken = ours(f"l2/{name}", shots)
+            compare(f"{shots}-shot {name}, scikit-learn", min(theirs) * 10_000 / episodes, taken)
+
+
+def auto():
+    with tempfile.TemporaryDirectory() as folder:
+        save_features(path := Path(folder, "features.h5"), SPLITS)
+        command = ["-m", "hubless.pipelines", "evaluate", path]
+        tuned = seconds(lambda: process(*command, "--classifier", "auto"), 2)
+        compare("--classifier auto, over the defaults", tuned, seconds(lambda: process(*command)))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (centroid, sklearn, auto)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
