@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import re
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -26,11 +27,12 @@ _OUTPUTS = {
     "imported": ("features that `hubless import` made", ".h5 .hdf5"),
     "model": ("a model that `hubless fit` made", ".h5 .hdf5"),
     "predictions": ("labels that `hubless predict` gave", ".csv"),
-    "page": ("a page of predictions", ".html .htm"),
+    "page": ("a page of `hubless fit` or `predict`", ".html .htm"),
     "episodes": ("episodes that `hubless evaluate` exported", ".npz"),
     "search": ("what `hubless search` exported", ".npz"),
     "results": ("a table of results", ".csv"),
     "training": ("part of a training", ""),
+    "report": ("the page of a report", ""),
     "run": ("part of a run, a report or a store of results", ""),
 }
 _TABLES = {b"id,label,runner_up": "predictions", b"features,split,": "results"}
@@ -93,7 +95,10 @@ def check_output(
             source.samefile(target) or (found != kind and source.resolve() in target.parents)
         ):
             raise InputError(f"{flag} would overwrite the input {path}. Choose another name.")
-    usual = target.suffix.lower() in endings.split() or not target.stat().st_size
+    # Nobody named a table of results, so only a folder of results may lose a stranger's file.
+    usual = target.suffix.lower() in endings.split()
+    usual &= kind != "results" or target.with_name("records").is_dir()
+    usual |= not target.stat().st_size
     if found != kind and (found or not usual):
         held = _OUTPUTS[found][0] if found else f"not {what}"
         raise InputError(
@@ -104,9 +109,7 @@ def check_output(
 def output_kind(path: Path) -> str | None:
     """Which of our outputs a file is, told from its content and its folder."""
     with suppress(Exception):  # a damaged file is nobody's
-        if (path.parent / OUTPUT_MARK).exists() or (
-            path.name == "index.html" and path.with_name(".report-files.json").exists()
-        ):
+        if (path.parent / OUTPUT_MARK).exists():
             return "run"
         if (step := path.with_name("step.json")).exists():
             record = json.loads(step.read_bytes())
@@ -115,7 +118,11 @@ def output_kind(path: Path) -> str | None:
         if path.name == "metrics.csv" and path.with_name("run.json").exists():
             return "training"
         with path.open("rb") as file:
-            start = file.read(32)
+            start = file.read(300)
+        if re.search(rb'"generator" content="hubless (fit|predict)"', start):
+            return "page"
+        if path.name == "index.html" and (path.parent / "tables" / OUTPUT_MARK).exists():
+            return "report"
         if start.startswith(b"\x89HDF"):
             return _feature_file_kind(path)
         if start.startswith(b"PK"):

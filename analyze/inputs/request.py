@@ -62,6 +62,12 @@ class Request:
             tuple({"train"} & {what for norm in norms or [] for what in reads_of(norm.methods)}),
         )
 
+    def beside(self, query: object) -> "Request":
+        """So that the queries don't become the training features, by being called `train`."""
+        if not isinstance(query, str | Path):
+            return self
+        return replace(self, hints=replace(self.hints, queries=Path(query).resolve()))
+
     def for_sources(self, names: Sequence[str]) -> "Request":
         """With each --dataset-name under its feature set's name, though it was given by path."""
         given: dict[str, str] = {}

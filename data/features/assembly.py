@@ -66,8 +66,7 @@ def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> Fea
         split = files.roles[path]
         first = members[lead].features
         for_mean = split == "train" and need.mean and first.train_mean is None
-        rival = origins.get(split)
-        if rival and path not in firm and rival in firm:
+        if path not in firm and (origins.get(split) in firm or path.resolve() == hints.queries):
             continue
         if split not in need.wanted and not for_mean:
             held.setdefault(split, f"{files.short(path)}, by its name (not needed)")
@@ -157,7 +156,7 @@ def combined(members: list[Member], held: dict[str, str], need: Need, name: str)
         raise InputError(f"The training features of {name} hold NaN or infinity. Embed them again.")
     provenance = {key: value for part in reversed(parts) for key, value in part.provenance.items()}
     role = None if need.role == "scored" else need.role
-    shown = [need.home] if role in ("query", "bank") else SPLITS  # nothing else is used of those
+    shown = [s for s in SPLITS if s in need.wanted or need.mean]
     said = [f"{role if role and s == need.home else s} = {held[s]}" for s in shown if s in held]
     if mean is not None and "train" not in held and need.mean:
         said.append(f"training mean {mean.shape}")

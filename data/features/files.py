@@ -91,7 +91,9 @@ def load_role(
     hints = hints or Hints()
     need = Need([*[home] * rows, *also], role, home, labels, like.columns if like else None, mean)
     if isinstance(source, str | Path):
-        source = one_set(source, home if home == HOMES[role] else None)
+        # A split other than the usual one is first looked for among the file's siblings.
+        by_name = None if home == HOMES[role] else one_set(source)
+        source = by_name if by_name and home in by_name.roles.values() else one_set(source, home)
     if isinstance(source, FeatureFiles):
         features = load_set(source, hints, need)
     else:

@@ -25,6 +25,7 @@ class Hints:
     class_split: str | None = None
     key: str | None = None
     columns: str | Sequence[str] | None = None
+    queries: Path | None = None  # a file that has this role is no other's sibling
 
 
 @dataclass(frozen=True)

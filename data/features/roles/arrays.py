@@ -225,6 +225,9 @@ def _labels(features: _Entry, others: list[_Entry], asked: Asked) -> _Entry | No
     if not names:
         vectors = fitting or _vectors(features, others, -1)
         pool = {spelt(e.name): e for e in vectors if not _BOOKKEEPING.search(e.rest)}
+        rivals = [e for e in _matrices(others) if len(e.array) == len(features.array)]
+        if len(pool) > 1 and (rivals := [e for e in rivals if not e.is_vector]):
+            pool = _own_vectors(features, rivals, pool, asked)
         # A single example of each class repeats no label.
         lone = len(pool) == 1 and (asked.role == "support" or features.rest in ("0", "arr_0"))
         names = [name for name, e in pool.items() if _could_be_labels(e.array, lone)]
@@ -236,6 +239,24 @@ def _labels(features: _Entry, others: list[_Entry], asked: Asked) -> _Entry | No
         if asked.needs_labels:
             raise
         return None
+
+
+def _own_vectors(
+    features: _Entry, rivals: list[_Entry], pool: dict[str, _Entry], asked: Asked
+) -> dict[str, _Entry]:
+    """Among several unnamed pairs of one length, other names may group the rows just the same."""
+    places = {
+        e: re.fullmatch(r"(?:arr_)?(\d+)", e.rest) for e in (features, *rivals, *pool.values())
+    }
+    numbers = {entry: int(place[1]) for entry, place in places.items() if place}
+    if len(numbers) == len(places) and not any(numbers[e] % 2 for e in (features, *rivals)):
+        return {name: e for name, e in pool.items() if numbers[e] == numbers[features] + 1}
+    if not asked.needs_labels:
+        return {}
+    flag = f"--key {shlex.quote(spelt(features.name))},labels="
+    raise two_readings(
+        "The labels", [(f"from {e}", flag + shlex.quote(n)) for n, e in pool.items()]
+    )
 
 
 def _could_be_labels(array: Array, lone: bool) -> bool:
