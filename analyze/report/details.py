@@ -1,5 +1,6 @@
 """Tables of what the records say beside accuracy: what was tuned, and hubness within episodes."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,10 +13,6 @@ from .notes import data_notes, method_notes, protocols, short_protocol
 from .results import Results
 
 _MEASURES = {"skewness": "skewness", "hub_occurrence": "to hubs"}
-
-
-def _tested(records: list[Accuracy]) -> list[Accuracy]:
-    return [record for record in records if record.split == "test"] or records
 
 
 def tuning_tables(results: Results) -> Iterator[Table]:
@@ -44,18 +41,18 @@ def tuning_tables(results: Results) -> Iterator[Table]:
 
 
 def _measure(runs: list[Accuracy], name: str) -> Cell:
-    values = np.array([run.episode_hubness[name] for run in runs])
-    own = runs[0].episode_hubness[f"{name}_ci95"]
+    values = np.array([run.episode_hubness.get(name, math.nan) for run in runs])
+    own = runs[0].episode_hubness.get(f"{name}_ci95", math.nan)
     return Cell(values.mean(), student_interval(values) if runs[1:] else own, 3, records=runs)
 
 
 def episode_hubness_tables(results: Results) -> Iterator[Table]:
-    records = _tested([record for record in results.accuracy if record.episode_hubness])
+    records = results.headline([record for record in results.accuracy if record.episode_hubness])
     table = Table("episode-hubness", "Hubness within episodes.", ["features", "method"], [], {})
 
     def block(r: Accuracy) -> str:
         kind = ", transductive" * r.transductive
-        return f"{results.data_name(r)}, {results.protocol(r)}{kind}"
+        return f"{results.data_name(r)}, {r.split} split, {results.protocol(r)}{kind}"
 
     def row(r: Accuracy) -> tuple[str, ...]:
         return results.model(r), *results.names(r).values()

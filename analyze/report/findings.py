@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...data.errors import listed
-from ..results.identity import grouped
+from ..results.identity import grouped, meaning
 from ..results.records import Accuracy, Hubness, Record
 from .cells import Cell, difference, make_cell, on_validation
 from .notes import choice_text, short_protocol
@@ -79,12 +79,14 @@ def _sentences(records: list[Accuracy], results: Results) -> Iterator[str]:
     for kind, options in [("tuned inductive", tuned), ("transductive", transductive)]:
         if not options or not (rival or len(options) > 1 or options is tuned):
             continue
-        best = next(iter(options))
-        if len(options) > 1:
+        # One that chose its classifier on validation needs no further choice.
+        chosen = [title for title, cell in options.items() if _chose_classifier(cell.first)]
+        best = next(iter(chosen or options))
+        if len(chosen or options) > 1:
             best, text = _pick(options, results)
-            yield f"Of {len(options)} {kind} methods: {text[0].lower()}{text[1:]}"
+            yield f"There are {len(options)} {kind} methods. {text}"
         else:
-            yield f"The {kind} method is {best}."
+            yield f"Among {kind} methods there is {best}."
         first = options[best].first
         if first.chosen and not options[best].records[1:]:
             yield f"For it, {choice_text(first)}."
@@ -111,6 +113,11 @@ def _pick(options: Options, results: Results) -> tuple[str, str]:
     return choice, f"{text}. Of the others, validation chooses {choice}."
 
 
+def _chose_classifier(record: Accuracy) -> bool:
+    asked = meaning(record, "classifier").partition("(")[0]
+    return "classifier" in record.tuned and record.methods["classifier"][0][0] != asked
+
+
 def _is_reference(record: Record) -> bool:
     return is_plain(record) and is_papers_method(record)
 
@@ -121,8 +128,8 @@ def _outcome(cell: Cell, rival: Cell | None, name: str) -> str:
         return f"{text}."
     gain = difference(cell, rival)
     paired = "" if math.isnan(gain.interval) else "paired "
-    kind, word = ("gain", "over") if gain.value >= 0 else ("loss", "against")
-    text += f", a {paired}{kind} of {number(gain)} points {word} {name}"
+    kind = "gain" if gain.value >= 0 else "difference"
+    text += f", a {paired}{kind} of {number(gain)} points over {name}"
     return text + (", which can't be told from zero." if abs(gain.value) <= gain.interval else ".")
 
 

@@ -85,8 +85,15 @@ def _completed(places: dict[Record, Place]) -> dict[Record, Place]:
     def methods(record: Record) -> dict[str, tuple[str, str, str]]:
         return {part: (part, getattr(record, part), meaning(record, part)) for part in record.parts}
 
+    inductive = {method for r in places if not r.transductive for method in methods(r).values()}
+
+    def blamed(record: Record) -> list[tuple[str, str, str]]:
+        """Format 1 blames all of a user's functions, though another result may clear one."""
+        own = [methods(record)[part] for part in record.transductive_parts]
+        return [method for method in own if method not in inductive] or own
+
     # A test finds this of a user's function, and it may find nothing at some shots.
-    marked = {methods(r)[part] for r in places for part in r.transductive_parts}
+    marked = {method for record in places for method in blamed(record)}
     found = {}
     for record, place in places.items():
         parts = [part for part, method in methods(record).items() if method in marked]

@@ -11,7 +11,7 @@ from ..results.identity import grouped
 from ..results.pairing import find_baselines
 from ..results.records import Accuracy, Hubness, Record
 from .cells import Cell, Row, Table, difference, make_cell, mark_best
-from .layout import FIELDS, Layout
+from .layout import FIELDS, Layout, imbalance
 from .notes import standard_notes
 from .results import Results, has_head, imbalance_title
 
@@ -67,7 +67,9 @@ class _Axes:
     @cached_property
     def _unplaced(self) -> list[str]:
         left = [f for f in _PROTOCOL if f not in (*self._asked_rows, *self.layout.columns)]
-        return [f for f in left if self.varies(f) or (f in ("shots", "k") and self.applies(f))]
+        uneven = any(getattr(record, "dirichlet", None) for record in self.records)
+        always = ["shots", "k", *["dirichlet"] * uneven]
+        return [f for f in left if self.varies(f) or (f in always and self.applies(f))]
 
     @property
     def rows(self) -> list[str]:
@@ -83,7 +85,10 @@ class _Axes:
             self.records, lambda r: tuple(_value(f, r, self.results) for f in self.rows)
         )
         fixed = [f for f in self._unplaced if not any(self.varies(f, x) for x in lines.values())]
-        return [field for field in fixed if field not in _SIDE_BY_SIDE]
+        blocks = [field for field in fixed if field not in _SIDE_BY_SIDE]
+        # Every level of imbalance at every shot wouldn't fit a page.
+        crowded = len(set(map(imbalance, self.records)) - {None}) > 2
+        return blocks + ["shots"] * crowded
 
     @cached_property
     def columns(self) -> list[str]:
@@ -94,9 +99,7 @@ class _Axes:
 def general_table(
     name: str, title: str, every: Sequence[Record], results: Results, layout: Layout
 ) -> Table:
-    tested = {results.family(record) for record in every if record.split == "test"}
-    by_split = "split" in (*layout.rows, *layout.columns)
-    records = [r for r in every if by_split or r.split == "test" or results.family(r) not in tested]
+    records = every if "split" in (*layout.rows, *layout.columns) else results.headline(every)
     axes = _Axes(records, results, layout)
     results = results.showing([*axes.rows, *axes.columns])
 
@@ -116,11 +119,14 @@ def general_table(
     def block(record: Record) -> str:
         return ", ".join(filter(None, texts(axes.blocks, record)))
 
+    def by_shots(record: Record) -> int:
+        return (getattr(record, "shots", 0) or 0) * ("shots" in axes.blocks)
+
     # Beside a transductive column, no block is simply inductive.
     mixed = {in_row(record) for record in records if record.transductive} == {True}
     ordered = sorted(records, key=_protocol_order) if {*axes.columns} <= {*_PROTOCOL} else records
     table = Table(name, title, axes.rows, list(dict.fromkeys(map(heading, ordered))), {})
-    for place, members in grouped(records, block).items():
+    for place, members in grouped(sorted(records, key=by_shots), block).items():
         for transductive, same in sorted(grouped(members, in_row).items()):
             kind = "transductive" if transductive else "inductive" * mixed
             table.sections[", ".join(filter(None, [place, kind]))] = rows = []
@@ -131,7 +137,7 @@ def general_table(
             for column in table.columns:
                 mark_best(rows, column)
     table.notes = standard_notes(table, results)
-    if hidden := [record for record in every if record not in set(records)]:
+    if hidden := {*every} - {*records}:
         table.notes.append(
             f"Not shown: {len(hidden)} results on the {listed(sorted({r.split for r in hidden}))} "
             "split (--columns split adds them)."

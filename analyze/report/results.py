@@ -94,6 +94,11 @@ class Results:
         """The same for runs that repeat one method."""
         return self._families[record.features]
 
+    def headline(self, records: Sequence[R]) -> list[R]:
+        """Those of the test split, and all of a model that has none there."""
+        tested = {self.family(record) for record in records if record.split == "test"}
+        return [r for r in records if r.split == "test" or self.family(r) not in tested]
+
     @cached_property
     def _models(self) -> dict[str, str]:
         models = {}

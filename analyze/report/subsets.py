@@ -1,5 +1,6 @@
 """Which searches are compared, and the counts behind Figure 3 of Fei et al. 2021."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -63,8 +64,9 @@ def subset_counts(record: Hubness) -> dict[bytes, np.ndarray]:
 
 
 def _cells(counts: np.ndarray, prefix: str = "") -> dict[str, Cell]:
+    interval = student_interval if len(counts) >= ENOUGH_SUBSETS else lambda _: math.nan
     return {
-        prefix + name: Cell(values.mean(), student_interval(values), 1, signed=bool(prefix))
+        prefix + name: Cell(values.mean(), interval(values), 1, signed=bool(prefix))
         for name, values in zip((FOREIGN, LARGEST), counts.T, strict=True)
     }
 
@@ -107,8 +109,8 @@ def subset_tables(results: Results) -> Iterator[Table]:
         table.notes += method_notes(list(lines), results)
     table.notes[:0] = [
         "Each subset has five classes of 50 samples, or as many as there are. ± is Student's 95 % "
-        "interval over the subsets of one run. Δ is the difference from no normalization, paired "
-        "over the subsets that both have."
+        f"interval over the subsets of one run, if there are at least {ENOUGH_SUBSETS}. Δ is the "
+        "difference from no normalization, paired over the subsets that both have."
     ]
     if table.sections:
         yield table
