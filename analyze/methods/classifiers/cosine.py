@@ -17,7 +17,7 @@ class Cosine(Classifier):
 
     def estimate(self, rows: InPlace) -> Estimate:
         lengths = np.sqrt(np.vecdot(rows.means, rows.means))
-        scores = rows.products(rows.means) / lengths[..., None]  # the cosines, times ‖q‖
+        scores = rows.products(rows.means / lengths[..., None])  # the cosines, times ‖q‖
         # A mean that is short beside its supports has lost digits.
         growth = np.sqrt(rows.largest_square) / lengths.min(1, keepdims=True)
         return scores, rows.tolerance * growth * np.sqrt(rows.query_squares) + 1e-15
