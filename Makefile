@@ -1,11 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LIGHT ?= .venv-light
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo light test lint gpu-check
 
 demo: $(VENV)/.installed
 	$(BIN)/python pipelines/run_all.py --recipe demo
+
+# Stage two alone. It has its own folder, as faiss-cpu and faiss-gpu overwrite each other.
+light: $(LIGHT)/.installed
+	$(LIGHT)/bin/python tests/light.py
 
 # SLOW=1 adds the longer checks.
 test: lint
@@ -32,3 +37,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.installed
+
+$(LIGHT)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(LIGHT)
+	$(LIGHT)/bin/python -m pip install --quiet "pip>=25.1"
+	$(LIGHT)/bin/python -m pip install --quiet --group light
+	$(LIGHT)/bin/python -m pip install --quiet --no-deps --editable .
+	touch $@
