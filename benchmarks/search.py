@@ -23,10 +23,10 @@ from hubless.analyze import neighbors, search
 
 
 def vectors(rows, size, seed):
-    """Unit vectors about a mean of their own, so that queries and gallery differ in kind."""
+    """Unit vectors that each lean more or less one way, as real ones do. That makes hubs."""
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((rows, size), np.float32)
-    x += 0.3 * rng.standard_normal(size, np.float32)
+    x += rng.uniform(0.2, 0.6, (rows, 1)).astype(np.float32)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     return x
 
@@ -71,6 +71,10 @@ def peer(scale):
     if not importlib.util.find_spec("kiez"):
         print("kiez isn't installed. `pip install --no-deps kiez class-resolver` keeps your NumPy.")
         return
+    import sklearn.utils.validation
+
+    # It checks objects that current scikit-learn no longer takes for estimators.
+    sklearn.utils.validation.check_is_fitted = lambda *_, **__: None
     from kiez import Kiez
     from kiez.neighbors import Faiss
 

@@ -100,10 +100,10 @@ def _on_sphere(space: Space, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Keys:
-    """One ranking's keys, (the frame's d² + leftᵢ·rightⱼ)·weightⱼ. A cost is a key times unitᵢ.
+    """One ranking's keys: (d² + leftᵢ·rightⱼ + shareᵢ·biasⱼ)·weightⱼ. A cost is a key times unitᵢ.
 
-    The bias goes into the thin matrices `left` and `right`. So does a normalization, where the
-    frame holds raw vectors for several to share. For z = x − origin, r = ‖z‖ and t = z / r,
+    d² is the frame's. Where that holds raw vectors for several normalizations to share, the thin
+    matrices `left` and `right` turn it into this one's. For z = x − origin, r = ‖z‖ and t = z / r,
 
         ‖tᵢ − tⱼ‖² = (‖yᵢ − yⱼ‖² − ‖eᵢ − eⱼ‖²) / (rᵢ·rⱼ),
 
@@ -126,22 +126,27 @@ class Keys:
         if weight is not None:
             self.unit *= (usual := np.median(weight))
             self.weight = (weight := weight / usual).astype(np.float32)
-        self.bias_slack = None
-        if (bias := ranking.bias) is not None:
-            self.bias_slack = frame.tolerance * np.abs(bias)
-            shares = (1 if ranking.biased is None else ranking.biased) / self.unit
-            most = shares.max() or 1
-            # NumPy multiplies matrices of one column slowly, hence the zeros.
-            left += [shares / most, np.zeros(asked)]
-            right += [most * (bias - self.bias_slack) / (1 if weight is None else weight), 0 * bias]
         self.left = np.array(left, np.float32).reshape(-1, asked).T.copy()
         self.right = np.array(right, np.float32).reshape(-1, n)
+        self.bias = self.bias_slack = self.shares = None
+        if (bias := ranking.bias) is not None:
+            self.bias_slack = frame.tolerance * np.abs(bias)
+            least = (bias - self.bias_slack) / (self.unit.min() * (1 if weight is None else weight))
+            self.bias = least.astype(np.float32)
+            shares = (1 if ranking.biased is None else ranking.biased) * self.unit.min() / self.unit
+            self.shares = None if (shares == 1).all() else shares.astype(np.float32)[:, None]
 
     def of(self, squared: np.ndarray, queries: slice, rows: slice) -> np.ndarray:
+        """It leaves `squared` as it is, for the other rankings."""
         keys = squared
         if len(self.right):
             keys = self.left[queries] @ self.right[:, rows]
             keys += squared
+        if self.bias is not None:
+            bias = (
+                self.bias[rows] if self.shares is None else self.bias[rows] * self.shares[queries]
+            )
+            keys = np.add(keys, bias, out=None if keys is squared else keys)
         if self.weight is not None:
             keys = np.multiply(keys, self.weight[rows], out=None if keys is squared else keys)
         return keys
@@ -223,13 +228,12 @@ class Sweep:
         rows: slice,
     ) -> None:
         """A key is an inner product of longer vectors, of which FAISS finds the largest."""
-        points = np.hstack([right, keys.right[:, rows].T])
+        points = np.column_stack([right, 0 * right[:, 0] if keys.bias is None else keys.bias[rows]])
         points *= -1 if keys.weight is None else -keys.weight[rows, None]
         count = min(keys.count + keys.within, len(points))
         for tile, left in zip(self.tiles, lefts, strict=True):
-            products, hits = faiss_routines.gpu_search(
-                np.hstack([left, keys.left[tile]]), points, count
-            )
+            shares = np.ones_like(left[:, :1]) if keys.shares is None else keys.shares[tile]
+            products, hits = faiss_routines.gpu_search(np.hstack([left, shares]), points, count)
             absent, hits = hits < 0, hits + rows.start
             if keys.within:
                 absent |= hits == np.arange(tile.start, tile.stop)[:, None]

@@ -9,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, logsumexp
+from support import normalized
 
 from hubless.analyze.hubs.reduced import answer
+from hubless.analyze.methods import equations
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.methods.reductions.base import Sets
 from hubless.analyze.numerics import candidates, faiss_routines, nearest, pairs
-from hubless.analyze.numerics.space import Space
+from hubless.analyze.numerics.space import Space, Sphere
 
 SETTINGS = {"nnn": {"k": 20}}
 ALL = [kind().using(SETTINGS.get(name, {})) for name, kind in REDUCTIONS.items()]
@@ -141,6 +143,24 @@ def test_ties_go_to_the_lower_row_under_any_correction(asked, n, seed, data):
     ranking = nearest.Ranking(Space("q", q), Space("g", g), k, weight, bias)
     costs = cdist(q, g, "sqeuclidean") * weight + bias
     assert (nearest.best([ranking])[0].rows == np.argsort(costs, kind="stable")[:, :k]).all()
+
+
+def test_corrected_rankings_of_several_spheres_share_their_products(small_parts):
+    q, g, _ = sets("offset")
+    rng = np.random.default_rng(0)
+    weight, bias, biased = (
+        rng.uniform(1, 2, 241),
+        1e-3 * rng.normal(size=241),
+        rng.random(150) < 0.5,
+    )
+    norms = {"l2": (equations.l2, Sphere()), "zn": (equations.zn, Sphere(own_mean=True))}
+    rankings = [
+        nearest.Ranking(*(Space(name, x).then(*how) for x in (q, g)), 7, weight, bias, biased)
+        for name, how in norms.items()
+    ]
+    for name, found in zip(norms, nearest.best(rankings), strict=True):
+        costs = cdist(normalized(q, name), normalized(g, name), "sqeuclidean") * weight
+        assert (found.rows == np.argsort(costs + np.outer(biased, bias))[:, :7]).all()
 
 
 def test_rows_with_a_radius_of_zero_can_still_be_found(log):
