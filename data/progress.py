@@ -1,6 +1,7 @@
 """Progress bars on stderr, drawn only on a terminal."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -12,7 +13,8 @@ T = TypeVar("T")
 
 # A step's child process sets this, to send (description, done, total) to its parent's bar.
 listener: Callable[[str, int, int | None], None] | None = None
-_drawing = False
+_display: "Progress | None" = None
+_PATIENCE = 1.0  # seconds before an inner loop or a step's is shown, lest brief ones flicker
 
 
 @contextmanager
@@ -21,8 +23,8 @@ def bars() -> Iterator["Progress"]:
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
-    global _drawing
-    outer, _drawing = _drawing, True
+    global _display
+    outer = _display
     label = TextColumn("{task.description}", markup=False)
     try:
         with Progress(
@@ -31,23 +33,43 @@ def bars() -> Iterator["Progress"]:
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
-            disable=outer or not sys.stderr.isatty(),
+            disable=outer is not None or not sys.stderr.isatty(),
         ) as display:
+            _display = outer or display
             yield display
     finally:
-        _drawing = outer
+        _display = outer
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     if listener is not None:
+        due = time.monotonic() + _PATIENCE
         for done, item in enumerate(items):
-            listener(description, done, total)
+            if time.monotonic() >= due:
+                listener(description, done, total)
             yield item
-    elif _drawing or not sys.stderr.isatty():
+    elif not sys.stderr.isatty():
         yield from items
+    elif _display is not None:
+        yield from _drawn(_display, items, description, total, _PATIENCE)
     else:
         with bars() as display:
-            task = display.add_task(description, total=total)
-            for item in items:
-                yield item
-                display.advance(task)
+            yield from _drawn(display, items, description, total, 0)
+
+
+def _drawn(
+    display: "Progress", items: Iterable[T], description: str, total: int | None, delay: float
+) -> Iterator[T]:
+    # Adding a task redraws the display, which a brief loop mustn't pay for.
+    due = time.monotonic() + delay
+    task = None if delay else display.add_task(description, total=total)
+    try:
+        for done, item in enumerate(items, 1):
+            yield item
+            if task is None and time.monotonic() >= due:
+                task = display.add_task(description, total=total)
+            if task is not None:
+                display.update(task, completed=done)
+    finally:
+        if task is not None:
+            display.remove_task(task)

@@ -111,8 +111,9 @@ def evaluate(job: Job, folder: Path, report: Report) -> list[str]:
     from ...analyze import evaluate
 
     options = dict(job["options"])
+    device = "cuda" if job["device"] == "cuda" else "cpu"  # only if asked, as it loads torch
     for split in options.pop("splits"):
-        evaluate(job["features"], split=split, out=folder, **options)
+        evaluate(job["features"], split=split, device=device, out=folder, **options)
     return _records(folder)
 
 

@@ -129,7 +129,7 @@ def _accuracy(
     if options["shots"]:
         protocol = f"{listed(options['shots'])} shots; {options['episodes']:,} episodes"
     if "dirichlet" in options:
-        protocol += f"; queries {listed(listify(options['dirichlet']))}"
+        protocol += f"; dirichlet {listed(listify(options['dirichlet']))}"
     shown = [*(norms or []), *classifiers * (classifiers != [DEFAULTS["evaluate.classifier"]])]
     methods = listed(shown, 5) + ", tuned" * ("tune" in options)
     trials = len(scored) * len(options["shots"] or [1]) * len(protocols_of(options).dirichlet)
