@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from scipy.io import savemat
 from support import blobs, write_pickle
 
-from hubless.analyze import evaluate
+from hubless.analyze import evaluate, neighbors, predict
 from hubless.data import load_features, save_features
 from hubless.data.features.files import load_role
 from hubless.data.features.hints import HOMES, Hints
@@ -96,7 +96,7 @@ def test_info_says_what_evaluate_says(cli):
 @pytest.mark.parametrize(
     "content",
     [
-        {"arr_0": OTHER, "arr_1": Y, "arr_2": X, "arr_3": Y},
+        {"arr_0": OTHER, "arr_1": Y + 6, "arr_2": X, "arr_3": Y},
         {"features": OTHER, "embeddings": X, "labels": Y},
         {"vit_base": OTHER, "vit_large": X, "labels": Y},
         {"X": OTHER, "y": Y, "X_val": X, "y_val": Y},
@@ -279,3 +279,19 @@ def test_suspicious_arrays_and_labels_are_pointed_out(log):
     assert "first feature of features counts the rows" in log.text
     assert "last feature of features repeats the labels" in log.text
     assert "'Ash.' and 'ash' are two classes" in log.text
+
+
+def test_unnamed_arrays_in_scikit_learns_order():
+    np.savez("f", OTHER, X, Y + 6, Y)
+    with pytest.raises(ValueError, match="--key arr_1,labels=arr_3"):
+        load_features("f.npz", key="arr_1")
+    assert_holds(load_features("f.npz", key="arr_1,arr_3")["test"])
+
+
+def test_the_queries_are_no_sibling():
+    np.savez("train", features=OTHER)
+    np.savez("test", features=X, labels=Y)
+    wanted = predict(X, OTHER, Y)
+    pd.testing.assert_frame_equal(predict("test.npz", "train.npz"), wanted)
+    with pytest.raises(ValueError, match="--base"):
+        neighbors("test.npz", query="train.npz", norm="cl2n")

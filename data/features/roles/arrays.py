@@ -214,7 +214,8 @@ def _vectors(features: _Entry, others: list[_Entry], axis: int = 0) -> list[_Ent
 
 
 def _labels(features: _Entry, others: list[_Entry], asked: Asked) -> _Entry | None:
-    theirs = {e.family for e in _matrices(others) if not e.is_vector} - {features.family, ""}
+    matrices = [e for e in _matrices(others) if not e.is_vector]
+    theirs = {e.family for e in matrices} - {features.family, ""}
     others = [e for e in others if e.array.ndim and e.family not in theirs]
     kin = [e for e in others if features.family and e.family == features.family]
     fitting = _vectors(features, others)
@@ -225,12 +226,14 @@ def _labels(features: _Entry, others: list[_Entry], asked: Asked) -> _Entry | No
     if not names:
         vectors = fitting or _vectors(features, others, -1)
         pool = {spelt(e.name): e for e in vectors if not _BOOKKEEPING.search(e.rest)}
-        rivals = [e for e in _matrices(others) if len(e.array) == len(features.array)]
-        if len(pool) > 1 and (rivals := [e for e in rivals if not e.is_vector]):
+        pool = {name: e for name, e in pool.items() if not _has_fractions(e.array)}
+        if len(pool) > 1:  # ids and paths
+            pool = {name: e for name, e in pool.items() if repeats(loaded(e.array))} or pool
+        if rivals := [e for e in matrices if len(e.array) == len(features.array)]:
             pool = _own_vectors(features, rivals, pool, asked)
         # A single example of each class repeats no label.
         lone = len(pool) == 1 and (asked.role == "support" or features.rest in ("0", "arr_0"))
-        names = [name for name, e in pool.items() if _could_be_labels(e.array, lone)]
+        names = [name for name, e in pool.items() if lone or repeats(loaded(e.array))]
     try:
         columns = {shlex.quote(name): loaded(pool[name].array) for name in names}
         picked = ",".join([*asked.key.features, "labels={}"])
@@ -251,18 +254,16 @@ def _own_vectors(
     numbers = {entry: int(place[1]) for entry, place in places.items() if place}
     if len(numbers) == len(places) and not any(numbers[e] % 2 for e in (features, *rivals)):
         return {name: e for name, e in pool.items() if numbers[e] == numbers[features] + 1}
-    if not asked.needs_labels:
-        return {}
+    if len(pool) < 2 or not asked.needs_labels:
+        return pool if len(pool) < 2 else {}
     flag = f"--key {shlex.quote(spelt(features.name))},labels="
     raise two_readings(
         "The labels", [(f"from {e}", flag + shlex.quote(n)) for n, e in pool.items()]
     )
 
 
-def _could_be_labels(array: Array, lone: bool) -> bool:
-    values = to_numpy(loaded(array))
-    fractions = values.dtype.kind == "f" and (values % 1 > 0).any()
-    return not fractions and (lone or repeats(values))
+def _has_fractions(array: Array) -> bool:
+    return array.dtype.kind == "f" and bool((to_numpy(loaded(array)) % 1 > 0).any())
 
 
 def _block(features: _Entry, parts: dict[str, _Entry], turn: bool) -> Block:

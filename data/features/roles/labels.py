@@ -93,6 +93,8 @@ def unlabelled(labels: np.ndarray | None) -> np.ndarray | None:
     """(n,) the rows marked −1, if any. Beside +1 alone, or other negatives, it is a class."""
     if labels is None or labels.dtype.kind not in "ifU":
         return None
+    if not (np.char.startswith(labels, "-") if labels.dtype.kind == "U" else labels == -1).any():
+        return None
     names, values = np.unique(labels).tolist(), {}
     for name in names:
         with suppress(ValueError):
