@@ -143,7 +143,7 @@ def to_numpy(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in a half type
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    array = np.asarray(values)
+    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)  # SciPy's sparse
     if isinstance(values, list | tuple) and array.ndim == 1:
         # NumPy would turn NaN among names into text, and round 64-bit numbers of both signs.
         kinds = set(map(type, values))

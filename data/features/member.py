@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError, concerning, listed, log, reading
 from ..splits import SPLITS, split_name
 from .containers.contents import Lazy, loaded
-from .featureset import FeatureSet, Split, as_column, make_split, mean_of, to_numpy
+from .featureset import FeatureSet, Split, as_column, make_split, mean_of, to_matrix, to_numpy
 from .hints import HOMES, SECONDARY
 from .roles.arrays import turned
 from .roles.labels import Labels, checked, one_of, read_labels, repeats, same_classes
@@ -118,11 +118,16 @@ def _with_labels_nearby(block: Block, asked: Asked, place: Place) -> tuple[Block
 
 
 def _upright(block: Block, asked: Asked, place: Place) -> Block:
-    """MATLAB's custom is one image in each column, which shows in the number of labels."""
-    if block.labels is None or block.features.ndim != 2 or place.form == "memory":
+    """With one image in each row. The labels' shape shows where it is otherwise, as in MATLAB."""
+    if block.labels is None or place.form == "memory":
+        return block
+    shape = block.labels.shape if isinstance(block.labels, Lazy) else np.shape(block.labels)
+    if block.features.ndim == 3 and shape == block.features.shape[:2]:  # in batches of one size
+        features = to_matrix(loaded(block.features)).reshape(-1, block.features.shape[2])
+        return replace(block, features=features, labels=to_matrix(loaded(block.labels)).ravel())
+    if block.features.ndim != 2:
         return block
     rows, columns = block.features.shape
-    shape = block.labels.shape if isinstance(block.labels, Lazy) else np.shape(block.labels)
     matlab = place.form.startswith("matlab")
     if matlab and rows == columns and not asked.key.features:
         readings = [("an image a row", block.name), ("an image a column", f"{block.name}.T")]

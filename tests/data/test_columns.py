@@ -44,6 +44,7 @@ def assert_holds(features, labels=NAMES):
         {"Sample ID": SHUFFLED * 7},
         {"Unnamed: 0.1": SHUFFLED % 9},
         {"code": (3 - Y) * 10},
+        {"is_elm": NAMES == "elm"},
         {"remark": ["blurred"] * 40},
     ],
     ids=lambda extra: next(iter(extra)),
@@ -106,7 +107,10 @@ def test_choosing_columns(tmp_path, columns):
     assert_holds(load_features(tmp_path / "f.csv", columns=columns))
 
 
-@pytest.mark.parametrize("spell", [list, np.ndarray.tolist, lambda v: str(v.astype(float))])
+@pytest.mark.parametrize(
+    "spell",
+    [list, np.ndarray.tolist, lambda v: str(v.astype(float)), lambda v: " ".join(map(str, v))],
+)
 def test_a_vector_in_each_cell(tmp_path, spell):
     wide = np.tile(X, 9)  # NumPy prints it on several lines
     pd.DataFrame({"v": list(map(spell, wide)), "label": NAMES}).to_csv(tmp_path / "f.csv")
@@ -148,3 +152,10 @@ def test_formatted_numbers_are_not_dropped_as_text(tmp_path, form):
 def test_a_box_beside_the_features_is_not_taken_for_them(stored):
     with pytest.raises(ValueError, match="features in 4 columns: --columns mass:gloss"):
         load_role(stored(TABLE.assign(box=[[0, 0, 8, 8]] * 40, label=NAMES)), "scored")
+
+
+def test_a_column_of_split_names_divides_the_rows(stored):
+    table = TABLE.assign(tree=NAMES, subset="Test")
+    features = load_role(stored(pd.concat([table[:7].assign(subset="train"), table])), "scored")
+    assert_holds(features)
+    assert features.train_mean == pytest.approx(X[:7].mean(0))

@@ -151,6 +151,10 @@ def matlab_73(path):
 WRITERS = {
     "records": lambda p: write_pickle(p, [{"v": v, "c": c} for v, c in zip(X, Y, strict=True)]),
     "pairs": lambda p: write_pickle(p, list(zip(X, Y.tolist(), strict=True))),
+    "batches": lambda p: write_pickle(
+        p, {"x": np.split(X, [50, 100]), "y": np.split(Y, [50, 100])}
+    ),
+    "even batches": lambda p: write_pickle(p, {"x": np.split(X, 12), "y": np.split(Y, 12)}),
     "tuple": lambda p: torch.save((torch.tensor(X), torch.tensor(Y)), p),
     "split tuples": lambda p: write_pickle(p, {"train": (OTHER, Y), "test": (X, Y)}),
     "split classes": lambda p: write_pickle(p, {"novel": {c: X[c == Y] for c in range(6)}}),

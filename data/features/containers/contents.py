@@ -83,6 +83,8 @@ def _from_list(items: Sequence[Any], name: Name) -> Iterator[tuple[Name, Array]]
         yield from flatten({key: [item[key] for item in items] for key in first}, name)
     elif not few and isinstance(first, tuple) and first and _shape(first[0]):  # (vector, label)
         yield from flatten(dict(enumerate(map(list, zip(*items, strict=False)))), name)
+    elif name and _are_batches(items):
+        yield name, np.concatenate(list(map(to_numpy, items)))
     elif few and (
         any(isinstance(item, Mapping) for item in items)
         or len(set(map(_shape, items))) > 1
@@ -93,6 +95,13 @@ def _from_list(items: Sequence[Any], name: Name) -> Iterator[tuple[Name, Array]]
         yield name, Lazy((len(items), *shape), _dtype(first), lambda: list(map(to_numpy, items)))
     else:
         yield name, to_numpy(items)
+
+
+def _are_batches(items: Sequence[Any]) -> bool:
+    """As a data loader gives them: all of one size, but for a shorter last one."""
+    if len(items) < 3 or not (first := _shape(items[0])) or not (last := _shape(items[-1])):
+        return False
+    return last[0] < first[0] and last[1:] == first[1:] and {*map(_shape, items[:-1])} == {first}
 
 
 def _shape(value: Any) -> tuple[int, ...]:

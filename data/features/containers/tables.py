@@ -77,7 +77,9 @@ def is_number(cell: Any) -> bool:
 
 def read_csv(path: Path) -> Table:
     rows = read_rows(path)
-    rows[0][0] = rows[0][0].removeprefix("#").strip()  # as np.savetxt writes a header
+    # np.savetxt begins a header with "# ", which is a cell of its own where spaces separate.
+    extra = rows[0][0] == "#" and len(rows[0]) > len(rows[-1])
+    rows[0] = rows[0][1:] if extra else [rows[0][0].removeprefix("# "), *rows[0][1:]]
     start = next((i for i, row in enumerate(rows[:10]) if _names_a_role(row, i == 0)), None)
     headed = start is not None or _is_header(rows[0], rows[1:26])
     names = rows[start or 0] if headed else [str(i + 1) for i in range(max(map(len, rows[:26])))]
@@ -116,14 +118,13 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _with_vectors(cells: np.ndarray) -> Array:
-    """A column whose cells are vectors, or spell them in brackets, as a matrix."""
+    """A column whose cells are vectors, or spell them, as a matrix."""
     first = cells[0] if len(cells) and cells.dtype == object else None
     if isinstance(first, str):
-        # In a spreadsheet, (1,5) is a negative number.
-        words = _words(first) if first.startswith(("[", "{", "(")) else []
-        if len(words) < 2 + first.startswith("(") or not all(
-            is_number(word) or word == "..." for word in words
-        ):
+        # Without square brackets, 1,234.5 and (1,5) are numbers as a spreadsheet has them.
+        words, fewest = _words(first), 2 if "[" in first else 3
+        plain = "[" in first or first.count(".") > 1
+        if len(words) < fewest or not plain or not all(is_number(w) or w == "..." for w in words):
             return cells
         return Lazy((len(cells), len(words)), np.dtype("f8"), partial(_parsed, cells))
     if isinstance(first, list | tuple) or len(getattr(first, "shape", ())) > 0:
@@ -133,7 +134,7 @@ def _with_vectors(cells: np.ndarray) -> Array:
 
 
 def _words(cell: str) -> list[str]:
-    return re.sub(r"np\.float\d+|[\[\]{}(),;]", " ", cell).split()
+    return re.sub(r"np\.float\d+|tensor|array|dtype=[\w.]+|[\[\]{}(),;]", " ", cell).split()
 
 
 def _parsed(cells: np.ndarray) -> np.ndarray:

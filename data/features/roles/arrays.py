@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, listed
+from ...errors import InputError, listed, log
 from ...splits import SPLIT_WORDS, split_of
 from ..containers.contents import Array, Arrays, Lazy, Name, loaded, shown, spelt
 from ..featureset import FeatureSet, to_numpy
@@ -85,7 +85,7 @@ def from_arrays(arrays: Arrays, asked: Asked) -> Reading:
             used |= {features, *parts.values()}
     if not blocks:
         raise InputError(
-            f"There are no features in it, only {listed(map(str, entries)) or 'no arrays at all'}. "
+            f"There are no features in it, only {listed(map(str, entries)) or 'plain values'}. "
             "Store (n, D) `features` and (n,) `labels`."
         )
     if chosen is None and UNSTATED in blocks and "val" in blocks and "test" not in blocks:
@@ -93,6 +93,11 @@ def from_arrays(arrays: Arrays, asked: Asked) -> Reading:
         raise two_readings(
             "What is beside its validation split may be for training, so it",
             [(f"use {name}", f"--key {shlex.quote(name)}") for name in names],
+        )
+    marks = [spelt(e.name) for e in entries if e.split and e.is_vector and e.rest != "mean"]
+    if marks and list(blocks) == [UNSTATED] and blocks[UNSTATED].homes is None:
+        log.warning(
+            f"All rows count as one split, despite {listed(marks)}. A `split` array divides them."
         )
     mean = next((e for e in groups.get("train", []) if e.rest == "mean"), None)
     facts = FeatureSet(

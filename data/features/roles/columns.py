@@ -2,25 +2,24 @@
 
 import re
 import shlex
-from collections import Counter
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 
-from ...errors import InputError, listed, log
+from ...errors import InputError
 from ...splits import split_of
 from ..containers.contents import loaded
 from ..containers.tables import Table
-from ..featureset import FeatureSet, to_numpy
+from ..featureset import FeatureSet
 from ..hints import Picked
 from ..names import LABELS, NAMES, column_key, column_role, stem
-from .labels import by_rank, one_of, repeats, same_classes
+from .labels import by_rank, one_of, repeats
+from .numbers import is_whole, number_columns, spelling
 from .reading import UNSTATED, Asked, Block, Reading, not_found, two_readings
 
 # What pandas calls an index that was saved or reset.
 _INDEX = re.compile(r"|index|unnamed:_[\d.]+|__index_level_\d+__|level_\d+")
-_NUMBERING = re.compile(r"(.*[_.-])?(id|idx|index|row|no|nr|num|number|fold|sample|record|#)\.?")
 
 
 def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
@@ -34,9 +33,9 @@ def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
     features = _selected(table, keys, picked) or _as_like(table, keys, asked.like)
     parts = _named_parts(table, keys, picked, features, asked)
     free = [i for i in range(len(keys)) if i not in (*features, *parts.values())]
-    free = [i for i in free if not _INDEX.fullmatch(keys[i]) and not _is_a_part(table, keys, i)]
+    free = [i for i in free if not _is_a_part(table, keys, i)]
     parts |= _parts_by_value(table, keys, free, parts, asked)
-    free = [i for i in free if i not in parts.values()]
+    free = [i for i in free if i not in parts.values() and not _INDEX.fullmatch(keys[i])]
     cells = {part: loaded(table.columns[i]) for part, i in parts.items()}
     if not features:
         features = _vector_column(table, keys, free)
@@ -44,7 +43,7 @@ def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
         labels = cells.get("labels")
         if asked.labels:
             labels = asked.labels.for_rows((len(table.columns[0]),), cells.get("ids"), "test")[0]
-        features = _number_columns(table, keys, free, labels, asked, in_memory)
+        features = number_columns(table, keys, free, labels, asked, in_memory)
     names = [table.names[i] for i in features]
     if table.columns[features[0]].ndim > 1 and len(features) == 1:
         matrix, columns = table.columns[features[0]], None
@@ -57,7 +56,7 @@ def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
         support = np.array([str(cell).lower() in ("1", "1.0", "true", "yes") for cell in support])
     block = Block(
         matrix,
-        ", ".join(names) if len(names) < 5 else f"{names[0]}, {names[1]} … {names[-1]}",
+        ", ".join(names) if len(names) <= 10 else f"{names[0]}, {names[1]} … {names[-1]}",
         cells.get("labels"),
         f"[{table.names[parts['labels']]}]" if "labels" in parts else "",
         cells.get("ids"),
@@ -158,21 +157,25 @@ def _one_label_column(table: Table, columns: list[int], asked: Asked) -> dict[st
 def _parts_by_value(
     table: Table, keys: list[str], free: list[int], parts: dict[str, int], asked: Asked
 ) -> dict[str, int]:
-    """Where no column is called `label`: text that repeats is labels, and other text is ids."""
-    if "labels" in parts:
-        return {}
+    """Text that names splits is the split. Without a `label`, text that repeats is the labels."""
     plain = [i for i in free if table.columns[i].ndim == 1]
     texts = [
         i for i in plain if not table.is_numeric(i) and any(map(str, loaded(table.columns[i])))
     ]
+    homes = [i for i in texts if all(split_of(str(cell)) for cell in loaded(table.columns[i]))]
+    found = {"split": homes[0]} if len(homes) == 1 and "split" not in parts else {}
+    if "labels" in parts:
+        return found
+    texts = [i for i in texts if i not in homes]
     named = [i for i in plain if LABELS.search(keys[i]) and not re.search(r"\d", keys[i])]
-    named = [i for i in named if i in texts or _is_whole(table.numbers([i]))]
+    named = [i for i in named if i in texts or is_whole(table.numbers([i]))]
     named = [i for i in named if keys[i] != "y" or "x" not in keys]
+    named.sort(key=lambda i: i not in texts)  # `label_name` before `label_id`
     labels = named or [i for i in texts if repeats(table.columns[i])]
     if not labels and asked.role == "support" and not asked.labels:
         labels = texts  # a single example of each class repeats no label
     ids = [i for i in texts if i not in labels and not repeats(table.columns[i])]
-    found = {"ids": ids[0]} if len(ids) == 1 and "ids" not in parts else {}
+    found |= {"ids": ids[0]} if len(ids) == 1 and "ids" not in parts else {}
     return found | _one_label_column(table, labels, asked)
 
 
@@ -185,99 +188,6 @@ def _vector_column(table: Table, keys: list[str], free: list[int]) -> list[int]:
         if len(numbers) >= table.columns[found[0]].shape[1]:
             readings[f"in {len(numbers)} columns"] = numbers
     if len(readings) > 1:
-        flags = [(f"features {n}", f"--columns {_spelling(table, c)}") for n, c in readings.items()]
+        flags = [(f"features {n}", f"--columns {spelling(table, c)}") for n, c in readings.items()]
         raise two_readings("It", flags)
     return named or found
-
-
-def _number_columns(
-    table: Table, keys: list[str], free: list[int], labels: object, asked: Asked, in_memory: bool
-) -> list[int]:
-    stems = Counter(stem(keys[i]) for i in free if table.is_numeric(i))
-    common, count = stems.most_common(1)[0] if stems else ("", 0)
-    # A numbered column is a feature even if it is all typing errors, so that they are reported.
-    family = {i for i in free if table.headed and count > 1 and stem(keys[i]) == common}
-    columns = [i for i in free if i in family or table.is_numeric(i)]
-    if not columns:
-        raise InputError(f"It has no columns of numbers, only {listed(table.names)}. Add them.")
-    first_rows = table.numbers(columns, 32).T
-    whole = [i for i, column in zip(columns, first_rows, strict=True) if _is_whole(column)]
-    values = dict(zip(whole, table.numbers(whole).T, strict=True)) if whole else {}
-    whole = [i for i in whole if _is_whole(values[i])]
-    rare = 2 * len(whole) <= len(columns)  # among counts or pixels, whole numbers tell nothing
-    doubtful = []
-    for i in (i for i in whole if rare or (table.headed and i not in family)):
-        if cause := _bookkeeping(keys[i], values[i], labels, i in family):
-            log.warning(f"The column {table.names[i]} {cause}, so it is no feature.")
-            columns.remove(i)
-        elif table.headed and i not in family and _may_number_rows(keys[i], values[i], rare):
-            doubtful.append(i)
-    if not table.headed and labels is None and (rare or asked.needs_labels):
-        _check_edges(table, [i for i in whole if i in columns and np.ptp(values[i])], columns)
-    if family and not in_memory:
-        doubtful = [i for i in columns if i not in family]
-    if doubtful or not columns:
-        raise _doubt(table, columns, doubtful, bool(family), labels is not None)
-    if family and not in_memory:  # by number, as a file's columns may have been sorted as text
-        columns.sort(key=lambda i: list(map(int, re.findall(r"\d+", keys[i]))))
-    return columns
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind != "f" or bool((values == np.round(values)).all())
-
-
-def _bookkeeping(key: str, values: np.ndarray, labels: object, numbered: bool) -> str | None:
-    """Why a column of whole numbers can't be a feature. Few rows may look so by chance."""
-    rows, distinct = len(values), len(np.unique(values))
-    steps = np.diff(values.astype(np.float64))
-    named = not numbered and _NUMBERING.fullmatch(key)
-    if rows >= 10 and ((steps == 1).mean() > 0.9 or distinct == rows == np.ptp(values + 0.0) + 1):
-        return "counts the rows"
-    if distinct == rows >= 4 and (named or (values[0] in (0, 1) and (steps == 1).all())):
-        return "counts the rows"
-    if labels is not None and to_numpy(labels).size == rows and distinct > 1:
-        telling = rows >= max(6, 2 * distinct) or named or LABELS.search(key)
-        if telling and same_classes(values, labels):
-            return "repeats the labels"
-    return None
-
-
-def _may_number_rows(key: str, values: np.ndarray, rare: bool) -> bool:
-    unique = len(values) >= 20 and not repeats(values)
-    labelling = LABELS.search(key) and key != "y"
-    rising = (values[1:] > values[:-1]).all()
-    return bool(_NUMBERING.fullmatch(key) or labelling or (unique and (rare or rising)))
-
-
-def _check_edges(table: Table, whole: list[int], columns: list[int]) -> None:
-    if edges := [table.names[i] for i in dict.fromkeys((columns[0], columns[-1])) if i in whole]:
-        readings = [
-            (f"column {name} holds the labels", f"--columns labels={name}") for name in edges
-        ]
-        every = f"--columns {_spelling(table, columns)}"
-        raise two_readings("It has no header, so it", [*readings, ("all are features", every)])
-
-
-def _doubt(
-    table: Table, columns: list[int], doubtful: list[int], numbered: bool, labelled: bool
-) -> InputError:
-    if not (rest := [i for i in columns if i not in doubtful]):
-        return InputError("No column looks like a feature. Name them with --columns.")
-    names = listed(table.names[i] for i in doubtful)
-    cause = "aren't named like the other features" if numbered else "may only number rows or groups"
-    readings = [
-        ("they are left out", f"--columns {_spelling(table, rest)}"),
-        ("they are features", f"--columns {_spelling(table, columns)}"),
-    ]
-    if not labelled:
-        first = shlex.quote(table.names[doubtful[0]])
-        readings += [(f"{first} holds the labels", f"{readings[0][1]},labels={first}")]
-    return two_readings(f"The columns {names} {cause}, so it", readings)
-
-
-def _spelling(table: Table, columns: list[int]) -> str:
-    """As --columns takes them, with runs as ranges."""
-    runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
-    ends = [dict.fromkeys((table.names[run[0]], table.names[run[-1]])) for run in runs]
-    return shlex.quote(",".join(map(":".join, ends)))
