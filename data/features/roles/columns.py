@@ -58,7 +58,7 @@ def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
         matrix,
         ", ".join(names) if len(names) <= 10 else f"{names[0]}, {names[1]} … {names[-1]}",
         cells.get("labels"),
-        f"[{table.names[parts['labels']]}]" if "labels" in parts else "",
+        f"[{table.names[parts['labels']] or 'the unnamed column'}]" if "labels" in parts else "",
         cells.get("ids"),
         support,
         cells.get("split"),
@@ -163,6 +163,7 @@ def _parts_by_value(
         i for i in plain if not table.is_numeric(i) and any(map(str, loaded(table.columns[i])))
     ]
     homes = [i for i in texts if all(split_of(str(cell)) for cell in loaded(table.columns[i]))]
+    homes = [i for i in homes if len(set(loaded(table.columns[i]))) > 1]  # not a status, "valid"
     found = {"split": homes[0]} if len(homes) == 1 and "split" not in parts else {}
     if "labels" in parts:
         return found
