@@ -97,6 +97,8 @@ def accuracy(rows: "pd.DataFrame") -> None:
         names = ("features", "norm", "classifier", "ways", "shots", "dirichlet", "chosen")
         columns = {name: name for name in names} | {"chosen_on": "on", "candidates": "candidates"}
         tuned = rows[rows["chosen"].notna()]
+        if "dirichlet" in tuned:
+            tuned = tuned.assign(dirichlet=tuned["dirichlet"].map("{:g}".format, "ignore"))
         frame("Chosen before the split was scored", tuned, columns, len(columns) - 1)
 
 

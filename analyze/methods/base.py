@@ -94,7 +94,8 @@ class Parameter:
     @property
     def range(self) -> str:
         limits = {"above": self.above, "of at least": self.least, "of at most": self.most}
-        said = " and ".join(f"{k} {literal(v)}" for k, v in limits.items() if v is not None)
+        said = " and ".join(f"{k} {v:g}" for k, v in limits.items() if v is not None)
+        said = said.replace("and of ", "and ")
         kind = {bool: "True or False", int: "a whole number", float: "a number"}[self.type]
         return f"{kind} {said}".strip()
 

@@ -1,7 +1,6 @@
 """A batch of episodes as a method sees it, in NumPy or torch. It holds no answers."""
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from ...data.features.featureset import row_blocks
+from ..numerics.lazy import lazy
 from .equations import Array
 
 Shots = tuple[int, ...]  # of each way; they differ in `predict`
@@ -38,7 +38,7 @@ class Batch:
     def converted(self, function: Callable[[Array], Array]) -> "Batch":
         return Batch(function(self.support), function(self.query), self.shots)
 
-    @cached_property
+    @lazy
     def labels(self) -> Array:
         """(S, ways): the supports' classes, one-hot."""
         return self.constant(np.repeat(np.eye(self.ways), self.shots, axis=0))
@@ -48,7 +48,7 @@ class Batch:
         """The supports as (episodes, ways, shots, D), where all ways have as many."""
         return self.xp.reshape(self.support, (len(self.support), self.ways, self.shots[0], -1))
 
-    @cached_property
+    @lazy
     def means(self) -> Array:
         """(episodes, ways, D): the prototypes."""
         xp = self.xp
@@ -91,11 +91,11 @@ class Gathered(Batch):
         self.asked, self._room = query.shape[1], room
         self.shots, self._like = shots, take(support[0, :1])
 
-    @cached_property
+    @lazy
     def support(self) -> Array:  # type: ignore[override]
         return self._take(self._support)
 
-    @cached_property
+    @lazy
     def query(self) -> Array:  # type: ignore[override]
         return self._take(self._query)
 

@@ -64,8 +64,16 @@ class Pipeline:
             return Gathered(
                 lambda rows: table[device.put(rows)], support, query, shots, device.room
             )
-        rows = self.space.single if single else None
-        return Gathered(rows.points.__getitem__ if rows else self.space.take, support, query, shots)
+        if single and (rows := self.space.single):
+            return Gathered(rows.points.__getitem__, support, query, shots)
+        # After an estimate, only its few close calls come here.
+        few = len(query) == 1 or self._estimates
+        return Gathered((self.space if few else self.space.held).take, support, query, shots)
+
+    @property
+    def _estimates(self) -> bool:
+        able = type(self.classifier).estimate is not Classifier.estimate
+        return able and not self.device and self.space.single is not None
 
     def scores(
         self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
@@ -108,9 +116,7 @@ class Pipeline:
 
     def estimate(self, support: np.ndarray, query: np.ndarray) -> Estimate | None:
         """For support rows (episodes, ways, shots), if every step has a fast path."""
-        if self.device or type(self.classifier).estimate is Classifier.estimate:
-            return None
-        if not self.space.single:
+        if not (self._estimates and self.space.single):
             return None
         rows: InPlace | None = InPlace(self.space.single, support, query)
         with np.errstate(all="ignore"):
@@ -149,6 +155,11 @@ def _double(x: Array) -> Array:
     return xp.astype(x, xp.float64)
 
 
+def _projected(rule: Classifier, space: Space) -> Space:
+    # Held, as tuning projects the same rows again for each candidate.
+    return space if rule.over(space) is space else rule.over(space.held)
+
+
 def shots_of(codes: np.ndarray) -> Shots:
     return tuple(np.bincount(codes).tolist())
 
@@ -166,7 +177,7 @@ class Fitter:
         self.features, self.training = features, training
         self.device: TorchDevice | None = None
         self._normalized: Callable[..., _Normalized] = lru_cache(1)(self._normalize)
-        self._projected: Callable[..., Space] = lru_cache(1)(lambda rule, space: rule.over(space))
+        self._projected: Callable[..., Space] = lru_cache(1)(_projected)
 
     def on(self, device: TorchDevice | None) -> "Fitter":
         """One whose pipelines run there. Fitting stays in NumPy, and is shared."""

@@ -1,11 +1,10 @@
 """Inner products for a batch of episodes in float32, read by FAISS from where the rows lie."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from . import faiss_routines
+from .lazy import lazy
 from .space import Single
 
 _MOST_BY_ROW = 12  # for more vectors, copying the queries for a matrix product is quicker
@@ -18,7 +17,7 @@ class InPlace:
         self.single, self.support_rows, self.query_rows = single, support, query
         self.shots = support.shape[2]
 
-    @cached_property
+    @lazy
     def means(self) -> np.ndarray:
         """(episodes, ways, D)."""
         if self.shots == 1:
@@ -42,17 +41,17 @@ class InPlace:
         found = faiss_routines.inner_products(vectors.reshape(-1, size), self.single.points, rows)
         return found.reshape(count, each, -1)
 
-    @cached_property
+    @lazy
     def query_squares(self) -> np.ndarray:
         """(episodes, M)."""
         return self.single.squares[self.query_rows]
 
-    @cached_property
+    @lazy
     def largest_square(self) -> np.ndarray:
         """(episodes, 1), of any support."""
         return self.single.squares[self.support_rows].max((1, 2))[:, None]
 
-    @cached_property
+    @lazy
     def tolerance(self) -> np.ndarray | float:
         """Over ten times the deviation of a product's relative error, which is a random walk."""
         steps = self.single.points.shape[1] ** 0.5 + self.support_rows[0].size ** 0.5 + 4

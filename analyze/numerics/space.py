@@ -11,6 +11,7 @@ from ...data.errors import InputError, listed
 from ...data.features.featureset import row_blocks
 from . import faiss_routines
 
+_MOST_HELD = 1 << 25  # numbers
 RowMap = Callable[[np.ndarray], np.ndarray]
 
 
@@ -75,6 +76,17 @@ class Space:
 
     def sample(self) -> np.ndarray:
         return self.take(slice(None, None, max(1, len(self.features) // 256)))
+
+    @cached_property
+    def held(self) -> "Space":
+        """The same with its rows computed once, for reading them often, unless they are many."""
+        count = len(self.features)
+        if self.is_raw or count * self.dimensions > _MOST_HELD:
+            return self
+        rows = np.empty((count, self.dimensions))
+        for block in row_blocks(*rows.shape):
+            rows[block] = self.take(block)
+        return Space(self.name, rows, transductive=self.transductive)
 
     @cached_property
     def single(self) -> Single | None:
