@@ -5,6 +5,7 @@ import modulefinder
 import sys
 import types
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 
 from .errors import InputError, unknown
 from .storage import file_fingerprint, fingerprint
+
+_PLAIN = (bool, int, float, str, bytes, np.generic, type(None))
 
 
 def is_function_name(name: str) -> bool:
@@ -67,10 +70,17 @@ def function_fingerprint(function: Callable[..., Any]) -> str:
     def describe(value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
             return fingerprint(value)
-        if isinstance(value, bool | int | float | str | bytes | np.generic | None):
+        if isinstance(value, _PLAIN):
             return repr(value)
+        if isinstance(value, list | dict | set | frozenset):
+            items = [*value, *value.values()] if isinstance(value, dict) else list(value)
+            plain = [repr(item) for item in items if isinstance(item, _PLAIN)]
+            return sorted(plain) if isinstance(value, set | frozenset) else plain
         if isinstance(value, tuple):
             return list(map(describe, value))
+        if isinstance(value, types.CellType):
+            with suppress(ValueError):  # a name that has no value yet
+                return describe(value.cell_contents)
         if isinstance(value, types.CodeType):
             return [value.co_code.hex(), value.co_names, describe(value.co_consts)]
         if isinstance(value, functools.partial):
@@ -79,7 +89,7 @@ def function_fingerprint(function: Callable[..., Any]) -> str:
             return describe((value.__func__, *getattr(value.__self__, "__dict__", {}).items()))
         name = getattr(value, "__qualname__", getattr(value, "__name__", type(value).__name__))
         if not callable(value) or id(value) in seen:
-            return str(name)  # lists and the like are often a function's own notes, so not read
+            return str(name)
         seen.add(id(value))
         if not isinstance(value, types.FunctionType):
             state = getattr(value, "__dict__", {}).items() if value is function else ()
@@ -87,9 +97,8 @@ def function_fingerprint(function: Callable[..., Any]) -> str:
         if value is not function and value.__module__ != getattr(function, "__module__", None):
             return [name, describe(value.__code__)]  # a library's, whose globals are its own affair
         named = [value.__globals__.get(name) for name in _names(value.__code__)]
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
         defaults = (value.__defaults__, *(value.__kwdefaults__ or {}).items())
-        return describe((value.__code__, defaults, *cells, *named))
+        return describe((value.__code__, defaults, value.__closure__, *named))
 
     return fingerprint(describe(function))
 

@@ -59,7 +59,8 @@ def _pivot(
         line = lines.setdefault(tuple(row[n] for n in names), {})
         noted = filter(None, [*line.get("note", "").split(", "), *marks])
         line.update(cells(row), note=", ".join(dict.fromkeys(noted)))
-    columns = [*dict.fromkeys(c for line in lines.values() for c in line if c != "note"), "note"]
+    last = ["compared with", "note"]
+    columns = [*dict.fromkeys(c for line in lines.values() for c in line if c not in last), *last]
     rows = [[*key, *(line.get(column, "") for column in columns)] for key, line in lines.items()]
     table(title, [*names, *columns], rows, left=len(names))
 
@@ -69,6 +70,7 @@ def accuracy(rows: "pd.DataFrame") -> None:
         return
     sizes = rows[["episodes", "queries"]].drop_duplicates()
     episodic = len(sizes) == 1 and _known(sizes["queries"].iloc[0])
+    several = "compared_with" in rows and rows["compared_with"].nunique() > 1
 
     def cells(row: dict[str, Any]) -> dict[str, str]:
         if not _known(row["shots"]):
@@ -77,12 +79,15 @@ def accuracy(rows: "pd.DataFrame") -> None:
             name += " mean"
         else:
             name, found = f"{row['ways']}-way {row['shots']}-shot", {}
-            name += "" if episodic else f" ({row['episodes']:,} × {row['queries']} queries)"
+            each = f" × {row['queries']} queries" if _known(row["queries"]) else " episodes"
+            name += "" if episodic else f" ({row['episodes']:,}{each})"
             name += f"\nDirichlet({row['dirichlet']:g})" if _known(row.get("dirichlet")) else ""
         found[name] = _plus_minus(row["accuracy"], row["ci95"])
         if "difference" in row:
             gap = _plus_minus(row["difference"], row["difference_ci95"], "+")
             found[f"{name}\n− {row['baseline']}"] = gap
+            if several and _known(row["compared_with"]):
+                found["compared with"] = row["compared_with"]
         if _known(row.get("disjoint_episodes")):
             apart = _plus_minus(row["disjoint_accuracy"], row["disjoint_ci95"])
             found[f"{name}\ndisjoint"] = f"{apart} ({row['disjoint_episodes']})"

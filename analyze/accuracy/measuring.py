@@ -106,7 +106,7 @@ class Measurement:
 
     @cached_property
     def _validation(self) -> Validation:
-        found = Validation.of(self.subject, max(len(trial.shots) for trial in self.trials))
+        found = Validation.of(self.subject)
         if self.subject.request.split == found.read:
             self.subject.say(
                 f"The {found.read} split is scored, and choices are made on it too, so the tuned "
@@ -141,21 +141,17 @@ class Measurement:
         episodes, places = zip(
             *(self._validation.episodes(t, self.seed) for t in trials), strict=True
         )
-        return [
-            (
-                picked,
-                {
-                    "chosen": "/".join(picked.parts[part].spelling for part in question.tuned),
-                    "chosen_on": place,
-                    "candidates": count,
-                },
-            )
-            for (picked, count), place in zip(
-                tuning.choose(self._validation.fitter.on(self.device), question, episodes),
-                places,
-                strict=True,
-            )
-        ]
+        fitter, found = self._validation.fitter.on(self.device), []
+        for (picked, count), place in zip(
+            tuning.choose(fitter, question, episodes), places, strict=True
+        ):
+            rule = fitter.classifier_for(picked.norm, picked.classifier)
+            # A classifier that comes with its normalization has no spelling of its own.
+            parts = question.tuned if rule is picked.classifier else ("norm",)
+            chosen = "/".join(picked.parts[part].spelling for part in parts)
+            account = {"chosen": chosen, "chosen_on": place, "candidates": count}
+            found.append((Question(picked.norm, rule), account))
+        return found
 
     def _score(
         self, slot: Slot, trial: Trial, question: Question, more: dict[str, Any]

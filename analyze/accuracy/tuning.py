@@ -134,9 +134,8 @@ def choose(fitter: Fitter, question: Question, protocols: Sequence[Episodes]) ->
     for race in races:
         if race.best is None:
             raise race.refusal or Unsuitable(f"No candidate for {question.name} can be run.")
-        rule = fitter.classifier_for(race.best.norm, race.best.classifier)
         ran = sum(correct is not None for correct in race.correct.values())
-        picked.append(Picked(replace(race.best, classifier=rule), ran))
+        picked.append(Picked(race.best, ran))
     return picked
 
 

@@ -1,4 +1,4 @@
-"""Where methods are compared to choose among them. The test split is never read here."""
+"""Where methods are compared to choose among them, which is never the test split."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,11 +25,19 @@ class Validation:
     read: str  # as `Record.reads` names it
 
     @classmethod
-    def of(cls, subject: Subject, ways: int) -> "Validation":
+    def of(cls, subject: Subject) -> "Validation":
         """The file's own, or else that of --base, or else some of the training classes."""
         name, training = subject.features.name, subject.training
         for read, where in (("val", "val"), ("base val", f"val of {subject.base.name}")):
             if (split := subject.validation(read)) is not None and split.labels is not None:
+                scored = subject.split
+                if subject.request.split != read and np.array_equal(
+                    split.features, scored.features
+                ):
+                    raise InputError(
+                        f"The validation features ({where}) are a copy of the split that is "
+                        "scored, so nothing can be chosen on them. Remove them, or embed others."
+                    )
                 return cls(split, training, where, read)
         train = training.split
         if train is None or train.labels is None or len(train.classes) < 4:
@@ -39,9 +47,7 @@ class Validation:
                 "them. Embed the val split too, or pass --base with the same model's."
             )
         classes = len(train.classes)
-        count = min(
-            max(ways, round(_HELD_OUT * classes)), classes // 2 if classes < 2 * ways else classes
-        )
+        count = min(max(5, round(_HELD_OUT * classes)), classes // 2)
         held = np.isin(train.codes, shuffled(classes, random_bits(0))[:count])
         log.warning(
             f"{name} has no validation split, so {count} of the {classes} training classes are "

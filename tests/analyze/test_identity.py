@@ -67,10 +67,11 @@ def test_a_functions_fingerprint_follows_what_it_computes():
 
     makers = [lambda n: scaled(n, []), lambda n: functools.partial(np.multiply, n), Scaler]
     makers += [lambda n: scaled(np.full(2, n), []), lambda n: Scaler(n).__call__]
+    makers += [lambda n: scaled([1, n], []), lambda n: scaled({"k": n}, [])]
     for make in makers:
         a, again, b = (function_fingerprint(make(n)) for n in (2, 2, 3))
         assert a == again != b
-    assert function_fingerprint(scaled(2, [1])) == function_fingerprint(scaled(2, []))
+    assert function_fingerprint(scaled(2, [np.ones(1)])) == function_fingerprint(scaled(2, []))
 
 
 def test_two_bases_and_two_shrinkages_keep_their_own_rows(tmp_path):

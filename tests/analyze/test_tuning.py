@@ -122,3 +122,8 @@ def test_a_choice_is_reused_until_the_validation_split_changes(tmp_path, log):
 def test_scoring_where_the_choice_was_made_is_noted(log):
     evaluate(FULL, classifier="l2/ridge", tune=True, split="val", **FEW)
     assert "optimistic" in log.text
+
+
+def test_a_validation_split_that_copies_the_test_split_is_refused():
+    with pytest.raises(ValueError, match="copy of the split that is scored"):
+        evaluate(feature_set(val=FULL["test"], test=noisy(3)), classifier="auto", **FEW)
