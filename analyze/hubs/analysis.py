@@ -45,6 +45,7 @@ from .reduced import asked_reductions
 REVISION = 1  # raise it whenever the same inputs would give other results
 PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES = Protocol(ways=5, shots=1, queries=15), 1000
 SUBSET_CLASSES, SUBSET_SIZE = 5, 50  # Figure 3 of Fei et al.
+SUBSETS = 50  # drawn only for stored results, as only figures and reports read them
 
 
 def hubness(
@@ -112,7 +113,7 @@ def run_hubness(
 ) -> tuple[list[Any], list[InputError]]:
     """`Hubness` records of sets by themselves, or `Search` records of queries or reductions."""
     measure = _measure if plan.reductions == [] else searched
-    found = sources(features, labels, request.split)
+    found, request = sources(features, labels, request.split), request.beside(plan.sides.query)
     return measure_all(
         found, request, partial(measure, plan=plan), jobs or (1 if plan.gpu else None)
     )
@@ -144,12 +145,13 @@ def _measure(subject: Subject, plan: Plan) -> list[Hubness]:
         log.info(f"{name}: reused the results of {len(spaces) - len(wanted)} normalizations.")
     if wanted:
         k = max(plan.k)  # one search at the largest k serves the others
-        shared = _describe_split(split, plan.seed, k)
+        draws = SUBSETS if subject.request.out else 0
+        shared = _describe_split(split, plan.seed, k, draws)
         episodes = _prototype_episodes(split, plan.seed)
         # Described first, as that refuses rows that can't be normalized.
-        details = [_describe_space(s, split, episodes, shared["subset_rows"], k) for s in wanted]
-        for space, detail, rows in zip(wanted, details, nearest(wanted, k, plan.gpu), strict=True):
-            inner = detail.pop("subset_neighbors")
+        details = [_describe_space(s, split, episodes) for s in wanted]
+        found = nearest(wanted, k, plan.gpu), _within_subsets(wanted, shared["subset_rows"], k)
+        for space, detail, rows, inner in zip(wanted, details, *found, strict=True):
             records[space] = [
                 slot.fill(
                     Hubness,
@@ -166,9 +168,9 @@ def _measure(subject: Subject, plan: Plan) -> list[Hubness]:
     return result
 
 
-def _describe_split(split: Split, seed: int, k: int) -> dict[str, Any]:
+def _describe_split(split: Split, seed: int, k: int, draws: int) -> dict[str, Any]:
     labelled = split.labels is not None
-    subsets = _subsets(split, seed) if labelled else np.empty((0, 0), np.int32)
+    subsets = _subsets(split, seed, draws) if labelled and draws else np.empty((0, 0), np.int32)
     return {
         "seed": seed,
         "ids": split.row_ids,
@@ -179,14 +181,23 @@ def _describe_split(split: Split, seed: int, k: int) -> dict[str, Any]:
     }
 
 
-def _subsets(split: Split, seed: int) -> np.ndarray:
-    """Two draws of 5 classes × 50, or of as many as there are, sorted by class."""
+def _subsets(split: Split, seed: int, draws: int) -> np.ndarray:
+    """Draws of 5 classes × 50, or of as many as there are, sorted by class."""
     sizes = np.sort(np.bincount(split.codes))[::-1][:SUBSET_CLASSES]
     if len(sizes) < 2:
         return np.empty((0, 0), np.int32)
     size = min(SUBSET_SIZE, int(sizes[-1]))
     pool = ClassPool(split.classes, split.codes, size)
-    return sample_episodes(pool, Protocol(len(sizes), size, 0), 2, seed).rows.reshape(2, -1)
+    return sample_episodes(pool, Protocol(len(sizes), size, 0), draws, seed).rows.reshape(draws, -1)
+
+
+def _within_subsets(spaces: list[Space], subsets: np.ndarray, k: int) -> np.ndarray:
+    """(spaces, subsets, m, k), as positions within each subset."""
+    found = np.empty((len(spaces), *subsets.shape, k), np.int32)
+    for number, rows in enumerate(subsets):
+        parts = {id(space.features): space.features[rows] for space in spaces}
+        found[:, number] = nearest([replace(s, features=parts[id(s.features)]) for s in spaces], k)
+    return found
 
 
 def _prototype_episodes(split: Split, seed: int) -> Episodes | None:
@@ -199,9 +210,7 @@ def _prototype_episodes(split: Split, seed: int) -> Episodes | None:
     return sample_episodes(pool, PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES, seed)
 
 
-def _describe_space(
-    space: Space, split: Split, episodes: Episodes | None, subsets: np.ndarray, k: int
-) -> dict[str, Any]:
+def _describe_space(space: Space, split: Split, episodes: Episodes | None) -> dict[str, Any]:
     centred = space.centred()
     points, offset = centred.points, centred.offset * centred.scale
     cosines, to_mean = cosines_to_mean(space, centred)
@@ -214,12 +223,10 @@ def _describe_space(
         found = predictions(Pipeline(replace(space), (), Centroid()), episodes)
         predicted = np.concatenate([ways for _, ways in found])
         share = top_prototype_share(way_counts(predicted, episodes.protocol.ways))
-    inner = [nearest([replace(space, features=space.features[rows])], k)[0] for rows in subsets]
     return {
         "transductive_parts": ["norm"] * space.transductive,
         "cosine_to_mean": cosines,
         "distance_to_mean": to_mean.astype(np.float32),
         "centres": (centres / centred.scale).astype(np.float32),
         "top_prototype_share": share,
-        "subset_neighbors": np.array(inner, np.int32).reshape(*subsets.shape, k),
     }

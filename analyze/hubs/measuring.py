@@ -21,7 +21,7 @@ from ..numerics.occurrence import cosine_spread
 from ..numerics.pairs import copy_numbers
 from ..results import identity, tables
 from ..results.records import Record
-from ..results.searches import Search, depth
+from ..results.searches import BANK, QUERIES, TRUTH, VALIDATION, Search, depth
 from ..results.store import Slot
 from .export import of_one_length, write_export
 from .geometry import cosines_to_mean, note_duplicates
@@ -102,14 +102,14 @@ class _Measurement:
         found = {}
         queries = f"{whole.query_set.name} ({whole.query_split})" if whole.query_set else ""
         if whole.query_set is not None:
-            found[f"the queries in {queries}"] = whole.queries.fingerprint
+            found[f"{QUERIES} {queries}"] = whole.queries.fingerprint
         if whole.bank_set is not None and whole.bank is not None:
-            found[f"the bank {whole.bank_set.name}"] = whole.bank.fingerprint
+            found[f"{BANK} {whole.bank_set.name}"] = whole.bank.fingerprint
         if self.plan.answers:
-            found[f"the truth {self.plan.answers.name}"] = self.plan.answers.fingerprint
+            found[f"{TRUTH} {self.plan.answers.name}"] = self.plan.answers.fingerprint
         if self.validation and not self.validation.held_out:
             question = self.plan.answers and self.plan.answers.name
-            name = f"the validation of {queries or 'the gallery'} by {question}"
+            name = f"{VALIDATION} {queries or 'the gallery'} by {question}"
             found[name] = self.validation.fingerprint
         return found
 
@@ -172,7 +172,7 @@ class _Measurement:
             "n": len(problem.gallery),
             "seed": self.seed,
         }
-        unread = ("the bank",) * (banked is None) + ("the validation",) * (not tuned)
+        unread = (BANK,) * (banked is None) + (VALIDATION,) * (not tuned)
         others = {what: value for what, value in self.others.items() if not what.startswith(unread)}
         slot = self.slots.make(
             Search,

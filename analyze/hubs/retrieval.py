@@ -59,7 +59,7 @@ def neighbors(
         raise InputError("`neighbors` takes one feature set, one normalization and one reduction.")
     assert request.norms
     assert choices
-    k, subject = whole_number("k", k, 1, MOST_NEIGHBORS), Subject(found[0], request)
+    k, subject = whole_number("k", k, 1, MOST_NEIGHBORS), Subject(found[0], request.beside(query))
     problem = Problem.load(subject, Sides(query, bank, query_split=query_split))
     sets = problem.sets(request.norms[0], faiss_routines.use_gpu(device))
     subject.note_unused_base(reads_of(request.norms[0].methods))
@@ -147,7 +147,9 @@ def run_search(
         )
     if plan.export and not _is_one(request.norms):
         raise InputError("--export saves one normalization. Name one with --norm.")
-    records, errors = measure_all(found, request, partial(searched, plan=plan), jobs=1)
+    records, errors = measure_all(
+        found, request.beside(plan.sides.query), partial(searched, plan=plan), jobs=1
+    )
     raise_errors(errors)
     if request.out:
         _write_neighbors(request.out / "neighbors.csv", records)

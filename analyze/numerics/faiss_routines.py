@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,7 +35,10 @@ def _thread_pools() -> ThreadpoolController:
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` with one item to a thread, so that NumPy's share of the work is spread out too."""
-    faiss = _faiss()
+    faiss, rest = _faiss(), iter(items)
+    if len(first := list(islice(rest, 2))) < 2:  # starting threads would take longer than it saves
+        yield from map(function, first)
+        return
 
     def alone(item: T) -> R:
         faiss.omp_set_num_threads(1)  # for this thread only
@@ -43,7 +47,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     threads = faiss.omp_get_max_threads()
     try:
         with _thread_pools().limit(limits=1):
-            yield from prefetch(alone, items, threads)
+            yield from prefetch(alone, chain(first, rest), threads)
     finally:
         faiss.omp_set_num_threads(threads)
 

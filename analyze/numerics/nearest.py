@@ -41,7 +41,8 @@ def best(rankings: Sequence[Ranking], gpu: bool = False, exact: Exact = "order")
     deepest = {(r.queries, r.gallery): r for r in sorted(rankings, key=lambda r: r.k) if r.plain}
     served_by = [deepest[r.queries, r.gallery] if r.plain else r for r in rankings]
     shapes = {r: (len(r.queries.features), r.k) for r in served_by}
-    require_memory(16 * sum(n * k for n, k in shapes.values()), "Holding the neighbours")
+    if (size := 16 * sum(n * k for n, k in shapes.values())) > _WORKING_MEMORY:
+        require_memory(size, "Holding the neighbours")
     found = {r: Found(np.empty(shape, np.int64), np.empty(shape)) for r, shape in shapes.items()}
     for frame, family in _families(list(found), gpu):
         for ranking, queries, part in _in_parts(frame, family, gpu, exact):
@@ -98,8 +99,9 @@ def _in_parts(
         + 16 * max(r.k for r in rankings)
     )
     # Within one set, a single sweep is half the work of several.
-    whole = rankings[0].within and 2 * each * asked < free_memory()
-    chunks = slices(slice(0, asked), asked if whole else max(1, _WORKING_MEMORY // each))
+    step = max(1, _WORKING_MEMORY // each)
+    whole = rankings[0].within and step < asked and 2 * each * asked < free_memory()
+    chunks = slices(slice(0, asked), asked if whole else step)
     sweeps = [Sweep(frame, chunk, gpu) for chunk in chunks]
     total = sum(len(sweep.tasks) for sweep in sweeps)
     title = f"{asked:,} queries in {n:,} rows"

@@ -24,11 +24,13 @@ from .general import general_table
 from .layout import Layout
 from .papers import paper_tables
 from .results import Results
+from .search import search_tables
 from .subsets import subset_tables
 from .sweeps import find_sweeps
 
 # After the general tables.
 TABLES: list[Callable[[Results], Iterator[Table]]] = [
+    search_tables,
     tuning_tables,
     episode_hubness_tables,
     paper_tables,

@@ -13,6 +13,8 @@ from .records import Record
 from .tables import TOP_HUBS, background, to_frame, variant
 
 RECALLS = (1, 5, 10)
+# How the keys of `Search.others` begin. A name follows.
+QUERIES, BANK, TRUTH, VALIDATION = "the queries in", "the bank", "the truth", "the validation of"
 
 
 def _empty(kind: type) -> Any:
@@ -60,6 +62,12 @@ class Search(Record):
     def protocol(self) -> tuple[Any, ...]:
         sides = self.query, self.query_split, self.bank, self.truth
         return *sides, self.k, self.n, len(self.neighbors), self.seed, self.has_scores
+
+    @property
+    def pairing(self) -> tuple[Any, ...]:
+        """Equal for two records that score the same queries by the same truth."""
+        read = [value for what, value in self.others.items() if what.startswith((QUERIES, TRUTH))]
+        return self.content, *read, (self.ranks >= 0).tobytes()
 
     @property
     def has_scores(self) -> bool:

@@ -92,7 +92,7 @@ def hubness(
     hub["other_classes"] = "of other classes"
     printing.frame("Top hubs", hubs, _METHOD | hub, 4 - alone + ("class" in hubs))
     if out and records:
-        from ...analyze.report.search import write_search_figures
+        from ...analyze.report.plots.search import write_search_figures
         from ...analyze.report.writing import write_hubness_figures
 
         (write_hubness_figures if alone else write_search_figures)(largest, out / "figures")
@@ -153,7 +153,7 @@ def search(
     if export:
         print(f"Vectors for inner-product search: {export}")
     if out:
-        from ...analyze.report.search import write_search_figures
+        from ...analyze.report.plots.search import write_search_figures
 
         write_search_figures(records, out / "figures")
         answers, table = out / "neighbors.csv", out / "search.csv"

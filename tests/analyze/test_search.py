@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import skew
 from support import blobs, normalized
 
-from hubless.analyze import hubness, neighbors, search
+from hubless.analyze import hubness, neighbors, report, search
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.numerics import occurrence
 from hubless.analyze.results.records import read_record, record_files
@@ -315,3 +315,29 @@ def test_files_named_like_splits_keep_the_roles_that_they_were_given(files):
     save_features("both.h5", {"train": G, "test": Q})
     found = neighbors("both.h5", query="both.h5", split="train", query_split="test")
     assert (found == neighbors(G, query=Q)).all()
+
+
+def test_a_report_has_the_table_and_the_figure(files):
+    found = search("g.h5", "q.h5", reduce="none,csls,ls", truth="rows", out="out")
+    hubness("g.h5", query="q.h5", norm="l2", k=5, out="out")
+    shown = report.tables("out")
+    table = shown["search"]
+    assert table.Reduction.tolist() == ["none", "csls (transductive)", "ls"]
+    assert table["R@1"].tolist() == approx(found["recall@1"].tolist())
+    assert table["Δ R@10 ci95"][1] == approx(found["recall@10_gain_ci95"][1])
+    assert shown["search-hubness"].Skewness[0] == approx(
+        hubness(G, query=Q, norm="l2", k=5).skewness[0]
+    )
+    curves, named = report.figures("out")["search-g-h5-test-q-h5-l2"].axes
+    counts = np.bincount(first(cdist(Q, G, "cosine")).ravel())
+    assert named.get_yticklabels()[0].get_text() == f"g{counts.argmax()}"
+    assert curves.lines[0].get_ydata()[0] == counts.max() > curves.lines[1].get_ydata()[0]
+
+
+@pytest.mark.slow
+def test_the_hubs_are_pictured_where_the_images_are_at_hand(photos, tmp_path, cli):
+    features = tmp_path / "f.h5"
+    cli("extract", "--dataset", photos, "--backbone", "conv4-64", "--size", 16, "--out", features)
+    search(features, features, query_split="val", reduce="csls", out=tmp_path / "out")
+    [figure] = [f for name, f in report.figures(tmp_path / "out").items() if "search-hubs" in name]
+    assert all(panel.images[0].get_array().std() > 0 for panel in figure.axes[:2])

@@ -13,7 +13,7 @@ from ..notes import method_notes
 from ..papers import is_zn
 from ..results import Results, has_head, is_plain, is_untrained
 from ..subsets import comparisons, main_searches
-from . import curves, hubs, simpleshot, style, zn
+from . import curves, hubs, search, simpleshot, style, zn
 from .fonts import fit_fonts
 from .style import Draft
 
@@ -30,6 +30,7 @@ class Plot(NamedTuple):
 
 def all_plots(results: Results, data: str | None) -> Iterator[Plot]:
     drafts = [*_hubness_drafts(results, data), *(d for make in DRAFTS for d in make(results))]
+    drafts += search.search_drafts(results, data)
     for name, same in grouped(drafts, lambda draft: draft[0]).items():
         for number, (_, caption, draw) in enumerate(same, 1):
             with style.paper():

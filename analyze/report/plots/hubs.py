@@ -11,7 +11,7 @@ from ....data.images.dataset import DataSpec, open_dataset
 from ....data.images.source import View
 from ....data.images.split import ImageSplit
 from ...numerics import occurrence
-from ...results.records import Accuracy, Hubness
+from ...results.records import Accuracy, Hubness, Record
 from ..cells import make_cell
 from ..results import Results, has_head
 from . import style
@@ -20,7 +20,7 @@ from .zn import title_for, width_for
 _HUBS, _ATTRACTED = 4, 6
 
 
-def images_of(record: Hubness, data: str | None) -> ImageSplit | None:
+def images_of(record: Record, data: str | None) -> ImageSplit | None:
     """The split's images, if they are at hand and still the ones that were embedded."""
     provenance = record.provenance
     if "images" not in provenance:
