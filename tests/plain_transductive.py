@@ -1,0 +1,171 @@
+"""The transductive methods for one episode, in float64, written straight from their formulas.
+
+Each takes supports (S, D), their one-hot labels (S, ways) and queries (M, D). A classifier returns
+(M, ways) log probabilities up to a constant for each query. Adam's gradients come from autograd.
+"""
+
+import numpy as np
+import torch
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+
+def unit(x):
+    return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+def squares(a, b):
+    return cdist(a, b, "sqeuclidean")
+
+
+def means(s, y, q=None, u=None):
+    if q is not None:
+        s, y = np.vstack([s, q]), np.vstack([y, u])
+    return y.T @ s / y.sum(0)[:, None]
+
+
+def soft_kmeans(s, y, q, temperature, steps):
+    w = means(s, y)
+    for _ in range(steps):
+        logits = -temperature / 2 * squares(q, w)
+        w = means(s, y, q, softmax(logits, 1))
+    return logits
+
+
+def rectified(s, y, q, temperature):
+    m, x = means(s, y), np.vstack([s, q])
+    a = softmax(temperature * unit(x) @ unit(m).T, 1)
+    for k in np.unique(a.argmax(1)):
+        members = a.argmax(1) == k
+        m[k] = a[members, k] @ x[members] / members.sum()
+    return m
+
+
+def bdcspn(s, y, q, temperature):
+    return -squares(q, rectified(s, y, q + s.mean(0) - q.mean(0), temperature))
+
+
+def laplacianshot(s, y, q, lam, knn, steps, rectify):
+    q = q + s.mean(0) - q.mean(0) if rectify else q
+    c = squares(q, rectified(s, y, q, 10) if rectify else means(s, y))
+    graph = np.zeros((len(q), len(q)))
+    np.put_along_axis(graph, squares(q, q).argsort()[:, 1:knn], 1, 1)
+    u, energies = softmax(-c, 1), []
+    for _ in range(steps):
+        u = softmax(-c + lam * graph @ u, 1)
+        energies.append((u * (np.log(np.maximum(u, 1e-20)) + c - lam * graph @ u)).sum())
+        if len(energies) > 2 and abs(energies[-1] - energies[-2]) <= 1e-6 * abs(energies[-2]):
+            break
+    return np.log(u)
+
+
+def tim(s, y, q, temperature, alpha, steps, ce, marginal, conditional):
+    w, a, b = means(s, y), ce / (1 + conditional), len(s) / len(q)
+    for _ in range(steps):
+        ps, pq = (softmax(-temperature / 2 * squares(x, w), 1) for x in (s, q))
+        r = pq ** (1 + conditional)
+        u = r / r.sum(0) ** (marginal / (1 + marginal))
+        u /= u.sum(1, keepdims=True)
+        for k in range(len(w)):
+            pull = a * (y - ps)[:, k] @ (s - w[k]) + b * (u - pq)[:, k] @ (q - w[k])
+            w[k] += alpha * pull / (a * y[:, k].sum() + b * u[:, k].sum())
+    return -temperature / 2 * squares(q, w)
+
+
+def tim_gd(s, y, q, temperature, lr, steps, ce=1, marginal=1, conditional=1, alpha=1):
+    def entropy(p):
+        return -(p * p.log()).sum(-1) if alpha == 1 else (1 - (p**alpha).sum(-1)) / (alpha - 1)
+
+    def logits(x):
+        return -temperature / 2 * (torch.tensor(x)[:, None] - w).square().sum(-1)
+
+    w = torch.tensor(means(s, y), requires_grad=True)
+    adam = torch.optim.Adam([w], lr)
+    for _ in range(steps):
+        p = logits(q).softmax(1)
+        loss = ce * torch.nn.functional.cross_entropy(logits(s), torch.tensor(y))
+        adam.zero_grad()
+        (loss - marginal * entropy(p.mean(0)) + conditional * entropy(p).mean()).backward()
+        adam.step()
+    return logits(q).detach().numpy()
+
+
+alpha_tim = tim_gd
+
+
+def ptmap(s, y, q, lam, alpha, steps):
+    s, q = unit(s - s.mean(0)), unit(q - q.mean(0))
+    w = means(s, y)
+    for _ in range(steps + 1):
+        u = np.exp(-lam * squares(q, w))
+        while np.abs(u.sum(1) - 1).max() > 1e-7:
+            u /= u.sum(1, keepdims=True)
+            u *= len(q) / len(w) / u.sum(0)
+        w += alpha * (means(s, y, q, u) - w)
+    return np.log(u)
+
+
+def paddle(s, y, q, lam, temperature, steps):
+    ranges = np.where(np.ptp(q, 0), np.ptp(q, 0), 1)
+    s, q = ((x - q.min(0)) / ranges for x in (s, q))
+    w, v = means(s, y), 0
+    for _ in range(steps):
+        logits = -temperature / 2 * squares(q, w) + lam / len(q) * v
+        u = softmax(logits, 1)
+        w, v = means(s, y, q, u), 1 + np.log(1e-6 + u.mean(0))
+    return logits
+
+
+def plda_em(s, y, q, psi, weight, sharpness, steps, **_):
+    """On rows that are already in PLDA's basis."""
+    shots, r = y.sum(0), np.zeros((len(q), y.shape[1]))
+    v = 1 + psi / (shots.mean() * psi + 1)
+    for _ in range(steps + 1):
+        c = (y.T @ s + r.T @ q) * psi / ((shots + r.sum(0))[:, None] * psi + 1)
+        scores = -((q[:, None] - c) ** 2 / v).sum(-1) / 2
+        r = weight * softmax(sharpness * scores, 1)
+    return scores
+
+
+def tcpr(s, y, q, base, k):
+    x, base = unit(np.vstack([s, q])), unit(base)
+    cosines = base @ unit(unit(s).mean(0))
+    nearest = np.argsort(-cosines)[:k]
+    e = unit(np.sqrt(cosines[nearest].clip(0)) @ base[nearest])
+    return unit(x - np.outer(x @ e, e))
+
+
+def nohub(s, y, q, base, dims, kappa, perplexity, alpha, lr, steps, epsilon=None):
+    x, goal = np.vstack([s, q]), np.log(perplexity)
+    d = -unit(x) @ unit(x).T
+    factors, counted = np.ones_like(d), np.ones_like(d, bool)
+    if epsilon:
+        same, pairs = y @ y.T > 0, np.s_[: len(s), : len(s)]
+        d[pairs], factors[pairs], counted[pairs] = np.where(same, -1, 1), epsilon, ~same
+    np.fill_diagonal(d, 1)
+    rows = []
+    for row in d:
+        beta, low, high = 1, None, None
+        for _ in range(20):
+            p = softmax(-beta * row)
+            entropy = -p @ np.log(p + 1e-300)
+            if entropy > 1.01 * goal:
+                low, beta = beta, (beta + high) / 2 if high else beta * 2
+            elif entropy < 0.99 * goal:
+                high, beta = beta, (beta + low) / 2 if low else beta / 2
+        rows.append(softmax(-beta * row))
+    p = torch.tensor(np.maximum((rows + np.transpose(rows)) / (2 * len(x)), 1e-12))
+    _, deviations, axes = np.linalg.svd(base - base.mean(0), full_matrices=False)
+    z = torch.tensor(unit(x @ axes[deviations > 1e-6 * deviations[0]][:dims].T), requires_grad=True)
+    adam = torch.optim.Adam([z], lr, eps=5e-6)
+    for _ in range(steps):
+        cosines = kappa * z @ z.T
+        spread = (torch.tensor(factors) * cosines)[torch.tensor(counted)].logsumexp(0)
+        adam.zero_grad()
+        (-alpha * (p * cosines).sum() + (1 - alpha) * spread).backward()
+        adam.step()
+        z.data /= z.data.norm(dim=1, keepdim=True)
+    return z.detach().numpy()
+
+
+nohub_s = nohub
