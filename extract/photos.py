@@ -1,5 +1,6 @@
 """Embedding a user's photos, for `embed`, `fit` and `predict`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,13 @@ from .backbones import is_pretrained
 from .devices import pick_device
 from .embedding import Embedder, Weights, find_model, weights_path
 from .preprocessing import Preprocess
+
+
+class _Decoded(Pixels):
+    """A camera's photos are slow to decode. Small blocks use every core, and move the bar."""
+
+    def batches(self, size: int, description: str) -> Iterator[np.ndarray]:
+        return super().batches(min(size, 16), description)
 
 
 class PhotoEmbedder:
@@ -101,8 +109,10 @@ class PhotoEmbedder:
                 return np.zeros((view.size, view.size, 3), np.uint8)
 
         def embed(positions: np.ndarray, part: str) -> np.ndarray:
-            every = Pixels(len(entries), lambda some: np.stack([pixels(p) for p in some.tolist()]))
-            vectors = self.embedder.pixels(every.subset(positions), f"Embedding photos{part}")
+            wanted = _Decoded(
+                len(positions), lambda some: np.stack([pixels(p) for p in positions[some].tolist()])
+            )
+            vectors = self.embedder.pixels(wanted, f"Embedding photos{part}")
             vectors[np.isin(positions, list(faults))] = np.nan
             return vectors
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .forward import encode
 
-_CROP = 0.75  # of the side
+_CROP = 0.875  # of the side; tighter crops did worse on validation classes
 # Steps of the R2 sequence, whose first points cover a square evenly, however many are taken.
 _STEPS = (0.7548776662466927, 0.5698402909980532)
 

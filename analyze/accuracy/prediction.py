@@ -73,6 +73,7 @@ def predict(
     if false_alarms is not None and not 0 <= false_alarms < 1:
         raise InputError(f"--false-alarms is {false_alarms:g}. Give a share, such as 0.05.")
     request = Request.make(norm, "test", base, shrinkage, labels, None, None, key, columns)
+    request = request.beside(query)
     asked = choosing.asked_for(request.norms, classifier, shrinkage)
     known = photos_or_features(support, in_classes=True) if model is None else model
     new = photos_or_features(query, in_classes=False)

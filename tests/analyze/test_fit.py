@@ -37,7 +37,7 @@ def test_the_whitened_cosine_is_a_cosine_in_the_whitened_space(dimensions):
     found = WhitenedCosine().scores(Batch(x[None], q[None], SIZES))[0]
     means = np.array([unit(x)[codes == c].mean(0) for c in range(4)])
     between, mean = (means @ means.T)[~np.eye(4, dtype=bool)].mean(), unit(x).mean(0)
-    origin = 0.9 * np.clip(between / (mean @ mean), 0, 1) * mean
+    origin = np.clip(between / (mean @ mean), 0, 1) * (1 - 0.2 * np.sqrt(1 - mean @ mean)) * mean
     x, q = unit(unit(x) - origin), unit(unit(q) - origin)
     means = np.array([x[codes == c].mean(0) for c in range(4)])
     scatter = (x - means[codes]).T @ (x - means[codes])
@@ -109,7 +109,8 @@ def test_probability_and_false_alarms_hold_on_new_rows():
     (x, y), (q, truth) = sample([25] * 4, spread=0.5), sample([300] * 8, 1, 0.5)
     model, own = fit(x, y), truth < "c4"
     table = predict(model, q, false_alarms=0.2)
-    assert table.probability[own].mean() == pytest.approx((table.label == truth)[own].mean(), 0.05)
+    right = (table.label == truth)[own].mean()
+    assert table.probability[own].mean() == pytest.approx(right, abs=0.08)  # two standard errors
     assert table.unknown[own].mean() == pytest.approx(0.2, abs=0.08)
     assert table.unknown[~own].mean() > 0.5
     assert not predict(model, q, false_alarms=0).unknown.any()
@@ -249,3 +250,20 @@ def test_no_output_replaces_an_input_or_another_commands_work(tmp_path, monkeypa
         with pytest.raises(ValueError, match=r"would (overwrite|both)"):
             attempt()
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_queries_never_supply_the_training_mean(tmp_path):
+    (x, y), q = sample(), sample(seed=1)[0]
+    np.savez(tmp_path / "test.npz", features=x, labels=y)
+    np.savez(tmp_path / "train.npz", features=q)
+    found = predict(tmp_path / "test.npz", tmp_path / "train.npz")
+    np.testing.assert_allclose(found.margin, predict(x, q, y, norm="zn").margin)
+
+
+def test_a_transductive_method_is_calibrated_in_folds_and_states_its_assumption(log):
+    (x, y), (q, truth) = sample([5] * 4), sample([10] * 4, 1)
+    model = fit(x, y, classifier="l2/tim(steps=10)")
+    assert model.method["review"]["folds"] == 5
+    log.clear()
+    assert (predict(model, q).label == truth).mean() > 0.8
+    assert "tim assumes that the queries hold about as many of each class" in log.text

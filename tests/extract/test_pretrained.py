@@ -135,3 +135,15 @@ def test_a_missing_library_is_named(photo, monkeypatch, hub, library):
     monkeypatch.delitem(sys.modules, f"hubless.extract.backbones.from_{library}", raising=False)
     with pytest.raises(ValueError, match=f"pip install {library}"):
         vector(f"{hub}:anything", photo)
+
+
+@pytest.mark.slow
+def test_a_hub_model_is_fine_tuned_and_then_needs_no_hub(cli, tmp_path, photos, photo):
+    weights, _ = saved("vit", tmp_path / "source")
+    before = vector(weights, photo)
+    brief = ["--recipe", "smoke", "--set", "epochs=1", "--device", "cpu"]
+    cli("train", "--dataset", photos, "--weights", weights, *brief, "--out", tmp_path / "tuned")
+    shutil.rmtree(tmp_path / "source")
+    after = vector(tmp_path / "tuned", photo)
+    assert after.shape == before.shape
+    assert not np.allclose(after, before)

@@ -12,7 +12,7 @@ from ...methods.classifiers import DEFAULT_CLASSIFIER
 from ...methods.kinds import Classifier, Step, Unsuitable
 from ...methods.spelling import Spelling, classifier_choices, norm_choices
 from ..questions import Question, auto_of, is_tuned
-from ..tuning import pool as pool
+from ..tuning import pool
 from .task import Task, is_transductive
 
 FIT_CLASSIFIER = "whitened_cosine"

@@ -11,11 +11,13 @@ from ...numerics.pairs import copy_numbers
 # A resized or recompressed copy lies this much closer, squared, than is usual within a class.
 _COPY = 0.05
 _MANY_DIMENSIONS = 32  # with fewer, unrelated rows lie that close by chance
+_LINKS = 20  # copies that one example is tied to; ties through others count too
 _ROUNDING = 1e-5  # of a vector's length: what another batch or device changes
 
 
 def unit(features: np.ndarray) -> np.ndarray:
-    return equations.l2(features.astype(np.float64))
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(equations.l2(features.astype(np.float64)), copy=False)
 
 
 def closest(
@@ -31,9 +33,12 @@ def closest(
         distances = np.vecdot(some, some)[:, None] - 2 * some @ points.T + lengths
         if queries is None:
             distances[np.arange(len(distances)), np.arange(len(asked))[block]] = np.inf
-        rows[block] = (
-            distances.argmin(1)[:, None] if k == 1 else distances.argsort(1, kind="stable")[:, :k]
-        )
+        if k == 1:
+            rows[block, 0] = distances.argmin(1)
+        else:
+            best = np.sort(distances.argpartition(k - 1, axis=1)[:, :k])
+            order = np.take_along_axis(distances, best, 1).argsort(1, kind="stable")
+            rows[block] = np.take_along_axis(best, order, 1)
         squares[block] = np.take_along_axis(distances, rows[block], 1)
     return rows, squares
 
@@ -58,7 +63,7 @@ def copies(features: np.ndarray, codes: np.ndarray) -> np.ndarray:
     # The mean squared distance of a class's pairs. A pair of copies alone says nothing of it.
     usual = [2 * rows.var(0, ddof=1).sum() for rows in classes if len(rows) > 2]
     limit = _COPY * np.median(usual or [points.var(0).sum()])
-    rows, squares = closest(points, k=min(3, count - 1))
+    rows, squares = closest(points, k=min(_LINKS, count - 1))
     first, rank = np.nonzero(squares <= max(limit, _ROUNDING**2))
     links = coo_array((np.ones(len(first)), (first, rows[first, rank])), shape=(count, count))
     return connected_components(links, directed=False)[1]
