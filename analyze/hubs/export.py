@@ -8,7 +8,7 @@ import numpy as np
 from ...data.errors import InputError
 from ...data.features.featureset import row_blocks
 from ...data.storage import atomic
-from ..methods.reductions.base import Reduction
+from ..methods.reductions.base import Reduction, Sets
 from ..numerics.ranking import Ranking
 from ..numerics.space import Space
 
@@ -34,6 +34,13 @@ def of_one_length(*spaces: Space) -> bool:
     return bool(np.ptp(squares) <= 1e-5 * squares.max())
 
 
+def check_lengths(reduction: Reduction, sets: Sets) -> None:
+    if reduction.scales and not of_one_length(sets.queries, sets.gallery):
+        raise InputError(
+            f"--export can hold {reduction.name} only for vectors of one length. Use --norm l2."
+        )
+
+
 def _extended(space: Space, scale: np.ndarray, last: np.ndarray) -> np.ndarray:
     result = np.empty((len(last), space.dimensions + 1), np.float32)
     result[:, -1] = last
@@ -45,15 +52,11 @@ def _extended(space: Space, scale: np.ndarray, last: np.ndarray) -> np.ndarray:
 def write_export(path: Path, ranking: Ranking, **facts: np.ndarray | str) -> None:
     """Since −cost/2 = w·q·g − (w·(‖g‖² + ‖q‖²) + bias)/2, the last component holds all but w·q·g.
 
-    With no weights w, ‖q‖² is the same for every row, and is left out.
+    With no weights w, ‖q‖² is the same for every row, and is left out. With them, it is ‖g‖².
     """
     queries, gallery = ranking.queries, ranking.gallery
     squares, weight = squared_lengths(gallery), np.ones(len(gallery.features))
     if ranking.weight is not None:
-        if not of_one_length(queries, gallery):
-            raise InputError(
-                "--export can hold this reduction only for vectors of one length. Use --norm l2."
-            )
         squares, weight = 2 * squares, ranking.weight
     last = -(weight * squares + (0 if ranking.bias is None else ranking.bias)) / 2
     ones = np.ones(len(queries.features))

@@ -23,7 +23,7 @@ from ..results import identity, tables
 from ..results.records import Record
 from ..results.searches import BANK, QUERIES, TRUTH, VALIDATION, Search, depth
 from ..results.store import Slot
-from .export import of_one_length, write_export
+from .export import check_lengths, of_one_length, write_export
 from .geometry import cosines_to_mean, note_duplicates
 from .problem import Problem, Sides
 from .reduced import Answer, answer, reduction_choices, reduction_of, suits
@@ -134,6 +134,8 @@ class _Measurement:
     def _under(self, norm: Choice) -> Iterator[Search]:
         sets = self.problem.sets(norm, self.plan.gpu)
         choices = self._reductions(sets)
+        for choice in choices if self.plan.export else ():
+            check_lengths(reduction_of(choice), sets)
         slots = [[self._slot(norm, choice, k) for k in self.plan.k] for choice in choices]
         records = [[slot.stored for slot in some] for some in slots]
         wanted = [i for i, some in enumerate(records) if not all(some)]

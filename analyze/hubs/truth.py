@@ -1,5 +1,6 @@
 """The right answers of a search, and how they are given."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from ...data.storage import fingerprint
 
 RightAnswers: TypeAlias = str | Path | pd.DataFrame | ArrayLike | Mapping[int | str, object]
 
+_QUERY = re.compile(r"q|qid|query.*|source.*", re.I)
+_ANSWER = re.compile(r"id|(answer|gallery|corpus|doc|target).*", re.I)
 _RELEVANCE = {"score", "relevance", "relevant", "rel", "label", "grade"}
 
 
@@ -150,17 +153,22 @@ def _by_labels(queries: Split, gallery: Split) -> Truth:
     return Truth(queries.codes, gallery.codes, pairs, queries is gallery)
 
 
+def _tidy(ids: np.ndarray) -> pd.Index:
+    """macOS spells the accents of file names in two code points, and people type them in one."""
+    return pd.Index(ids, dtype=str).str.strip().str.normalize("NFC")
+
+
 def _groups(split: Split) -> tuple[np.ndarray, pd.Index]:
     """Rows that share an id are right together."""
-    codes, ids = pd.factorize(pd.Index(split.row_ids).str.strip())
+    codes, ids = pd.factorize(_tidy(split.row_ids))
     return codes, ids
 
 
 def _find(ids: pd.Index, cells: np.ndarray) -> np.ndarray:
-    found = ids.get_indexer(pd.Index(cells))
+    found = ids.get_indexer(_tidy(cells))
     # Our own CSV files put an apostrophe before an id that a spreadsheet would run.
     missing = np.flatnonzero(found < 0)
-    found[missing] = ids.get_indexer(pd.Index([cell.removeprefix("'") for cell in cells[missing]]))
+    found[missing] = ids.get_indexer(_tidy(cells[missing]).str.removeprefix("'"))
     return found
 
 
@@ -172,34 +180,58 @@ def _ids_are(what: str, split: Split) -> str:
 
 def _two_columns(name: str, rows: list[list[str]], queries: pd.Index, ids: pd.Index) -> np.ndarray:
     """(pairs, 2) ids, from a table of pairs or of relevance judgements, as BEIR and TREC have."""
-    first = rows[0] if rows else []
-    trec = len(first) == 4 and all(len(row) == 4 and row[1] in ("0", "Q0") for row in rows)
     header: list[str] = []
-    if trec:
-        header, rows = ["query", "id", "relevance"], [[row[0], *row[2:]] for row in rows]
-    elif first[:1] == [""] or not any(c in queries or c in ids or c.isdecimal() for c in first):
-        header, rows = [cell.lower() for cell in first], rows[1:]
-    if header and not header[0]:  # pandas's index
-        header, rows = header[1:], [row[1:] for row in rows]
-    graded = len(header) == 3 and header[2] in _RELEVANCE
-    for row in [header] * bool(header) + rows:
-        if len(row) != 2 + graded or not all(row):
+    if all(len(row) == 4 and row[1] in ("0", "Q0") for row in rows):
+        header = ["query", "", "answer", "relevance"]
+    elif _is_header(rows[0], queries, ids):
+        header, rows = rows[0], rows[1:]
+    used = _columns(name, header) if header else [0, 1]
+    for row in rows:
+        if not max(used) < len(row) <= max(2, len(header)) or not all(row[i] for i in used):
             raise InputError(
                 f"{name} has the line '{','.join(row)}'. Each line needs a query's id and one "
-                "right gallery id. A third column has to be headed `relevance` or `score`."
+                "right gallery id. A third column has to be headed `relevance` or `score`, and "
+                "filled in."
             )
-    if graded:
-        grades = pd.to_numeric(pd.Series([row[2].replace(",", ".") for row in rows]), "coerce")
-        if grades.isna().any():
+    table = np.array([[row[i] for i in used] for row in rows], object).reshape(-1, len(used))
+    if len(used) == 3:
+        grades = pd.to_numeric([cell.replace(",", ".") for cell in table[:, 2]], "coerce")
+        if np.isnan(grades).any():
             raise InputError(
-                f"{name} has the {header[2]} '{rows[grades.isna().argmax()][2]}'. Give a number, "
-                "above 0 for a right answer."
+                f"{name} has the {header[used[2]]} '{table[np.isnan(grades).argmax(), 2]}'. Give a "
+                "number, above 0 for a right answer."
             )
-        rows = [row[:2] for row, grade in zip(rows, grades, strict=True) if grade > 0]
-    if not rows:
+        table = table[grades > 0, :2]
+    if not len(table):
         raise InputError(f"{name} holds no right answer. Give one pair of ids on each line.")
-    swapped = bool(header) and "quer" in header[1] and "quer" not in header[0]
-    return np.array(rows, object)[:, :: -1 if swapped else 1]
+    return table
+
+
+def _is_header(row: list[str], queries: pd.Index, ids: pd.Index) -> bool:
+    """Ids may be any words, so a line that names a query and a gallery row is a pair."""
+    if len(row) == 2 and row[0] in queries and row[1] in ids:
+        return False
+    if not row[0] or all(_QUERY.fullmatch(cell) or _ANSWER.fullmatch(cell) for cell in row[:2]):
+        return True
+    return not any(cell in queries or cell in ids or cell.isdecimal() for cell in row)
+
+
+def _columns(name: str, header: list[str]) -> list[int]:
+    """Those of the query, the answer and any relevance. One with no name is pandas's index."""
+    named = [i for i, cell in enumerate(header) if cell]
+    graded = [i for i in named if header[i].lower() in _RELEVANCE][:1] if len(named) > 2 else []
+    rest = [i for i in named if i not in graded]
+    asking, answering = ([i for i in rest if r.fullmatch(header[i])] for r in (_QUERY, _ANSWER))
+    if len(rest) == 2:
+        return [*(rest[::-1] if asking == rest[1:] else rest), *graded]
+    if len(asking) != 1 or len(answering) != 1:
+        raise InputError(
+            f"{name} has the columns {listed(header)}. Head one `query` and one `answer`, with "
+            "one pair on each line."
+        )
+    if unread := [header[i] for i in rest if i not in asking + answering]:
+        log.warning(f"{name}: the column {listed(unread)} isn't read.")
+    return asking + answering + graded
 
 
 def _from_python(truth: Any) -> list[list[str]]:

@@ -175,7 +175,8 @@ class Sweep:
         count = len(self.tiles)
         groups = [slice(0, count)]
         if not gpu and not self.mirrored:  # so that a small gallery still occupies every core
-            groups = slices(groups[0], _TILES_IN_A_TASK)
+            share = count * len(self.bands) // (4 * faiss_routines.threads())
+            groups = slices(groups[0], max(2, min(share, _TILES_IN_A_TASK)))
         self.tasks = [(band, group) for band in range(len(self.bands)) for group in groups]
 
     def run(self, keys: list[Keys], heaps: list[faiss_routines.Smallest]) -> Iterator[None]:

@@ -33,6 +33,10 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def threads() -> int:
+    return int(_faiss().omp_get_max_threads())
+
+
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` with one item to a thread, so that NumPy's share of the work is spread out too."""
     faiss, rest = _faiss(), iter(items)
@@ -44,12 +48,12 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         faiss.omp_set_num_threads(1)  # for this thread only
         return function(item)
 
-    threads = faiss.omp_get_max_threads()
+    count = threads()
     try:
         with _thread_pools().limit(limits=1):
-            yield from prefetch(alone, chain(first, rest), threads)
+            yield from prefetch(alone, chain(first, rest), count)
     finally:
-        faiss.omp_set_num_threads(threads)
+        faiss.omp_set_num_threads(count)
 
 
 def _by_row(kernel: str, centres: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:

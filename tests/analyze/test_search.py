@@ -1,5 +1,7 @@
 """`search`, `neighbors` and `hubness` with queries, as users call them."""
 
+import shutil
+
 import faiss
 import numpy as np
 import pandas as pd
@@ -7,24 +9,13 @@ import pytest
 from pytest import approx  # noqa: PT013
 from scipy.spatial.distance import cdist
 from scipy.stats import skew
-from support import blobs, normalized
+from search_data import BANK, G, Q, first, write_files
+from support import FIXTURES, blobs, normalized
 
 from hubless.analyze import hubness, neighbors, report, search
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.numerics import occurrence
-from hubless.analyze.results.records import read_record, record_files
-from hubless.data import save_features
-
-
-def pair(rows=200, seed=0):
-    """A gallery, and a noisy query for each row that leans one way, which makes hubs."""
-    rng = np.random.default_rng(seed)
-    gallery = rng.normal(size=(rows, 16)).astype(np.float32)
-    return gallery, gallery + 0.8 + 0.8 * rng.normal(size=gallery.shape).astype(np.float32)
-
-
-G, Q = pair()
-BANK = pair(150, seed=1)[1]
+from hubless.data import load_features, save_features
 
 
 def csls(gallery, queries, bank, k=10):
@@ -32,17 +23,10 @@ def csls(gallery, queries, bank, k=10):
     return 2 * s - np.sort(s)[:, -k:].mean(1, keepdims=True) - np.sort(b.T)[:, -k:].mean(1)
 
 
-def first(costs, k=10):
-    return np.argsort(costs, axis=1, kind="stable")[:, :k]
-
-
 @pytest.fixture
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_features("g.h5", G, ids=[f"g{i}" for i in range(200)])
-    save_features("q.h5", Q, ids=[f"q{i}" for i in range(200)])
-    save_features("bank.h5", BANK)
-    return tmp_path
+    return write_files(tmp_path)
 
 
 @pytest.mark.parametrize("norm", ["none", "l2", "cl2n", "zn"])
@@ -92,67 +76,6 @@ def test_what_used_the_test_queries_is_marked(log):
     assert "The bank holds 3 of the queries" in log.text
 
 
-def test_labels_allow_several_right_answers_and_none(log):
-    x, labels = blobs()
-    gallery, queries = x[30::2], x[1::2]  # the first class is missing from the gallery
-    table = search((gallery, labels[30::2]), (queries, labels[1::2]), truth="labels")
-    right = labels[30::2][first(cdist(queries, gallery, "cosine"))] == labels[1::2, None]
-    assert (table.scored[0], table["recall@5"][0]) == (
-        105,
-        approx(100 * right[15:, :5].any(1).mean()),
-    )
-    assert "15 of the 120 queries have no right answer" in log.text
-
-
-def test_within_one_set_a_row_is_not_its_own_right_answer():
-    table = search(
-        [[0.0], [1], [5], [9]], labels=["a", "a", "b", "c"], truth="labels", k=1, norm="none"
-    )
-    assert (table.scored[0], table["recall@1"][0]) == (2, 100)
-
-
-TRUTHS = {
-    "bare": "q0,g0\nq1,g5\nq1,g1\nq2,g199\n",
-    "headed": "\ufeffquery;answer\r\nq0;g0\r\nq1;g5\r\nq1;g1\r\nq2;g199\r\n",
-    "swapped": "gallery,query\ng0,q0\ng5,q1\ng1,q1\ng199,q2\n",
-    "pandas": ",0,1\n0,q0,g0\n1,q1,g5\n2,q1,g1\n3,q2,g199\n",
-    "beir": "query-id\tcorpus-id\tscore\nq0\tg0\t1\nq1\tg5\t2\nq1\tg1\t1\nq2\tg199\t1\nq2\tg2\t0\n",
-    "trec": "q0 0 g0 1\nq1 0 g5 1\nq1 0 g1 1\nq2 0 g199 1\nq2 0 g2 0\nq9 0 g9 0\n",
-    "other splits": "q0,g0\nq1,g5\nv7,g7\nq1,g1\nq2,g199\n",
-    "mapping": {"q0": "g0", "q1": ["g5", "g1"], "q2": {"g199"}},
-    "frame": pd.DataFrame({"q": ["q0", "q1", "q1", "q2"], "g": ["g0", "g5", "g1", "g199"]}),
-}
-
-
-@pytest.mark.parametrize("kind", TRUTHS)
-def test_forms_of_the_truth(files, kind):
-    if isinstance(truth := TRUTHS[kind], str):
-        (files / "truth.txt").write_text(truth, newline="")
-        truth = "truth.txt"
-    search("g.h5", "q.h5", truth=truth, k=200, out="out")
-    order = first(cdist(Q, G, "cosine"), 200).tolist()
-    ranks = [min(map(order[q].index, rows)) + 1 for q, rows in enumerate([[0], [5, 1], [199]])]
-    assert read_record(*record_files(files / "out")).ranks.tolist() == ranks + [-1] * 197
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("g0,q0\ng1,q1\n", "queries' ids first"),
-        ("0,0\n1,1\n", "look like 'q0'"),
-        ("q0,g0\nq1,g999\n", "aren't in the gallery: g999"),
-        ("q0,g0,g1\nq1,g1,g2\n", "third column"),
-        ("q0,g0\nq1\nq2,g2\n", "line 'q1'"),
-        ("query,id,score\nq0,g0,high\n", "score 'high'"),
-        ("query,id\n", "no right answer"),
-    ],
-)
-def test_a_wrong_truth_file_is_refused(files, text, cause):
-    (files / "truth.csv").write_text(text)
-    with pytest.raises(ValueError, match=cause):
-        search("g.h5", "q.h5", truth="truth.csv")
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -196,30 +119,6 @@ def test_mistakes_are_refused(tmp_path, monkeypatch, options, cause):
 def test_what_may_surprise_is_noted(log, options, note):
     search(G, **{"query": Q} | options)
     assert note in log.text
-
-
-def test_tuning_on_validation_queries_never_sees_the_test_answers(files):
-    val = pair(seed=2)
-    save_features("g.h5", {"val": val[0], "test": G})
-    save_features("q.h5", {"val": val[1], "test": Q})
-    spelled = "nnn(k=10,alpha=[0,0.75,3])"
-    merits = search(*val, reduce=spelled, truth="rows")
-    best = merits["mrr@10"].argmax()
-    row = search("g.h5", "q.h5", reduce=spelled, truth="rows", tune=True).iloc[0]
-    assert (best, row.chosen, row.scored) == (1, "nnn(k=10,alpha=0.75)", 200)
-    assert row["mrr@10"] == search(G, Q, reduce=row.chosen, truth="rows")["mrr@10"][0]
-    save_features("q.h5", {"val": val[1], "test": G + 0.01})  # where alpha=0 is never beaten
-    assert search("g.h5", "q.h5", reduce=spelled, truth="rows", tune=True).chosen[0] == row.chosen
-
-
-def test_queries_held_out_for_tuning_are_in_no_score(files):
-    table = search(G, Q, reduce="none,nnn", truth="rows", tune=True, out="out")
-    assert table.scored.tolist() == [160, 160]
-    assert table.candidates[1] == 12  # k=512 is more than the bank holds
-    scored = [read_record(path).ranks >= 0 for path in record_files(files / "out")]
-    assert (scored[0] == scored[1]).all()
-    hits = neighbors(G, 1, query=Q, reduce=table.chosen[1])[:, 0] == np.arange(200)
-    assert table["recall@1"][1] == approx(100 * hits[scored[0]].mean())
 
 
 @pytest.mark.parametrize(
@@ -337,7 +236,41 @@ def test_a_report_has_the_table_and_the_figure(files):
 @pytest.mark.slow
 def test_the_hubs_are_pictured_where_the_images_are_at_hand(photos, tmp_path, cli):
     features = tmp_path / "f.h5"
-    cli("extract", "--dataset", photos, "--backbone", "conv4-64", "--size", 16, "--out", features)
+    net = tmp_path / "net.py"
+    net.write_text("import torch\ndef flat(): return torch.nn.Flatten()\n")
+    cli(
+        "extract", "--dataset", photos, "--backbone", f"{net}:flat", "--size", 16, "--out", features
+    )
     search(features, features, query_split="val", reduce="csls", out=tmp_path / "out")
     [figure] = [f for name, f in report.figures(tmp_path / "out").items() if "search-hubs" in name]
     assert all(panel.images[0].get_array().std() > 0 for panel in figure.axes[:2])
+
+
+def test_a_stored_search_and_an_export_of_the_first_formats_still_hold(tmp_path, log):
+    folder = shutil.copytree(FIXTURES / "search1", tmp_path / "copy")
+    sets = folder / "gallery.h5", folder / "queries.h5"
+    options = {"reduce": "csls(k=3)", "truth": "rows", "k": 2}
+    stored = search(*sets, **options, out=folder, export=tmp_path / "index.npz")
+    assert "reused 1 results" in log.text
+    pd.testing.assert_frame_equal(stored, search(*sets, **options))
+    old, new = np.load(FIXTURES / "search1" / "index.npz"), np.load(tmp_path / "index.npz")
+    assert old["gallery"] == approx(new["gallery"], abs=1e-6)
+    assert set(old) <= set(new)
+
+
+@pytest.mark.slow
+def test_every_reduction_agrees_with_the_reference_answers(feat_features, real_data):
+    rows, expected = (real_data.parent / "spec" / f"{n}.npz" for n in ("episodes", "predictions"))
+    if not expected.exists():
+        pytest.skip("the reference answers aren't beside the data")
+    x, rows, expected = (
+        load_features(feat_features)["test"].features,
+        np.load(rows),
+        np.load(expected),
+    )
+    gallery, query, bank = (x[rows[f"search/{role}"]] for role in ("gallery", "query", "bank"))
+    for reduction in (kind() for kind in REDUCTIONS.values()):
+        options = {"reduce": str(reduction), "bank": bank if reduction.uses_bank else None}
+        found = neighbors(gallery, 10, query=query, norm="l2", **options)
+        # Features embedded on another machine differ in their last digits.
+        assert (found == expected[f"search/{reduction}"]).all(1).mean() >= 0.995, reduction

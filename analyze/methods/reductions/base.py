@@ -74,6 +74,7 @@ class Reduction(Method):
     uses_bank: ClassVar[bool] = False  # then, without a bank, it is transductive
     on_cosines: ClassVar[bool] = False  # it is given unit vectors
     exportable: ClassVar[bool] = True  # its correction is one number for each gallery row
+    scales: ClassVar[bool] = False  # that number multiplies d², and isn't added to it
 
     def check(self, sets: Sets) -> None:
         """Refuse sets that are too small for it."""

@@ -11,6 +11,8 @@ from .base import Local, Sets
 
 @dataclass(frozen=True)
 class _Scaling(Local):
+    scales = True
+
     def radii(self, near: Found) -> np.ndarray:
         raise NotImplementedError
 
