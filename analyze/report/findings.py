@@ -64,7 +64,7 @@ def _sentences(records: list[Accuracy], results: Results) -> Iterator[str]:
     given = _options([r for r in records if not (r.transductive or r.tuned)], results)
     name = next(iter(given), "")
     if len(given) > 1:
-        name, text = _pick(given, results)
+        name, text = _pick(given, "methods", results)
         yield text
         plain = next((n for n, cell in given.items() if _is_reference(cell.records[0])), None)
         if plain == name:
@@ -83,8 +83,8 @@ def _sentences(records: list[Accuracy], results: Results) -> Iterator[str]:
         chosen = [title for title, cell in options.items() if _chose_classifier(cell.first)]
         best = next(iter(chosen or options))
         if len(chosen or options) > 1:
-            best, text = _pick(options, results)
-            yield f"There are {len(options)} {kind} methods. {text}"
+            best, text = _pick(options, f"{kind} methods", results)
+            yield text
         else:
             yield f"Among {kind} methods there is {best}."
         first = options[best].first
@@ -95,14 +95,14 @@ def _sentences(records: list[Accuracy], results: Results) -> Iterator[str]:
             name, rival = best, options[best]
 
 
-def _pick(options: Options, results: Results) -> tuple[str, str]:
+def _pick(options: Options, what: str, results: Results) -> tuple[str, str]:
     """The option that validation chooses, or else the best on test, and a sentence on which."""
     validation = on_validation(options, results)
     best = max(options, key=lambda name: options[name].value)
     if len(validation) < 2:
         return best, (
-            f"There are no validation results for all of these, so {best} was chosen on test, and "
-            "its figures are optimistic."
+            f"Of {len(options)} {what} with no validation results to compare, {best} was chosen "
+            "on test, so its figures are optimistic."
         )
     choice = max(validation, key=lambda name: validation[name].value)
     if not (unchecked := [name for name in options if name not in validation]):

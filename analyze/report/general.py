@@ -18,6 +18,7 @@ from .results import Results, has_head, imbalance_title
 # Results that differ in one of these can't be compared, so they never share a column unlabelled.
 _PROTOCOL = ["dataset", "split", "ways", "shots", "dirichlet", "queries", "episodes", "seed"]
 _PROTOCOL += ["k", "n", "draw"]
+_DATA = ["dataset", "split"]
 _SIDE_BY_SIDE = ("shots", "dirichlet", "k")
 _UNITS = {"ways": "{}-way", "shots": "{}-shot", "queries": "{} queries", "episodes": "{} episodes"}
 _UNITS |= {"seed": "seed {}", "k": "k={}", "n": "n={}", "shrinkage": "λ={}"}
@@ -119,14 +120,22 @@ def general_table(
     def block(record: Record) -> str:
         return ", ".join(filter(None, texts(axes.blocks, record)))
 
-    def by_shots(record: Record) -> int:
-        return (getattr(record, "shots", 0) or 0) * ("shots" in axes.blocks)
+    sides = list(dict.fromkeys(texts(_DATA, record) for record in records))
+
+    def by_side(record: Record) -> int:
+        return sides.index(texts(_DATA, record))
+
+    def block_order(record: Record) -> tuple[int, ...]:
+        return (by_side(record), getattr(record, "shots", 0) or 0) if "shots" in axes.blocks else ()
 
     # Beside a transductive column, no block is simply inductive.
     mixed = {in_row(record) for record in records if record.transductive} == {True}
-    ordered = sorted(records, key=_protocol_order) if {*axes.columns} <= {*_PROTOCOL} else records
+    ordered = records
+    if {*axes.columns} <= {*_PROTOCOL}:
+        across = bool({*axes.columns} & {*_DATA})
+        ordered = sorted(records, key=lambda r: (by_side(r) * across, _protocol_order(r)))
     table = Table(name, title, axes.rows, list(dict.fromkeys(map(heading, ordered))), {})
-    for place, members in grouped(sorted(records, key=by_shots), block).items():
+    for place, members in grouped(sorted(records, key=block_order), block).items():
         for transductive, same in sorted(grouped(members, in_row).items()):
             kind = "transductive" if transductive else "inductive" * mixed
             table.sections[", ".join(filter(None, [place, kind]))] = rows = []
@@ -207,7 +216,12 @@ def _add_differences(table: Table, baseline: str, results: Results) -> None:
         raise unknown(
             "baseline row", baseline, dict.fromkeys(x for r in table.rows for x in r.labels)
         )
-    pairs = {named: base for named, base in found.items() if named is not base}
+    # Where a model is the baseline, each of its rows is.
+    pairs = {
+        named: base
+        for named, base in found.items()
+        if named is not base and baseline not in (named.features, results.show(named.features))
+    }
     for named, base in pairs.items():
         row, column = places[named]
         row.cells[f"Δ {column}"] = difference(cell_of(named), cell_of(base))
@@ -225,10 +239,9 @@ def _add_differences(table: Table, baseline: str, results: Results) -> None:
         owner = f"{results.show(base.features)}: " * (base.features != named.features)
         return owner + results.title(cell_of(base).first)
 
-    if any(
-        len({(pairs[named].features, title(named)) for named in same}) > 1
-        for same in grouped(pairs, lambda named: named.features).values()
-    ):
+    like_for_like = all((a.norm, a.classifier) == (b.norm, b.classifier) for a, b in pairs.items())
+    models = grouped(pairs, lambda named: named.features).values()
+    if not like_for_like and any(len(set(map(title, same))) > 1 for same in models):
         table.label_heads = [*table.label_heads, "Δ from"]
         for row in table.rows:
             own = (title(named) for named in pairs if places[named][0] is row)

@@ -3,12 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from ..results.identity import grouped
 from .cells import TIE, Cell, Table
+
+_WIDEST, _LONGEST = 145, 44  # characters at \scriptsize, and lines below a long caption
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -77,7 +81,49 @@ def headings(table: Table) -> list[str]:
     return [*table.label_heads, *short]
 
 
+def _width(table: Table) -> int:
+    """In characters: about 50 fit one column of a paper at \\small, and 105 fit both."""
+    texts = [[*row.labels, *_cells(table, row.cells, str, "%s")] for row in table.rows]
+    return sum(
+        3 + max(len(text) + 10 * latex_text(text).count("U+") for text in column)
+        for column in zip(headings(table), *texts, strict=True)
+    )
+
+
+def _pages(table: Table) -> Iterator[Table]:
+    """The table, or as many parts of it as it takes for each to fit a page."""
+    groups: list[list[str]] = []
+    for column, heading in zip(
+        table.columns, headings(table)[len(table.label_heads) :], strict=True
+    ):
+        if groups and heading != column:  # a difference stays beside its figure
+            groups[-1].append(column)
+        else:
+            groups.append([column])
+    lines = [(heading, row) for heading, rows in table.sections.items() for row in rows]
+    if len(groups) > 1 and _width(table) > _WIDEST:
+        half = -(-len(groups) // 2)
+        for some in (groups[:half], groups[half:]):
+            yield from _pages(replace(table, columns=[c for group in some for c in group]))
+    elif len(lines) + len(table.sections) > _LONGEST:
+        for part in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
+            blocks = grouped(part, lambda line: line[0]).items()
+            yield from _pages(
+                replace(table, sections={h: [r for _, r in own] for h, own in blocks})
+            )
+    else:
+        yield table
+
+
 def to_latex(table: Table) -> str:
+    first, *others = _pages(table)
+    label = f"tab:{table.name}"
+    floats = [_float(first, rf"\caption{{{latex_text(table.caption)}}}", rf"\label{{{label}}}")]
+    floats += [_float(part, rf"\caption{{Table~\ref{{{label}}}, continued.}}") for part in others]
+    return "% Needs \\usepackage{booktabs}\n" + "".join(floats)
+
+
+def _float(table: Table, *caption: str) -> str:
     def line(cells: list[str]) -> str:
         return "    " + " & ".join(cells) + r" \\"
 
@@ -91,22 +137,14 @@ def to_latex(table: Table) -> str:
             numbers = _cells(table, row.cells, latex_text, r"{\bfseries\boldmath %s}")
             body.append(line([*map(latex_text, row.labels), *numbers]))
     shape = "l" * len(table.label_heads) + "r" * len(table.columns)
-    texts = [
-        [*row.labels, *_cells(table, row.cells, str, "%s")]
-        for rows in table.sections.values()
-        for row in rows
-    ]
-    # In characters: about 50 fit one column of a paper at \small, and 105 fit both.
-    length = sum(3 + max(map(len, column)) for column in zip(headings(table), *texts, strict=True))
+    length = _width(table)
     environment = "table" if max(length, *map(len, table.sections)) <= 50 else "table*"
     size = r"\small" if length <= 105 else r"\scriptsize\setlength{\tabcolsep}{3pt}"
     return "\n".join(
         [
-            r"% Needs \usepackage{booktabs}",
             rf"\begin{{{environment}}}",
             rf"  \centering{size}",
-            rf"  \caption{{{latex_text(table.caption)}}}",
-            rf"  \label{{tab:{table.name}}}",
+            *(f"  {command}" for command in caption),
             rf"  \begin{{tabular}}{{{shape}}}",
             r"    \toprule",
             *body,

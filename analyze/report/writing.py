@@ -10,7 +10,7 @@ import jinja2
 
 from ...data.delimited import to_csv
 from ...data.errors import InputError, listed, log
-from ...data.storage import OUTPUT_MARK, atomic, make_folder, write_json, write_text
+from ...data.storage import OUTPUT_MARK, atomic, check_output, make_folder, write_json, write_text
 from ...data.version import __version__
 from ..results.identity import grouped
 from ..results.records import Hubness, Record
@@ -87,6 +87,7 @@ def write_report(
 ) -> list[Path]:
     from .plots import all_plots, style
 
+    check_output(out / "index.html", "report")
     layout = layout or Layout()
     results = load(folders, layout)
     tables = all_tables(results, layout)

@@ -1,5 +1,6 @@
 """Sweeps, tuning, imbalance, the verdict on Figure 3, published figures and fonts."""
 
+import re
 import warnings
 from dataclasses import replace
 
@@ -12,9 +13,11 @@ from support import blobs, brute_force
 
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import tables
+from hubless.analyze.report.cells import Cell, Row, Table
 from hubless.analyze.report.findings import findings
 from hubless.analyze.report.layout import Layout
 from hubless.analyze.report.plots import curves, fonts, style
+from hubless.analyze.report.rendering import to_latex
 from hubless.analyze.report.writing import load
 from hubless.analyze.results.records import read_record, record_files, write_record
 from hubless.data.features.featureset import FeatureSet, make_split
@@ -65,7 +68,7 @@ def test_ours_stand_beside_the_papers_tables_and_not_in_them(tmp_path):
     options = {"out": tmp_path, **FEW}
     papers = evaluate(features(), norm="none,cl2n", **options).accuracy
     evaluate(features(), norm="cl2n", dirichlet=2, queries=5, **options)
-    evaluate(features(), norm="zn", classifier="centroid=plda", **options)
+    evaluate(features(), norm="zn", classifier="centroid=plda", **FEW, out=tmp_path / "more")
     tuned = evaluate(features(), norm="l2", classifier="ridge", tune=True, **options).iloc[0]
     auto = evaluate(features(), norm="auto", **options).iloc[0]
     found = tables(tmp_path)
@@ -166,3 +169,22 @@ def test_a_damaged_list_of_earlier_files_stops_nothing(content, cli, tmp_path):
     (tmp_path / "report" / ".report-files.json").write_bytes(content)
     assert ".report-files.json is damaged" in cli("report", tmp_path).err
     assert (tmp_path / "report" / "index.html").exists()
+
+
+def test_a_page_that_is_no_report_is_not_replaced(cli, tmp_path):
+    evaluate(*blobs(), norm="l2", **FEW, out=tmp_path / "results")
+    (tmp_path / "index.html").write_text("mine")
+    assert "overwrite" in cli("report", tmp_path / "results", "--out", tmp_path, status=2).err
+    assert (tmp_path / "index.html").read_text() == "mine"
+
+
+def test_a_large_table_is_split_for_latex_with_every_number_once():
+    columns = [name for i in range(8) for name in (f"{i}-shot", f"Δ {i}-shot")]
+    rows = [
+        Row([f"row {r}"], {name: Cell(100 * r + c + 0.25, 1) for c, name in enumerate(columns)})
+        for r in range(60)
+    ]
+    text = to_latex(Table("t", "Title.", ["name"], columns, {"a": rows[:9], "b": rows[9:]}))
+    assert (text.count(r"\begin{tabular}"), text.count(r"\label")) == (4, 1)
+    expected = [100 * r + c for r in range(60) for c in range(16)]
+    assert sorted(map(int, re.findall(r"(\d+)\.25", text))) == expected
