@@ -39,8 +39,10 @@ def list_(
             name: f"{entry.size} features, {entry.parameters:,} parameters; {entry.description}"
             for name, entry in BACKBONES.items()
         }
-        | {"timm:NAME": "a pretrained model from timm"},
-        "methods": {n: f"{m.summary()} --norm {'|'.join(m.norms)}" for n, m in METHODS.items()},
+        | {"hf:NAME": "a pretrained model from Hugging Face", "timm:NAME": "one from timm"},
+        "methods": {
+            n: f"{_description(m)}\n  --norm {'|'.join(m.norms)}" for n, m in METHODS.items()
+        },
         "recipes": {name: load_recipe(name).resolve([])["description"] for name in SHIPPED},
         "preprocessing": {name: str(entry) for name, entry in PREPROCESSING.items()},
     }

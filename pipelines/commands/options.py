@@ -22,7 +22,8 @@ Backbone = Annotated[
     str | None, Option(metavar="NAME", help="See `hubless list backbones`; or FILE.py:function.")
 ]
 Weights = Annotated[
-    str | None, Option(metavar="RUN_DIR|FILE|timm:NAME", help="The model that embeds the images.")
+    str | None,
+    Option(metavar="RUN_DIR|FILE|hf:NAME|timm:NAME", help="The model that embeds the images."),
 ]
 Preprocess = Annotated[
     str | None, Option(metavar="NAME", help="For weights that don't say; see `hubless list`.")
