@@ -2,16 +2,15 @@
 
 import math
 
-from array_api_compat import array_namespace
-
 from .equations import Array
+from .kernels import namespace
 
 _FIRST, _SECOND = 0.9, 0.999  # β₁ and β₂
 
 
 class Adam:
     def __init__(self, like: Array, lr: float, epsilon: float = 1e-8) -> None:
-        self.xp, self.lr, self.epsilon, self.steps = array_namespace(like), lr, epsilon, 0
+        self.xp, self.lr, self.epsilon, self.steps = namespace(like), lr, epsilon, 0
         # The moments μ/(1 − β₁) and ν/(1 − β₂).
         self.first, self.second = self.xp.zeros_like(like), self.xp.zeros_like(like)
 

@@ -20,7 +20,7 @@ class Batch:
         self.query = query  # (episodes, M, D), shuffled
         self.shots, self.asked, self._like = shots, query.shape[1], support
 
-    @property
+    @lazy
     def xp(self) -> Any:
         return array_namespace(self._like)
 

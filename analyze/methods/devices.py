@@ -73,11 +73,3 @@ class Resident:
         if (place := device(like)) not in self._copies:
             self._copies[place] = array_namespace(like).asarray(self._array, device=place)
         return self._copies[place]
-
-
-def kth_largest(x: Array, k: int) -> Array:
-    """Along the last axis, as (..., 1). The array API has only a full sort."""
-    place = x.shape[-1] - k
-    if is_numpy_array(x):
-        return np.partition(x, place)[..., place, None]
-    return x.kthvalue(place + 1, keepdim=True).values

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from array_api_compat import array_namespace, device
 
 from .batch import Batch
 from .equations import Array
+from .kernels import mean_of, namespace, times, total
 from .kinds import Classifier
-from .shares import total
 
 _LOOK_EVERY = 8  # steps, for episodes that have come to rest
 
@@ -31,14 +30,9 @@ class SpanClassifier(Classifier):
 
 def centred_points(anchors: Array, query: Array) -> Array:
     """(episodes, n, D) about the queries' mean, which changes no distance and saves digits."""
-    points = array_namespace(query).concat([anchors, query], axis=1)
+    points = namespace(query).concat([anchors, query], axis=1)
     points -= mean_of(query)
     return points
-
-
-def mean_of(points: Array) -> Array:
-    """(episodes, 1, D)."""
-    return total(points.mT).mT / points.shape[1]
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ class Span:
         """(episodes, ways, n): the centres at the means of the supports."""
         like = self.factors[0]
         shape = (len(like), len(self.known), like.shape[1])
-        nothing = array_namespace(like).zeros(shape, dtype=like.dtype, device=device(like))
+        nothing = namespace(like).zeros(shape, dtype=like.dtype, device=like.device)
         return self.means(nothing)
 
     def means(self, shares: Array) -> Array:
@@ -90,24 +84,24 @@ class Span:
         """(episodes, ways, n): −(T/2)·‖x − w‖², less the term in x alone."""
         products = centres
         for factor in self.factors:
-            products = products @ factor
-        products -= array_namespace(centres).vecdot(products, centres)[..., None] / 2
+            products = times(products, factor)
+        products -= namespace(centres).vecdot(products, centres)[..., None] / 2
         return products
 
     def scores(self, logits: Array) -> Array:
         """The queries' part, as (episodes, M, ways)."""
         return logits[..., self.anchors :].mT
 
-    def repeat(self, step: Callable[["Span", Array], Array], times: int) -> Array:
+    def repeat(self, step: Callable[["Span", Array], Array], steps: int) -> Array:
         """The logits after `step` is applied to those of the prototypes so many times.
 
         An episode is set aside once a step changes nothing but rounding.
         """
         span, logits = self, self.logits(self.prototypes)
-        xp = array_namespace(logits)
+        xp = namespace(logits)
         rounding = 100 * xp.finfo(logits.dtype).eps
-        final, places = xp.empty_like(logits), xp.arange(len(logits), device=device(logits))
-        for done in range(1, times + 1):
+        final, places = xp.empty_like(logits), xp.arange(len(logits), device=logits.device)
+        for done in range(1, steps + 1):
             before, logits = logits, step(span, logits)
             if done % _LOOK_EVERY == 0:
                 moving = xp.max(xp.abs(logits - before), axis=(1, 2)) > rounding

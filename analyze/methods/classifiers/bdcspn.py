@@ -3,9 +3,8 @@ from dataclasses import dataclass
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
+from ..kernels import lengths, mean_of, softmax, times, total, unit
 from ..kinds import Classifier
-from ..shares import softmax, total, unit
-from ..span import mean_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class BdCspn(Classifier):
         prototypes = rectified(batch, shifted_queries(batch), self.temperature)
         # −‖q − p‖² for the unshifted queries, less the term in q alone.
         squares = batch.xp.vecdot(prototypes, prototypes)[..., None]
-        return (2 * prototypes @ batch.query.mT - squares).mT
+        return (times(2 * prototypes, batch.query.mT) - squares).mT
 
 
 def shifted_queries(batch: Batch) -> Array:
@@ -35,9 +34,9 @@ def rectified(batch: Batch, query: Array, temperature: float) -> Array:
     xp, directions = batch.xp, temperature * unit(batch.means)
     sums = sizes = 0
     for x in (batch.support, query):
-        logits = directions @ x.mT / xp.sqrt(xp.vecdot(x, x))[:, None]
+        logits = times(directions, x.mT) / lengths(x).mT
         members = xp.astype(logits == xp.max(logits, axis=1, keepdims=True), x.dtype)
-        sums, sizes = sums + (members * softmax(logits)) @ x, sizes + total(members)
+        sums, sizes = sums + times(members * softmax(logits), x), sizes + total(members)
     # The weights don't sum to the number of members, so a prototype is shorter than a mean.
     empty = xp.astype(sizes == 0, query.dtype)
     return (sums + empty * batch.means) / (sizes + empty)

@@ -8,8 +8,8 @@ from ....data.features.featureset import row_blocks
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
+from ..kernels import softmax, times
 from ..kinds import Classifier, Unsuitable
-from ..shares import softmax
 from .bdcspn import rectified, shifted_queries
 
 
@@ -69,7 +69,8 @@ class LaplacianShot(Classifier):
         query = shifted_queries(batch) if self.rectify else batch.query
         prototypes = rectified(batch, query, 10) if self.rectify else batch.means
         squares = xp.vecdot(query, query)[:, None]
-        costs = xp.vecdot(prototypes, prototypes)[..., None] - 2 * prototypes @ query.mT + squares
+        costs = xp.vecdot(prototypes, prototypes)[..., None] - times(2 * prototypes, query.mT)
+        costs += squares
         found = []
         for block in row_blocks(batch.asked, batch.asked, 1 << 22):
             closeness = query[:, block] @ query.mT

@@ -4,7 +4,7 @@ from typing import Self
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
-from ..shares import softmax, total
+from ..kernels import softmax, total
 from ..span import Span, SpanClassifier
 
 

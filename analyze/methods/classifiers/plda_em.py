@@ -3,8 +3,8 @@ from dataclasses import dataclass
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
+from ..kernels import softmax, times, total
 from ..kinds import Classifier
-from ..shares import softmax, total
 from .plda import Plda
 
 
@@ -22,6 +22,9 @@ class PldaEm(Plda):
     sharpness: float = parameter(0.5, least=0, most=1e6, grid=(0.1, 0.25, 0.5, 1))
     steps: int = parameter(10, least=0, most=100_000)
 
+    def width(self, supports: int, queries: int, size: int) -> int:
+        return (supports + queries) * size
+
     def scores(self, batch: Batch) -> Array:
         xp, u = batch.xp, batch.query
         shots, psi = batch.constant(batch.shots)[:, None], batch.constant(self.psi)
@@ -32,11 +35,11 @@ class PldaEm(Plda):
             """−½·Σ (u − c)²/variance, less the term in u alone, as (episodes, ways, M)."""
             centres = sums * psi / (counts * psi + 1)
             weights = centres / variance
-            return weights @ u.mT - xp.vecdot(weights, centres)[..., None] / 2
+            return times(weights, u.mT) - xp.vecdot(weights, centres)[..., None] / 2
 
         sums = shots * batch.means
         found = scores(sums, shots)
         for _ in range(self.steps):
             r = self.weight * softmax(self.sharpness * found)
-            found = scores(sums + r @ u, shots + total(r))
+            found = scores(sums + times(r, u), shots + total(r))
         return found.mT

@@ -6,9 +6,9 @@ import numpy as np
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
+from ..kernels import mean_of, softmax, total, unit
 from ..kinds import Unsuitable
-from ..shares import softmax, total, unit
-from ..span import Span, SpanClassifier, mean_of
+from ..span import Span, SpanClassifier
 
 _TOLERANCE = 1e-5  # of a class's share of the queries, relative to an even share
 _MOST_ROUNDS = 100

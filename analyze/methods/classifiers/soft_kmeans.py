@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
-from ..shares import softmax
+from ..kernels import softmax
 from ..span import Span, SpanClassifier
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
-from ..shares import floored, softmax, total
+from ..kernels import floored_exp, softmax, total
 from ..span import Span, SpanClassifier
 
 
@@ -37,7 +37,7 @@ class Tim(SpanClassifier):
         for _ in range(self.steps):
             logits = span.logits(centres)
             logits -= xp.max(logits, axis=1, keepdims=True)
-            p = xp.exp(floored(logits))
+            p = floored_exp(xp.asarray(logits, copy=True))
             sums = xp.sum(p, axis=1, keepdims=True)
             p /= sums
             # The targets: u ∝ r/(Σ r)^balance, for r = p^(1 + conditional) summed over the queries.
@@ -46,7 +46,7 @@ class Tim(SpanClassifier):
             logits *= 1 + self.conditional
             largest = xp.max(logits[..., supports:], axis=2, keepdims=True)
             logits -= largest
-            u = xp.exp(floored(logits))
+            u = floored_exp(logits)
             u *= softmax(largest - balance * (largest + xp.log(total(u[..., supports:]))))
             u /= xp.sum(u, axis=1, keepdims=True)
             u[..., :supports] = labels

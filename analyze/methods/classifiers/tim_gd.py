@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from array_api_compat import array_namespace
-
 from ..adam import Adam
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
+from ..kernels import floored, floored_exp, namespace, softmax, times, total
 from ..kinds import Classifier
-from ..shares import floored, softmax, total
 from ..span import centred_points
 
 
@@ -26,7 +24,7 @@ class _ByAdam(Classifier):
     steps: int = parameter(1000, least=0, most=100_000)
 
     def width(self, supports: int, queries: int, size: int) -> int:
-        return (supports + queries) * size
+        return (supports + queries) * (size + 64) // 2  # in smaller batches, the calls cost more
 
     def _descend(
         self, batch: Batch, alpha: float, ce: float, marginal: float, conditional: float
@@ -36,10 +34,11 @@ class _ByAdam(Classifier):
         points = centred_points(batch.support, batch.query)
         centres = Batch(points[:, :supports], points[:, supports:], batch.shots).means
         labels, adam = batch.labels.mT, Adam(centres, self.lr)
+        support_weight = ce * self.temperature / supports
         mean = batch.constant([[0]] * supports + [[1 / asked]] * asked)
 
         def logits() -> Array:
-            products = centres @ points.mT
+            products = times(centres, points.mT)
             products -= xp.vecdot(centres, centres)[..., None] / 2
             products *= self.temperature
             return products
@@ -51,10 +50,8 @@ class _ByAdam(Classifier):
             slopes += _slope(p @ mean, alpha, marginal * self.temperature / asked)
             slopes *= p
             slopes -= p * xp.sum(slopes, axis=1, keepdims=True)
-            slopes[..., :supports] = (p[..., :supports] - labels) * (
-                ce * self.temperature / supports
-            )
-            gradient = slopes @ points  # Σ slope·(x − w)
+            slopes[..., :supports] = (p[..., :supports] - labels) * support_weight
+            gradient = times(slopes, points)  # Σ slope·(x − w)
             gradient -= total(slopes) * centres
             adam.step(centres, gradient)
         return logits()[..., supports:].mT
@@ -62,11 +59,16 @@ class _ByAdam(Classifier):
 
 def _slope(p: Array, alpha: float, weight: float) -> Array:
     """−weight·∂H/∂p, up to a constant, for H = (1 − Σ p^α)/(α − 1), or Shannon's at α = 1."""
-    xp = array_namespace(p)
+    xp = namespace(p)
     if alpha == 1:
         return weight * xp.log(p)
-    power = p if alpha == 2 else xp.exp(floored((alpha - 1) * xp.log(p)))
-    return weight * alpha / (alpha - 1) * power
+    if alpha % 1 == 0 and alpha <= 10:  # a few products are quicker than a power
+        p = floored(xp.asarray(p, copy=True), 1e-20 ** (1 / alpha)) if alpha > 2 else p
+        slope = weight * alpha / (alpha - 1) * p
+        for _ in range(int(alpha) - 2):
+            slope *= p
+        return slope
+    return weight * alpha / (alpha - 1) * floored_exp((alpha - 1) * xp.log(p))
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from ..adam import Adam
 from ..base import Needs, learned, parameter
 from ..batch import Batch
 from ..devices import Resident
 from ..equations import Array
+from ..kernels import floored, lengths, namespace, total, unit
 from ..kinds import EpisodeNorm, Unsuitable
-from ..shares import floored, total, unit
 from ..training_set import TrainingSet
 
 # The authors' code takes the mean loss of 500 episodes, which is the same as 500 times Adam's 1e-8.
@@ -54,7 +53,7 @@ class NoHub(EpisodeNorm):
         return self
 
     def width(self, supports: int, queries: int, size: int) -> int:
-        return 5 * (supports + queries) * (supports + queries + min(size, self.dims))
+        return 3 * (supports + queries) * (supports + queries + min(size, self.dims))
 
     def fit(self, training: TrainingSet) -> Self:
         variances, axes = training.principal_axes
@@ -80,7 +79,7 @@ class NoHub(EpisodeNorm):
             forces *= 2 * self.kappa * (1 - self.alpha) / whole
             forces -= attraction
             adam.step(z, forces @ z)
-            z *= xp.vecdot(z, z)[..., None] ** -0.5
+            z *= 1 / lengths(z)
         return Batch(z[:, :supports], z[:, supports:], batch.shots)
 
     def _gaps(self, batch: Batch, x: Array) -> Array:
@@ -129,17 +128,17 @@ class NoHubS(NoHub):
 
 def _exp_and_sum(exponents: Array, bound: float) -> tuple[Array, Array]:
     """In place, and up to a factor for each episode. No exponent is above `bound`."""
-    xp = array_namespace(exponents)
+    xp = namespace(exponents)
     if bound > 60:  # float32 could overflow
         exponents -= xp.max(exponents, axis=(1, 2), keepdims=True)
     terms = xp.exp(exponents, out=exponents)
-    return terms, total(total(terms).mT)
+    return terms, total(xp.reshape(terms, (len(terms), 1, -1)))
 
 
 def affinities(gaps: Array, perplexity: float) -> Array:
     """P (episodes, n, n), as in t-SNE. The authors' search for each row's β is followed exactly,
     as its tolerance is loose."""
-    xp, count, goal = array_namespace(gaps), gaps.shape[1], math.log(perplexity)
+    xp, count, goal = namespace(gaps), gaps.shape[1], math.log(perplexity)
     xp.reshape(gaps, (len(gaps), -1))[:, :: count + 1] = 1  # a point is farthest from itself
     closeness = xp.min(gaps, axis=-1, keepdims=True) - gaps  # at most 0, so exp can't overflow
     beta = xp.ones_like(gaps[..., :1])

@@ -3,10 +3,9 @@ from typing import Self
 
 from ..base import Needs, learned, parameter
 from ..batch import Batch
-from ..devices import Resident, kth_largest
+from ..devices import Resident
+from ..kernels import kth_largest, mean_of, unit
 from ..kinds import EpisodeNorm, Unsuitable
-from ..shares import unit
-from ..span import mean_of
 from ..training_set import TrainingSet
 
 _USUAL = 15_000
