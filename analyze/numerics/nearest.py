@@ -104,8 +104,7 @@ def _in_parts(
     chunks = slices(slice(0, asked), asked if whole else step)
     sweeps = [Sweep(frame, chunk, gpu) for chunk in chunks]
     total = sum(len(sweep.tasks) for sweep in sweeps)
-    title = f"{asked:,} queries in {n:,} rows"
-    title = f"Neighbours of {n:,} points" if rankings[0].within else title
+    title = f"Neighbours of {asked:,} rows" + f" among {n:,}" * (not rankings[0].within)
 
     def work(sweep: Sweep) -> Iterator[tuple[Ranking, slice, Found] | None]:
         chunk = sweep.queries
