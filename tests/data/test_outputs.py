@@ -135,3 +135,14 @@ def test_other_images_are_not_joined(cli, other, cause):
     np.savez("b", **other)
     assert cause in cli("import", "a.h5", "b.npz", "--join", "--out", "ab.h5", status=2).err
     assert not Path("ab.h5").exists()
+
+
+def test_results_and_reports_replace_no_strangers_file(cli):
+    np.save("f.npy", X)
+    Path("per_class.csv").write_text("\n".join(map(str, Y)))
+    flags = ["--ways", 2, "--shots", 1, "--queries", 1, "--episodes", 2, "--norm", "l2"]
+    command = ["evaluate", "f.npy", "--labels", "per_class.csv", *flags, "--out"]
+    assert "would overwrite per_class.csv" in cli(*command, ".", status=2).err
+    cli(*command, "results")
+    Path("index.html").write_text("My home page")
+    assert "would overwrite index.html" in cli("report", "results", "--out", ".", status=2).err

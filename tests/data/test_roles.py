@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from scipy.io import savemat
 from support import blobs, write_pickle
 
-from hubless.analyze import evaluate
+from hubless.analyze import evaluate, neighbors, predict
 from hubless.data import load_features, save_features
 from hubless.data.features.files import load_role
 from hubless.data.features.hints import HOMES, Hints
@@ -290,3 +290,12 @@ def test_unnamed_arrays_in_scikit_learns_order():
     with pytest.raises(ValueError, match="--key arr_1,labels=arr_3"):
         load_features("f.npz", key="arr_1")
     assert_holds(load_features("f.npz", key="arr_1,arr_3")["test"])
+
+
+def test_the_queries_are_no_sibling():
+    np.savez("train", features=OTHER)
+    np.savez("test", features=X, labels=Y)
+    wanted = predict(X, OTHER, Y)
+    pd.testing.assert_frame_equal(predict("test.npz", "train.npz"), wanted)
+    with pytest.raises(ValueError, match="--base"):
+        neighbors("test.npz", query="train.npz", norm="cl2n")
