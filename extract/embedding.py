@@ -87,7 +87,7 @@ def find_model(
 def weights_path(weights: Weights, backbone: str | None) -> list[Path]:
     """The files that a model is read from."""
     names = [str(name) for name in (weights, backbone) if isinstance(name, str | Path)]
-    files = [Path(name.rpartition(":")[2]) for name in names if is_pretrained(name)]
+    files = [folder for name in names if (folder := _folder_of(name))]
     files += [Path(name.rpartition(":")[0]) for name in names if is_function_name(name)]
     if isinstance(weights, str | Path) and not is_pretrained(str(weights)):
         files += [Path(weights), locate(str(weights))[0]]
@@ -155,8 +155,14 @@ class Embedder:
 def _absolute(weights: str) -> str:
     if not is_pretrained(weights):
         return str(Path(weights).expanduser().absolute())
-    hub, _, name = weights.rpartition(":")
-    return f"{hub}:{Path(name).absolute()}" if Path(name).is_dir() else weights
+    folder = _folder_of(weights)
+    return f"{weights.rpartition(':')[0]}:{folder.absolute()}" if folder else weights
+
+
+def _folder_of(name: str) -> Path | None:
+    """Of a hub's model that lies on disk."""
+    hub, _, rest = name.rpartition(":")
+    return Path(rest) if hub in ("hf", "timm:local-dir") and Path(rest).is_dir() else None
 
 
 def extract(

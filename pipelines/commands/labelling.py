@@ -1,7 +1,7 @@
 """`fit` and `predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -70,7 +70,7 @@ def _print_review(model: "FeatureSet") -> None:
     review, ids = (model.method or {})["review"], model["test"].row_ids
     classes, folds = review["classes"], review["folds"]
     print(f"{len(ids):,} examples of {len(classes)} classes. {origin(model)}\n")
-    rows = [
+    rows: list[list[Any]] = [
         [
             c["name"],
             c["examples"],

@@ -257,6 +257,7 @@ def test_the_queries_never_supply_the_training_mean(tmp_path):
     np.savez(tmp_path / "test.npz", features=x, labels=y)
     np.savez(tmp_path / "train.npz", features=q)
     found = predict(tmp_path / "test.npz", tmp_path / "train.npz")
+    assert len(predict(x, [tmp_path / "train.npz"], y)) == len(q)
     np.testing.assert_allclose(found.margin, predict(x, q, y, norm="zn").margin)
 
 

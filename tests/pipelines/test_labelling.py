@@ -91,6 +91,8 @@ def test_python_takes_folders_paths_and_images(project):
 
 def test_folders_that_are_no_examples(cli, project):
     assert "a folder of its own" in cli("fit", "new", "--out", "m.h5", status=2).err
+    (project / "empty").mkdir()
+    assert "holds no photos (.jpg" in cli("fit", "empty", "--out", "m.h5", status=2).err
     for split in ("train", "test"):
         write_classes(project / "both" / split, ["a", "b"], 2)
     assert "such as both/train" in cli("fit", "both", "--out", "m.h5", status=2).err

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from PIL.Image import Image
 
 from ....data.errors import InputError, listed, log
+from ....data.features.discovery import find_feature_sets
 from ....data.features.featureset import FeatureSet
 from ....data.features.files import load_role
+from ....data.images.forms.folders import SUFFIXES
 from ....data.images.photos import Photos, are_photos, find_photos
 from ...inputs.request import Request
 from ...inputs.sources import Features, Subject
@@ -45,7 +47,15 @@ class Network:
 
 def photos_or_features(source: Any, in_classes: bool) -> Any:
     source = list(source) if isinstance(source, Iterator) else source
-    return find_photos(source, in_classes) if are_photos(source) else source
+    if are_photos(source):
+        return find_photos(source, in_classes)
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        try:
+            find_feature_sets([source])
+        except InputError as error:
+            kinds = listed(SUFFIXES, len(SUFFIXES))
+            raise InputError(f"{source} holds no photos ({kinds}). And {error}") from error
+    return source
 
 
 def paths_in(source: Any) -> list[Any]:
@@ -97,6 +107,12 @@ class Reader:
         if isinstance(source, Photos):
             self.load(source, like)
             source = self._embedder(source, None, skip_unreadable or self.network.skip_unreadable)
+        if isinstance(source, list | tuple) and all(
+            isinstance(s, str | Path | FeatureSet) for s in source
+        ):
+            if len(source) != 1:
+                raise InputError("Give --query at least one photo, or exactly one feature set.")
+            [source] = source
         return load_role(source, "query", self.request.hints, like=like)
 
 
