@@ -1,5 +1,6 @@
 """Lists of photos, sizes, views and the embedding cache."""
 
+import io
 import sqlite3
 from contextlib import closing
 
@@ -11,8 +12,10 @@ from support import pictures, write_classes, write_image
 from torch import nn
 
 from hubless.data import load_features
+from hubless.data.images.photos import find_photos, thumbnail
 from hubless.extract import create_backbone, embed, embedding
 from hubless.extract.checkpoints import Model, save_model
+from hubless.extract.photos import PhotoEmbedder
 from hubless.extract.preprocessing import PREPROCESSING
 
 
@@ -80,9 +83,6 @@ def test_a_photo_is_embedded_once_for_each_model(weights, folder, embedded):
 
 
 def test_edited_code_is_not_answered_from_the_cache(weights, folder, tmp_path):
-    from hubless.data.images.photos import find_photos
-    from hubless.extract.photos import PhotoEmbedder
-
     photos, found = find_photos(folder, True), []
     for pool in ("Avg", "Max"):
         code = f"from torch import nn\ndef net(): return nn.Adaptive{pool}Pool2d(1)"
@@ -130,3 +130,19 @@ def test_views_are_averaged_and_recorded(weights, folder):
 def test_idle_and_impossible_arguments_are_refused(weights, folder, options, message):
     with pytest.raises(ValueError, match=message):
         embed(weights, folder, **options)
+
+
+def test_a_thumbnail_is_upright_and_carries_no_metadata(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # a phone held upright
+    Image.new("RGB", (1600, 800)).save(tmp_path / "a.jpg", exif=exif, comment="at home")
+    [entry] = find_photos(tmp_path, False).entries
+    small = Image.open(io.BytesIO(thumbnail(entry, 160)))
+    assert (small.size, len(small.getexif()), small.info.get("comment")) == ((80, 160), 0, None)
+
+
+def test_a_folder_named_like_a_timm_model_is_not_taken_for_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "resnet18").mkdir()
+    assert embedding.weights_path("timm:resnet18", None) == []
+    assert [str(path) for path in embedding.weights_path("hf:resnet18", None)] == ["resnet18"]
