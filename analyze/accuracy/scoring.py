@@ -63,7 +63,7 @@ def in_blocks(
 ) -> Iterator[T]:
     """`work` on all cores, for as many episodes of `width` numbers at a time as fit the cache."""
     device, fewest = pipeline.device, max(step.fewest for step in pipeline.steps)
-    step = max(fewest, (device.room if device else 1 << 20) // width)
+    step = max(1, min(fewest, (1 << 24) // width), (device.room if device else 1 << 20) // width)
     step = min(step, _MOST_ON_DEVICE if device else max(1, -(-(stop - start) // 2)))
     starts = range(start, stop, step)
     # The user's own code need not be safe on threads.

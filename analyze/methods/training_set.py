@@ -77,8 +77,10 @@ class TrainingSet:
     def directions(self) -> np.ndarray:
         """The rows at unit length, in float32."""
         space = self.space.then(l2)
-        blocks = row_blocks(*space.features.shape)
-        return np.concatenate([space.take(block).astype(np.float32) for block in blocks])
+        rows = np.empty((len(space.features), space.take(slice(1)).shape[1]), np.float32)
+        for block in row_blocks(*rows.shape):
+            rows[block] = space.take(block)
+        return rows
 
     @cached_property
     def after(self) -> Callable[[SplitNorm], "TrainingSet"]:

@@ -110,12 +110,12 @@ def test_a_normalization_is_its_formulas(text, shots, size):
         assert found @ found.T == pytest.approx(z @ z.T, abs=tolerance)  # an axis may be flipped
 
 
-@pytest.mark.parametrize("shots", [(2, 2, 2), (1, 3, 1)])
+@pytest.mark.parametrize(("shots", "size"), [((2, 2, 2), 120), ((1, 3, 1), 120), ((2, 2, 2), 8)])
 @pytest.mark.parametrize(
     "text", ["l2/tim", "none/paddle", "l2/ptmap", "nohub_s(perplexity=8,steps=30)/centroid"]
 )
-def test_not_even_rounding_depends_on_the_order_or_the_batch(text, shots):
-    pipeline, support, query = problem(text, shots, 120)
+def test_not_even_rounding_depends_on_the_order_or_the_batch(text, shots, size):
+    pipeline, support, query = problem(text, shots, size)
     whole = pipeline.scores(support, query, shots, single=True)
     turned = pipeline.scores(support[:, ::-1], query[:, ::-1], shots[::-1], single=True)
     assert (turned[:, ::-1, ::-1] == whole).all()
@@ -134,6 +134,13 @@ def test_raw_features_of_any_scale(name, scale):
     single, double = (pipeline.scores(support, query, (2, 2, 2), s) for s in (True, False))
     assert np.isfinite(single).all()
     assert (single.argmax(-1) == double.argmax(-1)).mean() > 0.95
+
+
+@pytest.mark.parametrize("lam", [1, 20, 200])
+def test_ptmap_gives_each_class_as_many_queries_however_sharp(lam):
+    pipeline, support, query = problem(f"l2/ptmap(lam={lam})", (2, 2, 2), 120)
+    plan = plain.softmax(pipeline.scores(support, query, (2, 2, 2), single=True), -1)
+    assert plan.sum(1) == pytest.approx(26 / 3, rel=1e-3)
 
 
 def test_laplacianshot_finds_neighbours_in_blocks():

@@ -17,11 +17,16 @@ class BdCspn(Classifier):
 
     temperature: float = parameter(10.0, above=0, most=1e6, grid=(1, 5, 10, 20, 50))
 
+    def width(self, supports: int, queries: int, size: int) -> int:
+        return queries * supports
+
     def scores(self, batch: Batch) -> Array:
-        prototypes = rectified(batch, shifted_queries(batch), self.temperature)
-        # −‖q − p‖² for the unshifted queries, less the term in q alone.
-        squares = batch.xp.vecdot(prototypes, prototypes)[..., None]
-        return (times(2 * prototypes, batch.query.mT) - squares).mT
+        def closeness(part: Batch) -> tuple[Array]:
+            """−‖q − p‖² for the unshifted queries, less the term in q alone."""
+            p = rectified(part, shifted_queries(part), self.temperature)
+            return (times(2 * p, part.query.mT) - batch.xp.vecdot(p, p)[..., None],)
+
+        return batch.reduced(closeness)[0].mT
 
 
 def shifted_queries(batch: Batch) -> Array:

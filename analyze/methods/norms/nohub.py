@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ....data.resources import require_memory
 from ..adam import Adam
 from ..base import Needs, learned, parameter
 from ..batch import Batch
@@ -50,6 +51,7 @@ class NoHub(EpisodeNorm):
                 f"`{self.name}` takes at most {_MOST_POINTS:,} supports and queries at once, and "
                 f"there are {count:,}. Give fewer queries at a time, or choose another --norm."
             )
+        require_memory(6 * 8 * count**2, f"`{self.name}` on {count:,} supports and queries")
         return self
 
     def width(self, supports: int, queries: int, size: int) -> int:
