@@ -82,6 +82,7 @@ def accuracy(rows: "pd.DataFrame") -> None:
             each = f" × {row['queries']} queries" if _known(row["queries"]) else " episodes"
             name += "" if episodic else f" ({row['episodes']:,}{each})"
             name += f"\nDirichlet({row['dirichlet']:g})" if _known(row.get("dirichlet")) else ""
+            name += f"\n{row['episode_set']}" if _known(row.get("episode_set")) else ""
         found[name] = _plus_minus(row["accuracy"], row["ci95"])
         if "difference" in row:
             gap = _plus_minus(row["difference"], row["difference_ci95"], "+")

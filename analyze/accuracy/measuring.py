@@ -26,7 +26,7 @@ from . import tuning
 from .episode_hubness import episode_hubness
 from .protocols import Trial
 from .questions import Question, auto_of
-from .scoring import score_episodes, score_given_problem
+from .scoring import given_problem, score_episodes, score_given_problem
 from .validation import Validation
 
 REVISION = 1  # raise it whenever the same inputs would give other results
@@ -51,8 +51,12 @@ class Measurement:
         for (question, trials), own in track(zip(work, slots, strict=True), name, len(work)):
             wanted = [t for t, slot in zip(trials, own, strict=True) if not slot.stored]
             picks = dict(zip(wanted, self._settle(question, wanted), strict=True))
+            # One protocol may not show that the user's classifier reads other queries.
+            caught = question.classifier.is_own and any(
+                self._reads_other_queries(trial, picked) for trial, (picked, _) in picks.items()
+            )
             records += [
-                slot.stored or self._score(slot, trial, *picks[trial])
+                slot.stored or self._score(slot, trial, *picks[trial], caught)
                 for trial, slot in zip(trials, own, strict=True)
             ]
         if reused := sum(bool(slot.stored) for own in slots for slot in own):
@@ -153,8 +157,23 @@ class Measurement:
             found.append((Question(picked.norm, rule), account))
         return found
 
+    def _reads_other_queries(self, trial: Trial, question: Question) -> bool:
+        split = self.subject.split
+        if trial.episodes:
+            # Many, as hard scores change in few episodes.
+            width = (sum(trial.shots) + trial.asked) * split.features.shape[1]
+            support, query, _ = trial.episodes.part(slice(np.clip((1 << 22) // width, 1, 200)))
+        else:
+            support, query = (rows[None] for rows in given_problem(split))
+        pipeline = self.subject.fitter.pipeline(
+            question.norm, question.classifier, trial.shots, trial.asked
+        )
+        return pipeline.own_classifier_is_transductive(
+            support.reshape(len(query), -1), query, trial.shots
+        )
+
     def _score(
-        self, slot: Slot, trial: Trial, question: Question, more: dict[str, Any]
+        self, slot: Slot, trial: Trial, question: Question, more: dict[str, Any], caught: bool
     ) -> Accuracy:
         split, fitter = self.subject.split, self.subject.fitter.on(self.device)
         pipeline = fitter.pipeline(question.norm, question.classifier, trial.shots, trial.asked)
@@ -178,6 +197,7 @@ class Measurement:
         }
         return slot.fill(
             Accuracy,
+            pipeline.transductive_parts + ["classifier"] * caught,
             methods=methods,
             classes=split.classes,
             seed=trial.seed,

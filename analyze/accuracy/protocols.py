@@ -114,6 +114,14 @@ class Protocols:
         return support is not None and not episodic and not any(self.dirichlet)
 
     def trials(self, name: str, split: Split) -> list[Trial]:
+        given = self.episodes_from or self.is_single_problem(split.support)
+        usual = self.make()
+        flags = ("queries", "episodes", "drop_small_classes")
+        idle = [f"--{f.replace('_', '-')}" for f in flags if getattr(self, f) != getattr(usual, f)]
+        if given and idle:
+            log.warning(
+                f"{name}: its supports and queries are given, so {listed(idle)} can't apply."
+            )
         if self.is_single_problem(split.support):
             if self.disjoint:
                 raise InputError("It fixes its own supports, so it has no episodes. Pass --shots.")

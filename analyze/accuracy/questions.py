@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ...data.errors import InputError
 from ..methods.auto import Auto
-from ..methods.choice import Choice
+from ..methods.choice import Choice, distinct
 
 
 @dataclass(frozen=True)
@@ -57,13 +56,10 @@ def questions(
         if not own_norm(rule)
     ]
     pairs += [(row, r) for r in rules if (norm := own_norm(r)) for row in rows_of(norm, tune)]
-    seen: dict[tuple[str, str], Choice] = {}
+    for what, side in zip(("normalization", "classifier"), zip(*pairs, strict=True), strict=True):
+        alone = (replace(choice, norm=None) for choice in side)
+        distinct(alone, what, lambda choice: (choice.definition, tune and choice.grids()))
     for norm, rule in pairs:
         question = Question(norm, replace(rule, norm=None))
-        for part, choice in question.parts.items():
-            if seen.setdefault((part, choice.name), choice).definition != choice.definition:
-                raise InputError(
-                    f"Two methods are called {choice.name}. Name them, as NAME=CHOICE."
-                )
         tuned = tuple(part for part, choice in question.parts.items() if is_tuned(choice, tune))
         yield replace(question, tuned=tuned)

@@ -121,7 +121,6 @@ def score_episodes(
             f"`{pipeline.classifier.name}` put all the queries in one class in "
             f"{collapsed / len(drawn):.0%} of the {ways}-way {shots}-shot episodes. {mend}"
         )
-    support, query, _ = drawn.part(slice(1))
     return {
         "ways": ways,
         "shots": shots,
@@ -134,9 +133,6 @@ def score_episodes(
         "confusions": confusions.table(),
         "supports": _NOTHING,
         "disjoint_correct": count_correct(pipeline, disjoint) if disjoint else _NOTHING,
-        "transductive_parts": pipeline.transductive_parts(
-            support.reshape(1, -1), query, (shots,) * ways
-        ),
     }
 
 
@@ -171,7 +167,6 @@ def score_given_problem(split: Split, pipeline: Pipeline) -> dict[str, Any]:
         "confusions": confusions.table(),
         "supports": np.array(shots),
         "disjoint_correct": _NOTHING,
-        "transductive_parts": pipeline.transductive_parts(support[None], query[None], shots),
     }
 
 

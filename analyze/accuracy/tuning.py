@@ -127,7 +127,11 @@ def choose(fitter: Fitter, question: Question, protocols: Sequence[Episodes]) ->
             tune(everywhere(family), question.tuned[::-1])
         if auto_of(question.norm) and all(race.best for race in races):
             # The best normalization may be another, now that the classifier is tuned.
-            quick = [norm for norm in pool(question.norm, "norm") if not _is_slow(norm)]
+            quick = [
+                norm
+                for norm in pool(question.norm, "norm")
+                if not _is_slow(norm) and fitter.classifier_for(norm, norm) is norm
+            ]
             winners = [race.best or question for race in races]
             tune(best_of(winners, lambda w: [w, *(replace(w, norm=n) for n in quick)]), ["norm"])
     picked = []
@@ -194,7 +198,7 @@ def _families(question: Question, fitter: Fitter) -> list[list[Question]]:
         for group in groups:
             # A normalization that brings its own classifier is tried once, with the first.
             first = auto_of(question.classifier) and rule is rules[0]
-            kept = [n for n in group if first or fitter.classifier_for(n, rule) == rule]
+            kept = [n for n in group if first or fitter.classifier_for(n, rule).kind == rule.kind]
             families.append([Question(norm, rule, question.tuned) for norm in kept])
     return [family for family in families if family]
 

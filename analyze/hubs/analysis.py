@@ -25,6 +25,7 @@ from ..inputs.parallel import raise_errors
 from ..inputs.request import Request
 from ..inputs.slots import Slots
 from ..inputs.sources import Features, Labels, Subject, sources
+from ..methods.choice import swept
 from ..methods.classifiers.centroid import Centroid
 from ..methods.norms import SHRINKAGE
 from ..methods.pipeline import Fitter, Pipeline
@@ -128,7 +129,7 @@ def _measure(subject: Subject, plan: Plan) -> list[Hubness]:
     name = subject.features.name
     split = sample(name, subject.split, plan.samples, plan.seed)
     seed = plan.seed if len(split) < len(subject.split) else None
-    norms = [row for norm in subject.norms(whole_split=True) for row in norm.sweep()]
+    norms = swept(subject.norms(whole_split=True), "normalization")
     spaces = list(map(Fitter(split.features, subject.training).space, norms))
     places = Slots(subject)
     slots = {

@@ -14,7 +14,7 @@ from ..inputs.parallel import for_each
 from ..inputs.request import Request
 from ..inputs.slots import Slots
 from ..inputs.sources import Source, Subject
-from ..methods.choice import Choice
+from ..methods.choice import Choice, swept
 from ..methods.reductions.base import Plain, Sets
 from ..methods.spelling import note_unused_shrinkage
 from ..numerics.occurrence import cosine_spread
@@ -114,7 +114,7 @@ class _Measurement:
         return found
 
     def records(self) -> list[Search]:
-        norms = [row for norm in self.subject.norms(whole_split=True) for row in norm.sweep()]
+        norms = swept(self.subject.norms(whole_split=True), "normalization")
         records = [record for norm in norms for record in self._under(norm)]
         self.subject.note_unused_base(self.slots.reads)
         note_duplicates(self.subject.features.name, records[0].duplicates, records[0].n)
@@ -129,7 +129,7 @@ class _Measurement:
                     choices.append(choice)
                 else:
                     self.subject.say(f"left out {choice.name}, which needs more rows.")
-        return choices if self.plan.tune else [row for c in choices for row in c.sweep()]
+        return choices if self.plan.tune else swept(choices, "reduction")
 
     def _under(self, norm: Choice) -> Iterator[Search]:
         sets = self.problem.sets(norm, self.plan.gpu)

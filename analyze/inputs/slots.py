@@ -91,6 +91,9 @@ class Slots:
             "tuned": list(tuned),
             "reads": {what: self._fingerprint(what, has_base) for what in sorted(reads) if store},
         }
+        if store and not fields["dataset_name"]:  # it stays the data set that it was said to be
+            names = (record.dataset_name for record in store.stored.values())
+            fields["dataset_name"] = next(filter(None, names), None)
         fields["key"] = identity.key_of(fields, question, inputs)
         if store is None:
             return Slot(fields)

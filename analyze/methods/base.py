@@ -173,6 +173,11 @@ class Method:
         return _NAMES.get(f"{kind.__module__}:{kind.__name__}", kind.__name__.lower())
 
     @property
+    def call(self) -> str:
+        """What to type for it."""
+        return self.name
+
+    @property
     def settings(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self.parameters()}
 

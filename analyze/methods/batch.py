@@ -25,6 +25,10 @@ class Batch:
         return array_namespace(self._like)
 
     @property
+    def dimensions(self) -> int:
+        return self._like.shape[-1]
+
+    @property
     def ways(self) -> int:
         return len(self.shots)
 
@@ -69,7 +73,9 @@ class Batch:
         shares = (weights / self.xp.sum(weights))[None]
 
         def products(batch: Batch) -> tuple[Array, Array]:
-            mean = shares @ batch.support
+            if sum(self.shots) > self.dimensions:  # a singular matrix, where rounding would count
+                batch = batch.converted(lambda x: self.xp.astype(x, self.xp.float64))
+            mean = self.xp.astype(shares, batch.support.dtype) @ batch.support
             centred = batch.support - mean
             return centred @ centred.mT, batch.query @ centred.mT - mean @ centred.mT
 

@@ -1,10 +1,11 @@
 """What one spelling asks for: methods in order, perhaps with lists of values, under a name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from ...data.errors import InputError
 from .base import Method, call_text
 
 Settings = Mapping[tuple[int, str], Any]  # (a method's position, its parameter) → a value
@@ -49,7 +50,7 @@ class Choice:
             }
             for i, method in enumerate(self.methods)
         ]
-        return self._text(shown)
+        return "+".join(call_text(m.call, own) for m, own in zip(self.methods, shown, strict=True))
 
     @property
     def kind(self) -> str | None:
@@ -106,3 +107,22 @@ class Choice:
 
 def combinations(lists: Mapping[Any, Sequence[Any]]) -> list[dict[Any, Any]]:
     return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+
+
+def distinct(
+    choices: Iterable[Choice], what: str, meaning: Callable[[Choice], object]
+) -> list[Choice]:
+    """Without repeats. Two that would print alike and differ in their `meaning` are refused."""
+    found: list[Choice] = []
+    for choice in choices:
+        twins = [c for c in found if (c.name, c.norm) == (choice.name, choice.norm)]
+        if any(meaning(twin) != meaning(choice) for twin in twins):
+            raise InputError(f"Two {what}s are called {choice.name}. Name them, as NAME=CHOICE.")
+        found += [choice] * (choice not in twins)
+    return found
+
+
+def swept(choices: Iterable[Choice], what: str) -> list[Choice]:
+    """The rows of their sweeps, each once."""
+    rows = distinct((row for c in choices for row in c.sweep()), what, lambda row: row.methods)
+    return list({(row.name, row.norm and row.norm.name): row for row in rows}.values())

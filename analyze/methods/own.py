@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ...data.errors import InputError, log
+from ...data.features.featureset import row_blocks
 from ...data.usercode import code_fingerprint, function_fingerprint, load_function
 from ..numerics.space import Space
 from .base import Method, Needs, learned
@@ -53,6 +55,10 @@ class Own(Method):
     @property
     def name(self) -> str:
         return self.title
+
+    @property
+    def call(self) -> str:
+        return self.source if isinstance(self.source, str) else self.title
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -153,9 +159,16 @@ class OwnClassifier(Own, Classifier):
         return result
 
     def reads_other_queries(self, batch: Batch) -> bool:
-        half = batch.query.shape[1] // 2
-        fewer = Batch(batch.support, batch.query[:, :half], batch.shots)
-        if not half or agrees(lambda: self.scores(fewer), self.scores(batch)[:, :half]):
+        half, same = batch.asked // 2, True
+        # In blocks like those that it is scored in, as it may take far more memory than its input.
+        for block in row_blocks(
+            len(batch.query), batch.support[0].size + batch.query[0].size, 1 << 19
+        ):
+            support, query = batch.support[block], batch.query[block]
+            fewer = partial(self.scores, Batch(support, query[:, :half], batch.shots))
+            whole = self.scores(Batch(support, query, batch.shots))
+            same = same and (not half or agrees(fewer, whole[:, :half]))
+        if same:
             return False
         log.warning(f"{self.name} looks at the other queries: marked transductive.")
         return True

@@ -138,16 +138,23 @@ class Pipeline:
             log.warning(f"`{rule.name}` put all the queries in one class. {rule.collapse_mend}")
         return scores
 
-    def transductive_parts(self, support: np.ndarray, query: np.ndarray, shots: Shots) -> list[str]:
-        """Which parts read other queries. The user's own classifier is tried on these episodes."""
-        rule = self.classifier
+    @property
+    def transductive_parts(self) -> list[str]:
+        """Which parts are known to read other queries."""
         parts = {
             "norm": self.space.transductive or any(norm.transductive for norm in self.norms),
-            "classifier": rule.reads_other_queries(self.batch(support, query, shots))
-            if isinstance(rule, OwnClassifier)
-            else rule.transductive,
+            "classifier": self.classifier.transductive,
         }
         return [part for part, marked in parts.items() if marked]
+
+    def own_classifier_is_transductive(
+        self, support: np.ndarray, query: np.ndarray, shots: Shots
+    ) -> bool:
+        """The user's own declares nothing, so it is tried on these episodes."""
+        rule = self.classifier
+        return isinstance(rule, OwnClassifier) and rule.reads_other_queries(
+            self.batch(support, query, shots)
+        )
 
 
 def _double(x: Array) -> Array:
@@ -222,8 +229,8 @@ class Fitter:
 
     def classifier_for(self, norm: Choice, classifier: Choice) -> Choice:
         """The one asked for, unless the normalization comes with its own."""
-        method, *more = norm.methods
-        own = isinstance(method, Norm) and not more and method.own_classifier(self.training.head)
+        method = norm.methods[0]
+        own = isinstance(method, Norm) and method.own_classifier(self.training.head)
         return Choice((own,)) if own else classifier
 
     def pipeline(self, norm: Choice, classifier: Choice, shots: Shots, queries: int) -> Pipeline:

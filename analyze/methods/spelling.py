@@ -2,6 +2,7 @@
 
 import ast
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +12,7 @@ from ...data.errors import InputError, listed, log
 from ...data.usercode import is_function_name
 from .auto import Auto
 from .base import Method, Registry
-from .choice import Choice
+from .choice import Choice, distinct
 from .classifiers import CLASSIFIERS
 from .norms import NORMS, SHRINKAGE
 from .own import Own, OwnClassifier, OwnNorm
@@ -21,6 +22,8 @@ Spelling = str | Function | Iterable[str | Function] | Mapping[str, str | Functi
 
 MOST_COMBINATIONS = 10_000
 _MOST_CHARACTERS = 20_000
+# A user's function keeps its printed name when a later release adds a method of that name.
+_RESERVED = ("none", "l2", "cl2n", "cs_l2", "zn", "whiten", "trained", "centroid", "cosine")
 _BUILT_IN = re.compile(r"\s*([\w-]+)\s*(\(.*\))?\s*", re.S)
 _OWN = re.compile(r"\s*(.*?\.py:\w+)\s*(\(.*\))?\s*", re.S)
 
@@ -41,6 +44,10 @@ def _shrunk(choice: Choice, shrinkage: float) -> Choice:
         (i, "shrinkage") for i, m in enumerate(choice.methods) if "shrinkage" in m.parameters()
     }
     places = places - choice.given if shrinkage != SHRINKAGE else set()
+    if shrinkage != SHRINKAGE and not (places or choice.label or choice.lists):
+        # Spelled out at its default, it would print as if the flag had set it.
+        hidden = choice.setting("shrinkage") == SHRINKAGE
+        return replace(choice, label=choice.spelling if hidden else None)
     return replace(choice.using(dict.fromkeys(places, shrinkage)), by_flag=frozenset(places))
 
 
@@ -66,22 +73,23 @@ def choices(
         items = [(None, item) for item in split(value, ",") if item.strip()]
     else:
         items = [(None, item) for item in (value if isinstance(value, Iterable) else [value])]
-    found: dict[tuple[str, str], Choice] = {}
+    found = []
     for label, item in items:
+        label = None if label is None else str(label)
         if callable(item) and own:
-            choice = Choice((own.wrap(item),), label)
+            found.append(Choice((own.wrap(item),), label))
         else:
-            choice = _choice(str(item).strip(), label, registry, own, after)
-        if choice.is_own and not choice.label and choice.methods[0].name in registry:
-            choice = replace(choice, label=f"own:{choice.name}")  # never pass for the built-in
-        other = found.setdefault((choice.name, choice.norm.name if choice.norm else ""), choice)
-        if (other.methods, other.lists) != (choice.methods, choice.lists):
-            raise InputError(
-                f"Two {registry.what}s are called {choice.name}. Name them, as NAME=CHOICE."
-            )
+            found.append(_choice(str(item).strip(), label, registry, own, after))
     if not found:
         raise InputError(f"No {registry.what} was given. Choose from: {', '.join(registry)}.")
-    return list(found.values())
+    taken = {*_RESERVED, *(m.name for choice in found for m in choice.methods if not m.code)}
+    found = [
+        replace(choice, label=f"own:{choice.name}")  # never pass for the built-in
+        if choice.is_own and not choice.label and choice.methods[0].name in taken & {*registry}
+        else choice
+        for choice in found
+    ]
+    return distinct(found, registry.what, lambda choice: (choice.methods, choice.lists))
 
 
 def split(text: str, mark: str) -> list[str]:
@@ -114,10 +122,11 @@ def _choice(
     if label is None and rest and "/" not in first:
         label, text = first.strip() or None, "=".join(rest)
     norm = None
-    *before, last = split(text, "/")
-    # A slash is part of a path, unless a built-in method follows it.
-    if after and before and not is_function_name(last):
-        [norm], text = after("/".join(before)) or [], last
+    parts = split(text, "/")
+    if after and (cut := _slash(parts)):
+        [norm, *more], text = after("/".join(parts[:cut])) or [], "/".join(parts[cut:])
+        if more:
+            raise InputError(f"Give one normalization before /{text}.")
     methods, given, lists = [], set(), {}
     for position, (method, settings) in enumerate(_terms(text, registry, own)):
         for key, value in settings.items():
@@ -140,10 +149,27 @@ def _choice(
     )
 
 
+def _slash(parts: list[str]) -> int:
+    """How many of these parts of NORM/CLASSIFIER are the first's, as a slash may be a path's."""
+    if not is_function_name(parts[-1]):
+        return len(parts) - 1
+    for count, part in enumerate(() if _is_own("/".join(parts)) else parts[:-1], 1):
+        call = _BUILT_IN.fullmatch(split(part, "+")[-1])
+        named = call and call[1].lower() in (*NORMS, *NORMS.aliases)
+        if (named or is_function_name(part)) and _is_own("/".join(parts[count:])):
+            return count
+    return 0
+
+
+def _is_own(text: str) -> bool:
+    call = _OWN.fullmatch(text)
+    return bool(call) and os.path.isfile(text.strip().rpartition(".py:")[0] + ".py")
+
+
 def _terms(
     text: str, registry: Registry[type[Method]], own: type[Own] | None
 ) -> Iterator[tuple[Method, dict[str, Any]]]:
-    pieces = split(text, "+")
+    pieces = [text] if _is_own(text) else split(text, "+")
     while pieces:
         piece = pieces.pop(0)
         call = _BUILT_IN.fullmatch(piece)

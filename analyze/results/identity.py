@@ -103,7 +103,25 @@ def redefined(record: Record, fields: Mapping[str, Any]) -> str | None:
             and record.definitions[part] != fields["definitions"][part]
         ):
             return f"what `{fields[part]}` stands for"
+        if _edited(record, fields, part):
+            return f"the code of `{_bare(fields[part])}`"
     return None
+
+
+def _edited(record: Record, fields: Mapping[str, Any], part: str) -> bool:
+    """The user's function with other values of its parameters, and from other code."""
+    codes = [
+        side[part].partition(" code ")[2] for side in (record.definitions, fields["definitions"])
+    ]
+    names = [getattr(record, part), fields[part]]
+    spelled = any(
+        settings for side in (record.methods, fields["methods"]) for _, settings in side[part]
+    )
+    return spelled and all(codes) and codes[0] != codes[1] and _bare(names[0]) == _bare(names[1])
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"\(\w+=[^+]*\)", "", name)
 
 
 def meaning(record: Record, part: str) -> str:

@@ -16,7 +16,7 @@ from ..methods.norms import NORMS
 from ..methods.reductions import REDUCTIONS
 from ..numerics import occurrence
 from ..numerics.intervals import normal_interval, student_interval
-from .identity import distinguished
+from .identity import distinguished, grouped
 from .pairing import by_labels_alone, find_baselines
 from .records import KINDS, Accuracy, Hubness, Record, read_record, record_files
 
@@ -55,6 +55,20 @@ def _protocol(record: Accuracy) -> dict[str, Any]:
     }
 
 
+def _protocols(records: Sequence[Accuracy]) -> dict[Accuracy, dict[str, Any]]:
+    """With `episode_set` where nothing else tells one feature set's episodes apart."""
+    found = {record: _protocol(record) for record in records}
+    for alike in grouped(records, lambda r: (*found[r].values(), r.dirichlet)).values():
+        for record in alike if len({r.episodes_key for r in alike}) > 1 else ():
+            found[record]["episode_set"] = f"#{record.episodes_key[:6]}"
+    return found
+
+
+def _baselines(records: Sequence[Accuracy], baseline: str | None) -> dict[Accuracy, Accuracy]:
+    # In one order, so that the CSV file agrees with the command that wrote it.
+    return find_baselines(sorted(records, key=reading_order), baseline) if baseline else {}
+
+
 def variant(record: Record) -> dict[str, Any]:
     """What tells apart the rows of one name and protocol, and how far each can be compared."""
     return {
@@ -82,9 +96,9 @@ def background(record: Record) -> dict[str, Any]:
 
 
 def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> pd.DataFrame:
-    rows, baselines = [], find_baselines(records, baseline) if baseline else {}
+    rows, baselines, protocols = [], _baselines(records, baseline), _protocols(records)
     for record in records:
-        row = _protocol(record) | {
+        row = protocols[record] | {
             "accuracy": float(record.percentages.mean()),
             "ci95": normal_interval(record.percentages),
         }
@@ -120,7 +134,7 @@ def _row_name(record: Accuracy, beside: Accuracy) -> str:
 
 def note_pairing(records: Sequence[Accuracy], baseline: str | None) -> None:
     """Say where a difference is missing, or rests on little."""
-    found = find_baselines(records, baseline) if baseline else {}
+    found = _baselines(records, baseline)
     if baseline and (alone := {r.features for r in records if r not in found}):
         log.warning(
             f"Some rows of {listed(sorted(alone))} have no difference, as no row of the baseline "
@@ -134,8 +148,9 @@ def note_pairing(records: Sequence[Accuracy], baseline: str | None) -> None:
 
 
 def class_table(records: Sequence[Accuracy]) -> pd.DataFrame:
+    protocols = _protocols(records)
     return to_frame(
-        _protocol(record)
+        protocols[record]
         | {"class": name, "asked": int(asked), "accuracy": 100 * right / asked}
         | variant(record)
         for record in records
@@ -146,7 +161,7 @@ def class_table(records: Sequence[Accuracy]) -> pd.DataFrame:
 
 def confusion_table(records: Sequence[Accuracy], most: int = MOST_CONFUSED) -> pd.DataFrame:
     """The pairs most confused, by the share of a class's queries that another class took."""
-    rows = []
+    rows, protocols = [], _protocols(records)
     for record in records:
         wrong = record.confusions[record.confusions[:, 0] != record.confusions[:, 1]]
         shares = 100 * wrong[:, 2] / record.class_totals()[1][wrong[:, 0]]
@@ -154,7 +169,7 @@ def confusion_table(records: Sequence[Accuracy], most: int = MOST_CONFUSED) -> p
             true, taken = record.classes[wrong[i, :2]].tolist()
             pair = {"class": true, "taken_for": taken, "count": int(wrong[i, 2])}
             rows.append(
-                _protocol(record) | pair | {"percent_of_class": shares[i]} | variant(record)
+                protocols[record] | pair | {"percent_of_class": shares[i]} | variant(record)
             )
     return to_frame(rows)
 

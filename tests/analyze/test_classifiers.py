@@ -143,3 +143,15 @@ def test_a_head_that_cannot_be_scored_is_refused(head, message):
     with pytest.raises(ValueError, match=message):
         evaluate(features, norm="trained", episodes=2)
     assert len(evaluate(features, norm="l2", episodes=2)) == 2
+
+
+@pytest.mark.parametrize("classifier", ["ridge", "logistic"])
+@pytest.mark.parametrize("dimensions", [6, 40])
+def test_extreme_scales_give_the_limits_of_the_regularization(classifier, dimensions):
+    def accuracy(scale):
+        features, labels = blobs(dimensions=dimensions, spread=1.5)
+        options = {"norm": "none", "classifier": classifier, "shots": 3, "episodes": 20}
+        return evaluate(scale * features, labels, **options).accuracy[0]
+
+    assert accuracy(1e-20) == pytest.approx(accuracy(1e-3), abs=1)
+    assert [accuracy(1e9), accuracy(1e20)] == pytest.approx([accuracy(1e3)] * 2, abs=2)

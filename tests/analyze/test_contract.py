@@ -36,7 +36,7 @@ def test_an_entry_is_a_frozen_checked_value(registry, name):
     method = kind()
     assert method.name == name
     assert kind.summary().endswith(".")
-    assert kind.citation or name in ("auto", "none", "pretrain")
+    assert kind.citation or name in ("auto", "none", "pretrain"), "Give it a `citation`."
     assert method == pickle.loads(pickle.dumps(method))
     assert hash(method) == hash(kind())
     assert choices(str(method).upper(), registry)[0].methods == (method,)

@@ -143,3 +143,41 @@ def test_repeated_rows_are_reported(log):
     features[[40, 41]] = features[3]
     evaluate(features, labels, norm="none", **FEW)
     assert "2 of 240 rows repeat an earlier one (rows 40, 41)" in log.text
+
+
+def test_an_edit_takes_out_the_rest_of_a_functions_sweep(tmp_path):
+    code, out = tmp_path / "mine.py", tmp_path / "out"
+    for body, values, left in [("x**a", "[1,2]", 2), ("x**a", "3", 3), ("(x + 1)**a", "[1,4]", 2)]:
+        code.write_text(f"def f(x, a=1):\n    return {body}\n")
+        evaluate(*blobs(), norm=f"{code}:f(a={values})", out=out, **FEW)
+        assert len(rows(out)) == left
+
+
+def test_hard_scores_do_not_hide_a_transductive_classifier():
+    def nudged(support, query):
+        means = (
+            support.mean(2) + 0.02 * query[:, :5] * (support.shape[2] == 1) * query.shape[1] / 75
+        )
+        return np.eye(5)[((query[:, :, None] - means[:, None]) ** 2).sum(-1).argmin(-1)]
+
+    table = evaluate(*blobs(), norm="none", classifier=nudged, shots=[5, 1], episodes=100)
+    assert table.transductive.all()
+
+
+def test_the_csv_has_the_differences_that_were_returned(tmp_path):
+    options = {"norm": "zn,l2", "classifier": "ridge,centroid", "baseline": "l2", "out": tmp_path}
+    tables = [evaluate(*blobs(), **options, **FEW), rows(tmp_path)]
+    ours, stored = (t.set_index(["norm", "classifier"]).difference.to_dict() for t in tables)
+    assert ours == pytest.approx(stored, abs=1e-6)
+    assert ours["l2", "centroid"] == 0
+
+
+def test_two_sets_of_episodes_of_one_shape_are_both_shown(cli, tmp_path):
+    np.savez(tmp_path / "f.npz", features=[[0.0], [1], [2], [9]], labels=[0, 0, 1, 1])
+    sets = {"support_a": [[[0], [3]]], "support_b": [[[0], [2]]]}
+    np.savez(tmp_path / "e.npz", **sets, query_a=[[[1], [2]]], query_b=[[[1], [3]]])
+    flags = ["--norm", "none", "--episodes-from", tmp_path / "e.npz", "--queries", 3]
+    result = cli("evaluate", tmp_path / "f.npz", *flags, "--out", tmp_path / "out")
+    assert result.out.splitlines()[4].split()[-2:] == ["50.00", "100.00"]
+    assert "--queries can't apply" in result.err
+    assert rows(tmp_path / "out").episode_set.nunique() == 2

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from support import blobs, normalized, write_features
 
 from hubless.analyze import evaluate, hubness
+from hubless.analyze.methods.choice import swept
 from hubless.analyze.methods.spelling import classifier_choices, norm_choices
+from hubless.data.errors import InputError
 
 FEW = {"shots": 1, "episodes": 50}
 
@@ -25,7 +27,7 @@ FEW = {"shots": 1, "episodes": 50}
     ],
 )
 def test_names(text, names):
-    assert [row.name for choice in norm_choices(text) for row in choice.sweep()] == names
+    assert [row.name for row in swept(norm_choices(text), "norm")] == names
 
 
 @pytest.mark.parametrize(
@@ -58,8 +60,6 @@ def test_mistakes(text, message, tmp_path, monkeypatch):
 
 @given(st.lists(st.sampled_from([*"()[]=,+/'\" 1.-", "knn", "k", "l2", "a.py", ":f"]), max_size=9))
 def test_any_text_is_read_or_refused_with_a_message(pieces):
-    from hubless.data.errors import InputError
-
     try:
         found = classifier_choices("".join(pieces))
     except InputError as error:
@@ -133,3 +133,26 @@ def test_list_shows_what_each_method_declares(cli):
     out = cli("list", "classifiers").out
     assert "Needs labelled training features. (Ioffe 2006)" in out
     assert "k=1: a whole number of at least 1; tuned over [1,3,5]" in out
+
+
+def test_an_own_function_keeps_its_name_unless_the_built_in_could_be_meant(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "l2").mkdir()
+    for name in ("l2+x.py", "l2/x.py", "y.py"):
+        (tmp_path / name).write_text("def power(x, y=0): return x\nzn = ridge = power\n")
+    assert [c.name for c in norm_choices("l2+x.py:power,y.py:zn")] == ["power", "own:zn"]
+    assert [c.name for c in norm_choices("y.py:power,power+l2")] == ["own:power", "power+l2"]
+    texts = ["l2/x.py:ridge", "l2/y.py:ridge", "l2/x.py:power+zn/l2/x.py:ridge(y=1)"]
+    found = [classifier_choices(text)[0] for text in texts]
+    assert [choice.norm and choice.norm.name for choice in found] == [None, "l2", "power+zn"]
+    assert found[2].spelling == "l2/x.py:ridge(y=1)"
+
+
+def test_a_value_that_is_spelled_out_beats_the_flag(tmp_path):
+    path = write_features(tmp_path / "f.h5")
+    for table in (
+        evaluate(path, norm="whiten,whiten(shrinkage=5)", shrinkage=1, **FEW),
+        hubness(path, norm="whiten,whiten(shrinkage=5),whiten", shrinkage=1, k=1),
+    ):
+        assert list(table.norm) == ["whiten", "whiten(shrinkage=5)"]
+        assert list(table.shrinkage) == [1, 5]

@@ -6,7 +6,7 @@ import pytest
 from support import blobs
 
 from hubless.analyze import evaluate
-from hubless.data.features.featureset import FeatureSet, make_split
+from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 FEW = {"shots": 1, "episodes": 200}
 
@@ -85,7 +85,7 @@ def first(x, train_features, train_labels, count=1):
     features = feature_set(train=FULL["train"], test=FULL["test"])
     table = evaluate(features, norm=f"{code}:first(count=[1,9,2])", tune=True, **FEW)
     assert (table.chosen[0], table.chosen_on[0]) == (
-        "first(count=9)",
+        f"{code}:first(count=9)",
         "5 held-out training classes",
     )
     assert list(dict.fromkeys(seen.read_text().splitlines())) == ["15 False", "20 False"]
@@ -127,3 +127,18 @@ def test_scoring_where_the_choice_was_made_is_noted(log):
 def test_a_validation_split_that_copies_the_test_split_is_refused():
     with pytest.raises(ValueError, match="copy of the split that is scored"):
         evaluate(feature_set(val=FULL["test"], test=noisy(3)), classifier="auto", **FEW)
+
+
+def test_auto_never_swaps_the_classifier_that_was_asked_for():
+    features = replace(FULL, head=Head("protonet", "zn", 1, 1.0, weight=np.arange(12) // 3, bias=0))
+    options = {"norm": "auto", "shots": 5, "episodes": 200}
+    table = evaluate(features, classifier="centroid,knn", **options)
+    assert table.chosen[1] != "trained"
+    again = evaluate(features, **options | {"norm": table.chosen[1]}, classifier="knn")
+    assert again.accuracy[0] == table.accuracy[1]
+
+
+def test_a_tuned_and_a_fixed_method_cannot_share_a_name():
+    with pytest.raises(ValueError, match="Two classifiers are called ridge"):
+        evaluate(FULL, classifier="ridge,ridge(alpha=1)", tune=True)
+    assert len(evaluate(FULL, norm="l2", classifier="ridge,ridge(alpha=[1,2])", **FEW)) == 2

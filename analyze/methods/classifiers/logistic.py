@@ -31,7 +31,7 @@ class Logistic(GramClassifier):
 
         By preconditioned conjugate gradients on the Gram matrix, so no step's cost depends on D.
         """
-        xp, c, count = batch.xp, self.c, gram.shape[1]
+        xp, count = batch.xp, gram.shape[1]
         labels = xp.astype(batch.labels.mT, xp.float64)
 
         def dot(a: Array, b: Array) -> Array:
@@ -39,7 +39,9 @@ class Logistic(GramClassifier):
             return xp.vecdot(*flat)[:, None, None]
 
         # The Hessian is near I + γ·gram: the loss flattens as the margins grow with c·‖s‖².
-        square = xp.clip(xp.linalg.trace(gram)[:, None, None] / count, min=1e-300)
+        square = xp.clip(xp.linalg.trace(gram)[:, None, None] / count, min=1e-290)
+        # Beyond these, c changes next to nothing but the rounding.
+        c = xp.clip(self.c * square, 1e-8, 1e8) / square
         gamma = xp.log1p(c * square / batch.ways) / square
         inverse = xp.linalg.inv(batch.constant(np.eye(count)) + gamma * gram)
         duals = xp.zeros_like(gram[:, :1] * labels)

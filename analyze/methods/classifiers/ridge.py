@@ -19,17 +19,21 @@ class Ridge(GramClassifier):
 
     def scores(self, batch: Batch) -> Array:
         xp, shots = batch.xp, np.array(batch.shots)
-        weights = batch.constant(
-            np.repeat(shots.mean() / shots if self.balanced else shots**0, shots)
-        )
-        shares = weights @ batch.labels / xp.sum(weights)  # the intercept
-        inner, cross = batch.support_products(weights)
-        # The dual form: S unknowns for each way, whatever D is.
-        system = xp.astype(inner, xp.float64) + self.alpha / weights * batch.constant(
-            np.eye(sum(shots))
-        )
-        targets = xp.astype(batch.labels - shares, xp.float64)
+        each = shots.mean() / shots if self.balanced else np.ones(len(shots))
+        weights, shares = np.repeat(each, shots), shots * each / shots.sum()
+        inner, cross = batch.support_products(batch.constant(weights))
+        rounding, inner = 10 * xp.finfo(inner.dtype).eps, xp.astype(inner, xp.float64)
+
+        def double(values: np.ndarray) -> Array:
+            return xp.asarray(values, device=inner.device)
+
+        # The dual form: S unknowns for each way, whatever D is. They sum to zero, so a constant can
+        # be added to the matrix, which centring made singular. A smaller alpha would be lost in it.
+        square = xp.linalg.trace(inner)[:, None, None] / len(weights)
+        alpha = xp.clip(rounding * square, min=self.alpha)
+        system = inner + square + alpha * double(np.diag(1 / weights))
+        targets = double(np.repeat(np.eye(len(shots)), shots, axis=0) - shares)
         duals = xp.linalg.solve(system, xp.broadcast_to(targets, (len(system), *targets.shape)))
-        # They sum to zero but for rounding, which a small alpha magnifies.
-        duals = duals - weights[:, None] * xp.sum(duals, axis=1, keepdims=True) / xp.sum(weights)
-        return cross @ xp.astype(duals, cross.dtype) + (shares - 1 / batch.ways)
+        scores = cross @ xp.astype(duals, cross.dtype)
+        even = self.balanced or not np.ptp(shots)  # then the intercept is the same for all
+        return scores if even else scores + batch.constant(shares - 1 / len(shots))

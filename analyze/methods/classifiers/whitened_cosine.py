@@ -34,7 +34,7 @@ class WhitenedCosine(Classifier):
         return 4 * (supports + queries) * min(supports, size)
 
     def scores(self, batch: Batch) -> Array:
-        xp, (count, size) = batch.xp, (sum(batch.shots), batch._like.shape[-1])
+        xp, (count, size) = batch.xp, (sum(batch.shots), batch.dimensions)
         labels = xp.astype(batch.labels, xp.float64)
         solve = self._among_supports if count < size else self._among_dimensions
         products, means, queries = solve(batch, labels, (labels / xp.sum(labels, axis=0)).mT)
