@@ -76,7 +76,10 @@ def _describe_files(path: str, hints: "Hints") -> None:
             "files": list(map(str, features.files)),
             "training mean": features.train_mean is not None,
         }
-        stored = {"head": features.head and features.head.as_json(), "fitted": features.method}
+        fitted = features.method and {
+            key: features.method.get(key) for key in ("norm", "classifier")
+        }
+        stored = {"head": features.head and features.head.as_json(), "fitted": fitted}
         _facts("Origin", facts | features.provenance | stored)
     raise_errors(errors)
 

@@ -139,7 +139,7 @@ def test_an_own_function_keeps_its_name_unless_the_built_in_could_be_meant(tmp_p
     monkeypatch.chdir(tmp_path)
     (tmp_path / "l2").mkdir()
     for name in ("l2+x.py", "l2/x.py", "y.py"):
-        (tmp_path / name).write_text("def power(x, y=0): return x\nzn = ridge = power\n")
+        (tmp_path / name).write_text("def power(x, q=0, y=0): return x\nzn = ridge = power\n")
     assert [c.name for c in norm_choices("l2+x.py:power,y.py:zn")] == ["power", "own:zn"]
     assert [c.name for c in norm_choices("y.py:power,power+l2")] == ["own:power", "power+l2"]
     texts = ["l2/x.py:ridge", "l2/y.py:ridge", "l2/x.py:power+zn/l2/x.py:ridge(y=1)"]
