@@ -56,6 +56,12 @@ class _Storage:
             target[:] = widened(piece) if self.kind == "bfloat16" else piece
 
 
+class _Scalar(np.ndarray):
+    """A tensor of one number may be a dictionary's key. The old format gives its value later."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
 def widened(bfloat16: np.ndarray) -> np.ndarray:
     """NumPy has no bfloat16, whose bits are the upper half of a float32's."""
     return (bfloat16.astype(np.uint32) << 16).view(np.float32)
@@ -66,9 +72,8 @@ def rebuilders(wrap: Callable[[np.ndarray], Any]) -> dict[str, Any]:
 
     def view(values: np.ndarray, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Any:
         step = values.itemsize  # np.ndarray checks that the view stays within the buffer
-        return wrap(
-            np.ndarray(shape, values.dtype, values, offset * step, [s * step for s in strides])
-        )
+        kind = np.ndarray if shape else _Scalar
+        return wrap(kind(shape, values.dtype, values, offset * step, [s * step for s in strides]))
 
     def tensor(storage: _Storage, *layout: Any) -> Any:
         if any(layout[5:]):

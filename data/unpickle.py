@@ -61,7 +61,7 @@ def _allowed() -> dict[str, Any]:
     return names
 
 
-def unpickler(wrap: Callable[[np.ndarray], Any] = np.asarray) -> torchfile.Unpickle:
+def unpickler(wrap: Callable[[np.ndarray], Any] = np.asanyarray) -> torchfile.Unpickle:
     """A reader of pickles that knows only plain values. `wrap` makes each tensor from an array."""
     allowed = _allowed() | torchfile.rebuilders(wrap)
     # In an ordinary pickle, a tensor's storage is a torch file of its own.
@@ -94,7 +94,7 @@ def unpickler(wrap: Callable[[np.ndarray], Any] = np.asarray) -> torchfile.Unpic
     return unpickle
 
 
-def load_pickle(path: Path, wrap: Callable[[np.ndarray], Any] = np.asarray) -> Any:
+def load_pickle(path: Path, wrap: Callable[[np.ndarray], Any] = np.asanyarray) -> Any:
     """A pickle or a torch file. Its tensors come as NumPy arrays, and torch isn't needed."""
     with concerning(path), reading(path, "this kind of file"), path.open("rb") as file:
         require_memory(path.stat().st_size, path)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,13 +12,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...data.delimited import read_rows
-from ...data.errors import InputError, listed, log
+from ...data.errors import InputError, concerning, listed, log, reading
+from ...data.features.containers import container
+from ...data.features.containers.arrays import read_npy
 from ...data.features.featureset import Split, to_numpy
 from ...data.storage import fingerprint
 
 RightAnswers: TypeAlias = str | Path | pd.DataFrame | ArrayLike | Mapping[int | str, object]
 
-_QUERY = re.compile(r"q|qid|query.*|source.*", re.I)
+_QUERY = re.compile(r"q|q.?id|query.*|source.*", re.I)
 _ANSWER = re.compile(r"id|(answer|gallery|corpus|doc|target).*", re.I)
 _RELEVANCE = {"score", "relevance", "relevant", "rel", "label", "grade"}
 
@@ -69,7 +71,7 @@ class Answers:
         if isinstance(truth, str | Path):
             if not (path := Path(truth).expanduser()).exists():
                 raise InputError(f"--truth {truth} is no file. Give a file, `rows` or `labels`.")
-            return cls(path.name, read_rows(path), path)
+            return cls(path.name, _from_file(path), path)
         return cls("pairs", _from_python(truth))
 
     @property
@@ -86,7 +88,7 @@ class Answers:
             return queries.ids is not None and gallery.ids is not None
         if self.by_rows:
             return len(queries) == len(gallery)
-        return queries.labels is not None and gallery.labels is not None
+        return all(s.labels is not None or s.some_labels is not None for s in (queries, gallery))
 
     def between(self, queries: Split, gallery: Split, strict: bool = True) -> Truth:
         """Unless `strict`, pairs with unknown ids are passed over without a word."""
@@ -141,6 +143,11 @@ def _by_rows(queries: Split, gallery: Split) -> Truth:
 
 
 def _by_labels(queries: Split, gallery: Split) -> Truth:
+    within = queries is gallery
+    queries, gallery = (
+        split if split.some_labels is None else replace(split, labels=split.some_labels)
+        for split in (queries, gallery)
+    )
     for name, split in (("gallery has", gallery), ("queries have", queries)):
         if split.labels is None:
             raise InputError(
@@ -150,7 +157,7 @@ def _by_labels(queries: Split, gallery: Split) -> Truth:
     same = pd.Index(gallery.classes).get_indexer(pd.Index(queries.classes))
     shared = np.flatnonzero((same >= 0) & (queries.classes != "-1"))  # −1 is for no label
     pairs = np.column_stack([shared, same[shared]])
-    return Truth(queries.codes, gallery.codes, pairs, queries is gallery)
+    return Truth(queries.codes, gallery.codes, pairs, within)
 
 
 def _tidy(ids: np.ndarray) -> pd.Index:
@@ -169,6 +176,9 @@ def _find(ids: pd.Index, cells: np.ndarray) -> np.ndarray:
     # Our own CSV files put an apostrophe before an id that a spreadsheet would run.
     missing = np.flatnonzero(found < 0)
     found[missing] = ids.get_indexer(_tidy(cells[missing]).str.removeprefix("'"))
+    for row in np.flatnonzero(found < 0):  # np.savetxt writes whole numbers as floats
+        if re.fullmatch(r"\d+\.0+|\d\.\d{18}e\+0\d", cell := cells[row]):
+            found[row] = ids.get_indexer([f"{float(cell)}".removesuffix(".0")])[0]
     return found
 
 
@@ -185,6 +195,10 @@ def _two_columns(name: str, rows: list[list[str]], queries: pd.Index, ids: pd.In
         header = ["query", "", "answer", "relevance"]
     elif _is_header(rows[0], queries, ids):
         header, rows = rows[0], rows[1:]
+    elif rows[0] == ["0", "1"] and any(row[0] == "0" for row in rows[1:]):
+        log.warning(
+            f"{name} begins with 0,1, taken as a pair. If pandas wrote it as a header, remove it."
+        )
     used = _columns(name, header) if header else [0, 1]
     for row in rows:
         if not max(used) < len(row) <= max(2, len(header)) or not all(row[i] for i in used):
@@ -223,7 +237,14 @@ def _columns(name: str, header: list[str]) -> list[int]:
     rest = [i for i in named if i not in graded]
     asking, answering = ([i for i in rest if r.fullmatch(header[i])] for r in (_QUERY, _ANSWER))
     if len(rest) == 2:
-        return [*(rest[::-1] if asking == rest[1:] else rest), *graded]
+        # A plain `id` may be the query's.
+        turned = asking == rest[1:] or (answering == rest[:1] and header[rest[0]].lower() != "id")
+        first, second = rest[::-1] if turned else rest
+        if not asking:
+            log.info(
+                f"Read {name} with the queries in {header[first]}, and answers in {header[second]}."
+            )
+        return [first, second, *graded]
     if len(asking) != 1 or len(answering) != 1:
         raise InputError(
             f"{name} has the columns {listed(header)}. Head one `query` and one `answer`, with "
@@ -232,6 +253,15 @@ def _columns(name: str, header: list[str]) -> list[int]:
     if unread := [header[i] for i in rest if i not in asking + answering]:
         log.warning(f"{name}: the column {listed(unread)} isn't read.")
     return asking + answering + graded
+
+
+def _from_file(path: Path) -> list[list[str]]:
+    if (form := container(path)) == "text":
+        return read_rows(path)
+    if form not in ("npy", "parquet"):
+        raise InputError(f"--truth can't read {path}. Save the pairs as CSV, Parquet or .npy.")
+    with concerning(path), reading(path, "this kind of file"):
+        return _from_python(read_npy(path) if form == "npy" else pd.read_parquet(path))
 
 
 def _from_python(truth: Any) -> list[list[str]]:

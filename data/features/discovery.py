@@ -29,6 +29,7 @@ _FEATURES = re.compile(
     rf"(features?|feats?|embeddings?|embs?|tensors|vectors|vecs|x)(?=[^a-z]|$|{'|'.join(SPLIT_WORDS)})",
     re.I,
 )
+_VAGUE = re.compile(r"(?<![a-z])(data|embeds|f)$", re.I)  # these count only at a name's end
 _LABEL_WORDS = ("labels", "label", "targets", "y", "Y", "Labels")
 
 
@@ -141,6 +142,7 @@ class _Neighbours:
         """`test_labels.pt` for `test_features.pt` or `test.pt`, and the like."""
         stem, names = path.stem, self.names(path.parent)
         stems = [_FEATURES.sub(word, stem) for word in _LABEL_WORDS]
+        stems += [_VAGUE.sub(word, stem) for word in (*_LABEL_WORDS, "l")]
         stems += [f"{stem}{joint}labels" for joint in "_-."]
         stems += [_FEATURES.sub("metadata", stem)] * (path.suffix == ".tsv")  # the projector's
         suffixes = dict.fromkeys((path.suffix, ".npy", ".pt", ".txt", ".csv"))

@@ -47,6 +47,7 @@ class Split:
     labels: np.ndarray | None = None  # (n,) class names or numbers, never positions
     ids: np.ndarray | None = None  # (n,) the images' names
     support: np.ndarray | None = None  # (n,) bool, where the data set fixes its supports
+    some_labels: np.ndarray | None = None  # (n,) in place of `labels`, where −1 marks some rows
 
     def __len__(self) -> int:
         return len(self.features)
@@ -76,11 +77,13 @@ class Split:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.features, self.labels, self.ids, self.support)
+        labels = self.some_labels if self.labels is None else self.labels
+        return fingerprint(self.features, labels, self.ids, self.support)
 
     def subset(self, rows: np.ndarray) -> "Split":
-        labels, support = (a if a is None else a[rows] for a in (self.labels, self.support))
-        return Split(self.features[rows], labels, self.row_ids[rows], support)
+        columns = self.labels, self.support, self.some_labels
+        labels, support, some = (a if a is None else a[rows] for a in columns)
+        return Split(self.features[rows], labels, self.row_ids[rows], support, some)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +146,10 @@ def to_numpy(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in a half type
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)  # SciPy's sparse
+    try:
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)  # if sparse
+    except ValueError as error:
+        raise InputError("Its rows differ in length. Give each as many values.") from error
     if isinstance(values, list | tuple) and array.ndim == 1:
         # NumPy would turn NaN among names into text, and round 64-bit numbers of both signs.
         kinds = set(map(type, values))
@@ -166,6 +172,8 @@ def make_split(
 ) -> Split:
     """A checked split. Feature maps are flattened, and `double` keeps float64 as it is."""
     matrix = to_matrix(features)
+    if matrix.dtype == object:  # as pandas gives the numbers of a table that also has text
+        matrix = to_matrix(matrix.tolist())
     if matrix.ndim < 2 or not matrix.size or matrix.dtype.kind not in "fiub":
         raise InputError(
             f"Features must be numbers of shape (n, D), and these are {matrix.dtype} of shape "

@@ -130,6 +130,13 @@ def _from_memory(source: Any, hints: Hints, need: Need) -> FeatureSet:
                 f"{source.name} is loaded already, so its keys and columns can't be chosen."
             )
         return _in_role(source, need, asked.labels)
+    if hasattr(source, "iloc") and hasattr(need.labels, "iloc"):
+        ours, theirs = source.index, need.labels.index
+        if not ours.equals(theirs) and set(ours) == set(theirs):
+            log.warning(
+                "The labels have the features' index in another order, and rows go by their "
+                "order. To go by the index, pass labels.loc[features.index]."
+            )
     if hasattr(source, "iloc") and source.ndim == 2:
         found = interpret(Contents("memory", table=from_frame(source)), asked, "the DataFrame")
         place = replace(place, name="the DataFrame")
@@ -179,8 +186,8 @@ def _without_unlabelled(features: FeatureSet, need: Need) -> FeatureSet:
             splits[name] = rows.subset(np.flatnonzero(~marked))
         else:
             if need.role != "query" or not marked.all():
-                log.warning(f"{fact}. All the rows are used, without their labels.")
-            splits[name] = replace(rows, labels=None)
+                log.warning(f"{fact}. All the rows are used, and only --truth reads their labels.")
+            splits[name] = replace(rows, labels=None, some_labels=rows.labels)
     return replace(features, splits=splits)
 
 

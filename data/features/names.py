@@ -41,7 +41,7 @@ LABELS = re.compile(r"(?<![a-z])(labels?|targets?|class(es)?|category|y)(?![a-z]
 # A word of its own, or joined as in `testfeat` and `Xtrain`.
 _SPLIT = re.compile(
     rf"(?:(?<![a-z])|(?<=(?<![a-z])[xy]))({'|'.join(SPLIT_WORDS)})"
-    r"(?=[^a-z]|$|feat|label|emb|[xy](?![a-z]))",
+    r"(?=[^a-z]|$|feat|label|emb|data|[xy](?![a-z]))",
     re.I,
 )
 
@@ -50,6 +50,11 @@ def split_word(text: str) -> re.Match[str] | None:
     # "base" is also a model size, as in vit_base_test.npz, so any other word goes first.
     words = sorted(_SPLIT.finditer(text), key=lambda word: word[0].lower() != "base")
     return words[-1] if words else None
+
+
+def says_labels(key: str) -> bool:
+    """A model's guesses are no labels by their name alone."""
+    return bool(LABELS.search(key)) and not re.search(r"pred|pseudo|(?<![a-z])hat", key)
 
 
 def column_key(name: str) -> str:

@@ -101,4 +101,7 @@ def _contents(path: Path, form: str, stack: ExitStack) -> Contents:
         case "safetensors":
             return Contents(form, arrays.list_safetensors(path))
     read = {"npy": arrays.read_npy, "matlab": arrays.read_matlab, "pickle": load_pickle}[form]
-    return Contents(form, dict(flatten(read(path))))
+    value = read(path)
+    if form == "npy" and getattr(value, "ndim", 0) == 1 and (names := value.dtype.names):
+        return Contents(form, table=tables.from_records(value, names))
+    return Contents(form, dict(flatten(value)))

@@ -81,8 +81,12 @@ def _from_list(items: Sequence[Any], name: Name) -> Iterator[tuple[Name, Array]]
     first, few = items[0], len(items) <= _MOST_PARTS
     if len(items) > 1 and all(isinstance(i, Mapping) and i.keys() == first.keys() for i in items):
         yield from flatten({key: [item[key] for item in items] for key in first}, name)
-    elif not few and isinstance(first, tuple) and first and _shape(first[0]):  # (vector, label)
-        yield from flatten(dict(enumerate(map(list, zip(*items, strict=False)))), name)
+    elif not few and _is_record(first):
+        parts: list[Any] = list(map(list, zip(*items, strict=False)))
+        shapes = list(map(_shape, first))
+        if all(shapes) and len({s[0] for s in shapes}) == 1 and {1, 2} <= set(map(len, shapes)):
+            parts = [np.concatenate(list(map(to_numpy, part))) for part in parts]  # batches
+        yield from flatten(dict(enumerate(parts)), name)
     elif name and _are_batches(items):
         yield name, np.concatenate(list(map(to_numpy, items)))
     elif few and (
@@ -95,6 +99,13 @@ def _from_list(items: Sequence[Any], name: Name) -> Iterator[tuple[Name, Array]]
         yield name, Lazy((len(items), *shape), _dtype(first), lambda: list(map(to_numpy, items)))
     else:
         yield name, to_numpy(items)
+
+
+def _is_record(item: Any) -> bool:
+    """Such as (vector, label) or [path, vector, label]."""
+    if not isinstance(item, list | tuple) or not item:
+        return False
+    return len(set(map(_shape, item))) > 1 or (isinstance(item, tuple) and bool(_shape(item[0])))
 
 
 def _are_batches(items: Sequence[Any]) -> bool:

@@ -97,9 +97,12 @@ def read_csv(path: Path) -> Table:
 
 
 def _names_a_role(row: list[str], first: bool) -> bool:
-    # Further down, a row of numbers with such a word is a sample of a class of that name.
+    # A row of numbers with such a word is a sample of a class of that name, unless it is the first
+    # and its numbers are in order, as wavelengths are.
     numbers = [cell for cell in row if is_number(cell)]
-    plausible = first or all(cell.isdigit() for cell in numbers)
+    values = [float(cell) for cell in numbers if re.fullmatch(r"-?\d+\.?\d*", cell)]
+    ordered = sorted(values) in (values, values[::-1])
+    plausible = (first and ordered) or all(cell.isdigit() for cell in numbers)
     return plausible and any(column_role(column_key(cell)) for cell in row)
 
 
@@ -156,6 +159,14 @@ def _parsed(cells: np.ndarray) -> np.ndarray:
 def from_frame(frame: Any) -> Table:
     columns = [_with_vectors(column.to_numpy()) for _, column in frame.items()]
     return Table(list(map(str, frame.columns)), columns)
+
+
+def from_records(records: np.ndarray, names: tuple[str, ...]) -> Table:
+    columns = (records[name] for name in names)
+    return Table(
+        list(names),
+        [_with_vectors(np.char.decode(c) if c.dtype.kind == "S" else c) for c in columns],
+    )
 
 
 def read_parquet(path: Path) -> Table:

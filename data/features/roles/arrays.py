@@ -13,7 +13,7 @@ from ...errors import InputError, listed, log
 from ...splits import SPLIT_WORDS, split_of
 from ..containers.contents import Array, Arrays, Lazy, Name, loaded, shown, spelt
 from ..featureset import FeatureSet, to_numpy
-from ..hints import Picked
+from ..hints import HOMES, Picked
 from ..names import FEATURES, LABELS, NAMES, split_word
 from .classes import by_class, by_id
 from .labels import by_rank, one_of, repeats
@@ -166,7 +166,8 @@ def _features(group: list[_Entry], wanted: str | None, asked: Asked, aside: bool
     def is_paired(entry: _Entry) -> bool:
         return len(entry.array) in counts
 
-    found = [e for e in group if e.rest in NAMES["features"] and e.array.ndim]
+    found = [e for e in _matrices(group) if asked.role in e.rest.split("_") and not asked.main]
+    found = found or [e for e in group if e.rest in NAMES["features"] and e.array.ndim]
     if not found:
         found = [e for e in _matrices(group) if not aside or e.rest in _VAGUE or is_paired(e)]
         clues: list[Callable[[_Entry], Any]] = [
@@ -177,11 +178,29 @@ def _features(group: list[_Entry], wanted: str | None, asked: Asked, aside: bool
         ]
         for clue in clues:
             found = list(filter(clue, found)) or found
+    if len(found) == 1 and not _has_role(found[0]):
+        found += _other_pairs(found[0], group)
     if len(found) > 1:
         part = f"{asked.role}=" if asked.role and not asked.main else ""
         readings = [(f"features {e}", f"--key {part}{shlex.quote(spelt(e.name))}") for e in found]
         raise two_readings("It", readings)
     return found[0] if found else None
+
+
+def _has_role(entry: _Entry) -> bool:
+    return not HOMES.keys().isdisjoint(entry.rest.split("_"))
+
+
+def _other_pairs(features: _Entry, group: list[_Entry]) -> list[_Entry]:
+    """Other labelled rows of the same width, as `Xt` beside `X`: either may be the test split."""
+    return [
+        e
+        for e in _matrices(group)
+        if e.array.shape[1:] == features.array.shape[1:]
+        and len(e.array) != len(features.array)
+        and not _has_role(e)
+        and any(repeats(loaded(vector.array)) for vector in _vectors(e, group))
+    ]
 
 
 def _parts(

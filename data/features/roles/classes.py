@@ -43,12 +43,19 @@ def by_class(arrays: Arrays, firm: bool = False) -> Block | None:
     return Block(features, f"{len(arrays):,} classes", labels, "[keys]")
 
 
-def by_id(arrays: Arrays) -> Block | None:
+def by_id(arrays: Arrays, labelled: bool = False) -> Block | None:
     shapes = {array.shape for array in arrays.values()}
     if len(shapes) != 1 or len(arrays) < 3 or not _alike(arrays):
         return None
     shape, first = shapes.pop(), next(iter(arrays.values()))
-    if len(shape) != 1 or first.dtype.kind != "f":
+    # A network gives one image's vector as (1, D). Whole numbers would be a table's labels.
+    if (
+        shape[:-1] not in ((), (1,))
+        or not shape
+        or any(a.dtype.kind != "f" for a in arrays.values())
+    ):
         return None
     features = Lazy((len(arrays), *shape), first.dtype, lambda: list(map(loaded, arrays.values())))
-    return Block(features, "a vector for each id", ids=to_numpy([name[0] for name in arrays]))
+    keys = to_numpy([name[0] for name in arrays])
+    labels = keys if len(shape) == 2 and not labelled else None  # or one example of each class
+    return Block(features, "a vector for each id", labels, "[keys]", keys)

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, listed, log
 from ...splits import split_of
 from ..containers.contents import loaded
 from ..containers.tables import Table
 from ..featureset import FeatureSet
 from ..hints import Picked
-from ..names import LABELS, NAMES, column_key, column_role, stem
+from ..names import NAMES, column_key, column_role, says_labels, split_word, stem
 from .labels import by_rank, one_of, repeats
 from .numbers import is_whole, number_columns, spelling
 from .reading import UNSTATED, Asked, Block, Reading, not_found, two_readings
@@ -65,6 +65,10 @@ def from_table(table: Table, asked: Asked, in_memory: bool = False) -> Reading:
     )
     taken = {*features, *parts.values()}
     unused = [name or "the unnamed column" for i, name in enumerate(table.names) if i not in taken]
+    if "split" not in parts and (marks := list(filter(split_word, unused))):
+        log.warning(
+            f"All rows count as one split, despite {listed(marks)}. A `split` column divides them."
+        )
     facts = FeatureSet({}, columns=columns)
     return Reading({UNSTATED: block}, chosen if key.firm else None, unused, facts)
 
@@ -168,7 +172,7 @@ def _parts_by_value(
     if "labels" in parts:
         return found
     texts = [i for i in texts if i not in homes]
-    named = [i for i in plain if LABELS.search(keys[i]) and not re.search(r"\d", keys[i])]
+    named = [i for i in plain if says_labels(keys[i]) and not re.search(r"\d", keys[i])]
     named = [i for i in named if i in texts or is_whole(table.numbers([i]))]
     named = [i for i in named if keys[i] != "y" or "x" not in keys]
     named.sort(key=lambda i: i not in texts)  # `label_name` before `label_id`

@@ -1,5 +1,6 @@
 """Labels: those in a file of their own, and the marks of rows that have none."""
 
+import ast
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from ..containers import container, open_container
 from ..containers.contents import loaded, spelt
 from ..containers.tables import is_number
 from ..featureset import as_column, encode_labels, missing_error, to_numpy
-from ..names import LABELS, NAMES, column_key, column_role, split_word
+from ..names import LABELS, NAMES, column_key, column_role, says_labels, split_word
 from .reading import two_readings
 
 # How programs write a missing value. Those of the second kind are names too: NA is Namibia.
@@ -47,7 +48,7 @@ def by_rank(keys: dict[str, str]) -> list[str]:
     """Of names with their keys, those that say "labels". A plain `label` leaves no doubt."""
     known = sorted((n for n in keys if keys[n] in NAMES["labels"]), key=lambda n: _rank(keys[n]))
     plain = [name for name in known if "label" in keys[name]]
-    return plain or known or [name for name in keys if LABELS.search(keys[name])]
+    return plain or known or [name for name in keys if says_labels(keys[name])]
 
 
 def _rank(key: str) -> int:
@@ -73,6 +74,8 @@ def checked(labels: Any, count: int) -> np.ndarray:
                 f"The label '{name}' is taken as a class. If it means none, remove its rows."
             )
         _warn_of_twins(names)
+    elif column.dtype.kind == "i" and len(below := np.unique(column[column < -1])) == 1:
+        log.warning(f"The label {below[0]} is taken as a class. If it means none, make it -1.")
     return column
 
 
@@ -191,6 +194,8 @@ def _arrays(path: Path) -> tuple[dict[str, Any], bool]:
 def _text_columns(path: Path) -> tuple[dict[str, Any], bool]:
     """One label a line, or a table. Without a header, the columns are counted from 1."""
     rows = read_rows(path, "\t;,")
+    if len(rows) == 1 and rows[0][0][:1] + rows[0][-1][-1] == "[]":  # printed, or as JSON
+        return {"labels": _listed_in(path)}, True
     start = next((i for i in range(min(10, len(rows))) if _is_heading(rows, i)), None)
     if start is None and len(rows) == 1:  # all on one line
         rows = [[cell] for cell in rows[0]]
@@ -208,6 +213,13 @@ def _text_columns(path: Path) -> tuple[dict[str, Any], bool]:
     if len(named.keys() - {""}) < sum(bool(column[0]) for column in columns):
         raise InputError("Two of its columns have one name. Rename one.")
     return named, True
+
+
+def _listed_in(path: Path) -> Any:
+    try:
+        return to_numpy(ast.literal_eval(path.read_text(encoding="utf-8-sig").strip()))
+    except (ValueError, SyntaxError) as error:
+        raise InputError("It isn't a plain list of labels. Write one on each line.") from error
 
 
 def _is_heading(rows: list[list[str]], number: int) -> bool:

@@ -145,7 +145,7 @@ def dictionary(contents: Contents, asked: Asked) -> Reading | None:
     names = {spelt(name) for name in arrays}
     if asked.key.features and (asked.key.firm or asked.key.features[0] in names):
         return None
-    if block := by_id(arrays):
+    if block := by_id(arrays, asked.labels_nearby):
         return Reading({UNSTATED: block})
     if asked.labels or asked.labels_nearby or not (block := by_class(arrays)):
         return None
