@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError, listed, log
 from ..splits import SPLITS, split_name
@@ -193,10 +194,10 @@ def _without_unlabelled(features: FeatureSet, need: Need) -> FeatureSet:
 
 def save_features(
     path: str | Path,
-    features: Any,
-    labels: Any = None,
+    features: ArrayLike | FeatureSet | Mapping[str, ArrayLike | tuple[ArrayLike | None, ...]],
+    labels: ArrayLike | None = None,
     *,
-    ids: Any = None,
+    ids: ArrayLike | None = None,
     split: str = "test",
 ) -> None:
     """Write a feature file, whole or not at all.
