@@ -14,7 +14,7 @@ light: $(LIGHT)/.installed
 
 # SLOW=1 adds the longer checks.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile $(if $(SLOW),,-m "not slow")
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(if $(SLOW),,-m "not slow")
 
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/gpu_check.py

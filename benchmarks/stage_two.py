@@ -88,7 +88,7 @@ def speed():
     compare("Hubness under 4 normalizations, 4 × faiss.knn", 4 * search, four)
     for shots in (1, 5) if importlib.util.find_spec("easyfsl") else ():
         easyfsl_loop(x, labels, shots, 10)  # for its imports
-        theirs = seconds(lambda k=shots: easyfsl_loop(x, labels, k, 10_000), 1)
+        theirs = seconds(lambda k=shots: easyfsl_loop(x, labels, k, 2_000), 1) * 5
         compare(f"10,000 {shots}-shot episodes, easyfsl", theirs, ours[shots])
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from filelock import FileLock
 from hypothesis import settings
 from support import HUBLESS, write_split_folders
 
@@ -19,6 +18,16 @@ from hubless.pipelines.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the workers end together."""
+    real = {item.path for item in items if "real_data" in item.fixturenames}
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(
+        key=lambda i: (i.path not in real, i.path not in slow, "pipelines" not in i.path.parts)
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -84,14 +93,11 @@ def mini(unpack):
 
 @pytest.fixture(scope="session")
 def feat_features(mini, real_data, tmp_path_factory):
-    """All three splits of miniImageNet under FEAT's Conv4-64. One worker makes them for all."""
-    folder = tmp_path_factory.getbasetemp()
-    path = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "feat.h5"
+    """All three splits of miniImageNet under FEAT's Conv4-64."""
+    path = tmp_path_factory.mktemp("feat") / "feat.h5"
     weights = real_data / "weights/feat-conv4-pretrained.pth"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            command = [*HUBLESS, "extract", *mini, "--weights", weights, "--out", path]
-            done = subprocess.run(command, capture_output=True, text=True, check=True)
-            assert "7 groups of identical images" in done.stderr
-            assert "not the standard" not in done.stderr
+    command = [*HUBLESS, "extract", *mini, "--weights", weights, "--out", path]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "7 groups of identical images" in done.stderr
+    assert "not the standard" not in done.stderr
     return path

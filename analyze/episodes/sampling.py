@@ -13,6 +13,7 @@ from ...data.storage import fingerprint
 # SeedSequence as they are, but not its distributions, so only those two are used.
 SAMPLER_VERSION = 1
 MOST_EPISODES = 1_000_000
+_MOST_KEPT = 1 << 20  # shuffled queries
 
 
 class Protocol(NamedTuple):
@@ -53,12 +54,24 @@ class Episodes:
     def part(self, block: slice = slice(None)) -> Part:
         """An episode's shuffle depends only on its number, and not on how they are batched."""
         start, stop, _ = block.indices(len(self))
+        if (found := self._parts.get((start, stop))) is None:
+            found = Part(self.support[block], *self._queries(block, self._order(start, stop)))
+            # Kept for the next method, up to a fixed amount of memory.
+            if sum(part.query.size for part in [*self._parts.values(), found]) <= _MOST_KEPT:
+                self._parts[start, stop] = found
+        return found
+
+    @cached_property
+    def _parts(self) -> dict[tuple[int, int], Part]:
+        return {}
+
+    def _order(self, start: int, stop: int) -> np.ndarray:
         keys = random_bits(0).advance(start * self.asked).random_raw((stop - start, self.asked))
         # With each position in its key's last bits, a plain sort serves, which is far quicker.
         last_bits = np.uint64((1 << self.asked.bit_length()) - 1)
         keys = keys & ~last_bits | np.arange(self.asked, dtype=np.uint64)
         keys.sort()
-        return Part(self.support[block], *self._queries(block, (keys & last_bits).view(np.int64)))
+        return (keys & last_bits).view(np.int64)
 
 
 class Balanced(Episodes):

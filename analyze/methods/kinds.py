@@ -103,7 +103,7 @@ class Classifier(Step):
 
 @dataclass(frozen=True)
 class GramClassifier(Classifier):
-    """One that reads only `batch.support_products()`, so that little of its cost depends on D."""
+    """One that reads only inner products with the supports, as `batch.support_products` gives."""
 
     single = True
 

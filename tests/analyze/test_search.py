@@ -15,7 +15,7 @@ from support import FIXTURES, blobs, normalized
 from hubless.analyze import hubness, neighbors, report, search
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.numerics import occurrence
-from hubless.data import load_features, save_features
+from hubless.data import save_features
 
 
 def csls(gallery, queries, bank, k=10):
@@ -256,21 +256,3 @@ def test_a_stored_search_and_an_export_of_the_first_formats_still_hold(tmp_path,
     old, new = np.load(FIXTURES / "search1" / "index.npz"), np.load(tmp_path / "index.npz")
     assert old["gallery"] == approx(new["gallery"], abs=1e-6)
     assert set(old) <= set(new)
-
-
-@pytest.mark.slow
-def test_every_reduction_agrees_with_the_reference_answers(feat_features, real_data):
-    rows, expected = (real_data.parent / "spec" / f"{n}.npz" for n in ("episodes", "predictions"))
-    if not expected.exists():
-        pytest.skip("the reference answers aren't beside the data")
-    x, rows, expected = (
-        load_features(feat_features)["test"].features,
-        np.load(rows),
-        np.load(expected),
-    )
-    gallery, query, bank = (x[rows[f"search/{role}"]] for role in ("gallery", "query", "bank"))
-    for reduction in (kind() for kind in REDUCTIONS.values()):
-        options = {"reduce": str(reduction), "bank": bank if reduction.uses_bank else None}
-        found = neighbors(gallery, 10, query=query, norm="l2", **options)
-        # Features embedded on another machine differ in their last digits.
-        assert (found == expected[f"search/{reduction}"]).all(1).mean() >= 0.995, reduction

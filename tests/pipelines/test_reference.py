@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 
-from hubless.analyze import evaluate
+from hubless.analyze import evaluate, neighbors
 from hubless.analyze.episodes.sampling import Part
 from hubless.analyze.inputs.sources import Request, Subject
+from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.methods.spelling import classifier_choices
 from hubless.data import load_features
 from hubless.data.images.dataset import DataSpec, open_dataset
@@ -55,20 +56,37 @@ def test_every_method_agrees_with_the_reference_predictions(feat_features, real_
     for key in (key for key in expected if not key.startswith("search")):
         protocol, method = key.split("/", 1)
         [choice] = classifier_choices(method)
-        support, query, answers = (episodes[f"{protocol}/{n}"] for n in Part._fields)
+        count = 40 if "lr=" in method else 200  # Adam's steps are by far the slowest
+        support, query, answers = (episodes[f"{protocol}/{n}"][:count] for n in Part._fields)
+        theirs = expected[key][:count]
         pipeline = fitter.pipeline(choice.norm, choice, (support.shape[2],) * 5, 75)
         single = all(step.single for step in pipeline.steps)
-        ours = pipeline.scores(support.reshape(200, -1), query, (support.shape[2],) * 5, single)
+        ours = pipeline.scores(support.reshape(count, -1), query, (support.shape[2],) * 5, single)
         # TIM oscillates under l2 at its full step, and the reference's logistic stops early.
         least = (
             0.9 if "l2/tim(temperature=15,alpha=1," in key else 0.99 if "logistic" in key else 0.995
         )
-        assert (ours.argmax(-1) == expected[key]).mean() >= least, key
-        assert (ours.argmax(-1) == answers).mean() == approx(
-            (expected[key] == answers).mean(), abs=0.015
-        )
+        assert (ours.argmax(-1) == theirs).mean() >= least, key
+        assert (ours.argmax(-1) == answers).mean() == approx((theirs == answers).mean(), abs=0.015)
         checked += 1
     assert checked == 100
+
+
+def test_every_reduction_agrees_with_the_reference_answers(feat_features, real_data):
+    rows, expected = (real_data.parent / "spec" / f"{n}.npz" for n in ("episodes", "predictions"))
+    if not expected.exists():
+        pytest.skip("the reference answers aren't beside the data")
+    x, rows, expected = (
+        load_features(feat_features)["test"].features,
+        np.load(rows),
+        np.load(expected),
+    )
+    gallery, query, bank = (x[rows[f"search/{role}"]] for role in ("gallery", "query", "bank"))
+    for reduction in (kind() for kind in REDUCTIONS.values()):
+        options = {"reduce": str(reduction), "bank": bank if reduction.uses_bank else None}
+        found = neighbors(gallery, 10, query=query, norm="l2", **options)
+        # Features embedded on another machine differ in their last digits.
+        assert (found == expected[f"search/{reduction}"]).all(1).mean() >= 0.995, reduction
 
 
 def test_auto_beats_the_papers_on_feats_conv4(feat_features):

@@ -25,8 +25,7 @@ class Neighbours(GramClassifier):
 
     def scores(self, batch: Batch) -> Array:
         xp = batch.xp
-        inner, cross = batch.support_products()
-        distances = xp.linalg.diagonal(inner)[:, None] / 2 - cross  # ‖q − s‖²/2, less q's own term
+        [distances] = batch.reduced(_distances)
         last = xp.sort(distances, axis=-1, stable=False)[..., self.k - 1, None]
         voters = xp.astype(distances <= last, distances.dtype)
         if xp.count_nonzero(voters) > self.k * len(voters) * voters.shape[1]:
@@ -35,3 +34,11 @@ class Neighbours(GramClassifier):
             left = self.k - xp.sum(voters - tied, axis=-1, keepdims=True)
             voters = voters - tied * (xp.cumulative_sum(tied, axis=-1) > left)
         return voters @ batch.labels
+
+
+def _distances(batch: Batch) -> tuple[Array]:
+    """(episodes, M, S): ‖q − s‖²/2 less the query's own term, about a support to save digits."""
+    xp, origin = batch.xp, batch.support[:, :1]
+    centred = batch.support - origin
+    own = xp.vecdot(centred, centred) / 2 + xp.vecdot(centred, origin)
+    return (own[:, None] - batch.query @ centred.mT,)
