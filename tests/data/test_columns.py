@@ -54,12 +54,20 @@ def test_bookkeeping_is_no_feature(stored, log, extra):
     assert f"not used: {next(iter(extra))}" in log.text
 
 
-def test_a_measure_in_whole_numbers_stays(stored):
-    features = load_role(stored(TABLE.assign(legs=SHUFFLED % 5, label=NAMES)), "scored")
-    assert features.columns == (*MEASURES, "legs")
+def test_a_count_and_a_duration_stay(stored):
+    table = TABLE.assign(legs=SHUFFLED % 5, lap_time=SHUFFLED / 4, label=NAMES)
+    assert load_role(stored(table), "scored").columns == (*MEASURES, "legs", "lap_time")
 
 
-@pytest.mark.parametrize("extra", [{"patient_id": SHUFFLED % 7}, {"serial": SHUFFLED * 3}])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"patient_id": SHUFFLED % 7},
+        {"serial": SHUFFLED * 3},
+        {"timestamp": 1.7e9 + SHUFFLED / 4},
+        {"date": 20260101 + SHUFFLED % 3},
+    ],
+)
 def test_a_doubtful_column_is_asked_about(stored, extra):
     source = stored(TABLE.assign(**extra, label=NAMES))
     with pytest.raises(ValueError, match=next(iter(extra))) as error:

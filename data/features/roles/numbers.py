@@ -14,6 +14,7 @@ from .labels import repeats, same_classes
 from .reading import Asked, two_readings
 
 _NUMBERING = re.compile(r"(.*[_.-])?(id|idx|index|row|no|nr|num|number|fold|sample|record|#)\.?")
+_TIME = re.compile(r".*(time|date|stamp|created|modified|updated).*|.*_at|ts")
 
 
 def number_columns(
@@ -38,6 +39,8 @@ def number_columns(
             columns.remove(i)
         elif table.headed and i not in family and _may_number_rows(keys[i], values[i], rare):
             doubtful.append(i)
+    if table.headed:
+        doubtful = sorted({*doubtful, *(i for i in columns if _holds_times(table, keys, i))})
     if not table.headed and labels is None and (rare or asked.needs_labels):
         _check_edges(table, [i for i in whole if i in columns and np.ptp(values[i])], columns)
     if family and not in_memory:
@@ -86,6 +89,11 @@ def _may_number_rows(key: str, values: np.ndarray, rare: bool) -> bool:
     return bool(_NUMBERING.fullmatch(key) or labelling or (unique and (rare or rising)))
 
 
+def _holds_times(table: Table, keys: list[str], column: int) -> bool:
+    """Dates such as 20260131, and Unix times. Being so large, they would decide every distance."""
+    return bool(_TIME.fullmatch(keys[column]) and table.numbers([column], 32).min() > 1e7)
+
+
 def _check_edges(table: Table, whole: list[int], columns: list[int]) -> None:
     if edges := [table.names[i] for i in dict.fromkeys((columns[0], columns[-1])) if i in whole]:
         readings = [
@@ -101,7 +109,7 @@ def _doubt(
     if not (rest := [i for i in columns if i not in doubtful]):
         return InputError("No column looks like a feature. Name them with --columns.")
     names = listed(table.names[i] for i in doubtful)
-    cause = "aren't named like the other features" if numbered else "may only number rows or groups"
+    cause = "aren't named like the other features" if numbered else "may only number or date rows"
     readings = [
         ("they are left out", f"--columns {spelling(table, rest)}"),
         ("they are features", f"--columns {spelling(table, columns)}"),
