@@ -6,6 +6,7 @@ import pytest
 from support import blobs
 
 from hubless.analyze import evaluate
+from hubless.analyze.methods.classifiers import CLASSIFIERS
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 FEW = {"shots": 1, "episodes": 200}
@@ -48,6 +49,17 @@ def test_what_was_chosen_can_be_asked_for():
     assert (row.norm, row.classifier, row.transductive) == ("auto", "auto", False)
     assert evaluate(FULL, classifier=row.chosen, **FEW).accuracy[0] == row.accuracy
     assert row.accuracy > evaluate(FULL, **FEW).accuracy.max() + 2
+
+
+def test_auto_may_choose_among_transductive_methods_too(monkeypatch):
+    few = {name: CLASSIFIERS._homes[name] for name in ("centroid", "plda_em", "auto")}
+    monkeypatch.setattr(CLASSIFIERS, "_homes", few)  # those that use Adam would take a minute
+    options = {"norm": "whiten(shrinkage=1)", "shots": 1, "episodes": 40}
+    asked = "auto,auto(transductive=True)"
+    plain, wider = evaluate(FULL, classifier=asked, **options).itertuples()
+    assert (plain.transductive, wider.transductive) == (False, True)
+    assert wider.candidates > plain.candidates
+    assert evaluate(FULL, classifier=wider.chosen, **options).accuracy[0] == wider.accuracy
 
 
 def test_auto_picks_only_the_open_part():
