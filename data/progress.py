@@ -48,10 +48,10 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
             if time.monotonic() >= due:
                 listener(description, done, total)
             yield item
+    elif _display is not None and not _display.disable:  # first, as a display replaces stderr
+        yield from _drawn(_display, items, description, total, _PATIENCE)
     elif not sys.stderr.isatty():
         yield from items
-    elif _display is not None:
-        yield from _drawn(_display, items, description, total, _PATIENCE)
     else:
         with bars() as display:
             yield from _drawn(display, items, description, total, 0)

@@ -109,7 +109,8 @@ def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Arr
     threshold = imp_threshold(means, sigma, alpha)[..., None, None]
     shares = imp_shares(distances, threshold, sigma)
     mass = xp.sum(shares, axis=-2)
-    return shares.mT @ support / xp.clip(mass, min=LEAST_MASS)[..., None], mass > LEAST_MASS
+    exist = mass > LEAST_MASS
+    return shares.mT @ support / xp.where(exist, mass, xp.ones_like(mass))[..., None], exist
 
 
 def imp_shares(distances: Array, threshold: Array, sigma: Array) -> Array:
