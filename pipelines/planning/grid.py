@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from ...analyze.arguments import seed_number, whole_number
 from ...analyze.methods.spelling import choices
+from ...analyze.results.identity import grouped
 from ...data.errors import InputError, listed, log
 from ...data.images.dataset import DataSpec
 from ...extract.backbones import backbone_name, is_pretrained
@@ -115,7 +116,25 @@ def model_plans(recipe: Recipe, spec: DataSpec) -> list[ModelPlan]:
         log.info(f"Left out the row {listed(skipped)}, as a feature file can't be trained.")
     if not plans:
         raise InputError(f"The recipe {recipe.name} has no rows for {spec.name}. Choose another.")
-    return plans
+    return _without_idle_ensembles(recipe, plans)
+
+
+def can_join(models: list[ModelPlan]) -> bool:
+    """Whether these are several networks, each without a head."""
+    plain = not any(model.first.entry.episodic or model.files for model in models)
+    return plain and len({model.weights or model.name for model in models}) > 1
+
+
+def _without_idle_ensembles(recipe: Recipe, plans: list[ModelPlan]) -> list[ModelPlan]:
+    """One `seed`, or `weights`, leaves a recipe's ensemble nothing to join. Its other rows run."""
+    rows = grouped((p for p in plans if p.settings["extract.join"]), lambda plan: plan.row)
+    idle = [row for row, members in rows.items() if not can_join(members)]
+    kept = [plan for plan in plans if plan.row not in idle]
+    asked = any("extract.join" in values for values in recipe.layers[-1].values())
+    if not idle or not kept or asked:
+        return plans  # the planner refuses what can't be joined
+    log.info(f"Left out the row {listed(idle)}, as `join` needs several pre-trained networks.")
+    return kept
 
 
 def _row(recipe: Recipe, dataset: str, row: str) -> Iterator[ModelPlan]:

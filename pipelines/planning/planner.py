@@ -22,7 +22,7 @@ from ...extract.stamps import stamp
 from ..recipes.reading import listify
 from .analyses import Subject, analyses
 from .files import FeatureFile, published_weights
-from .grid import ModelPlan, folder_name
+from .grid import ModelPlan, can_join, folder_name
 from .steps import FEATURES, Step
 
 # Raise a kind's number whenever the same inputs would give other results.
@@ -194,7 +194,7 @@ class Planner:
 
     def _add_joined(self, models: list[ModelPlan]) -> None:
         first = models[0]
-        if len(models) < 2 or any(model.first.entry.episodic or model.files for model in models):
+        if not can_join(models):
             raise InputError(
                 f"The row {first.row} has `join`, which needs several pre-trained networks. List "
                 "several seeds or backbones in it, and no episodic method or feature file."

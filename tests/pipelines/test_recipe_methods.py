@@ -116,6 +116,20 @@ def test_best_joins_its_three_networks():
     assert steps["resnet12/pretrain-joined/auto"].parents == [join.name]
 
 
+def test_quick_joins_four_short_trainings():
+    steps = plan(recipe="quick")
+    parts = [steps[name] for name in steps["conv4-64/short-joined/join"].parents]
+    assert len({steps[part.parents[0]].key for part in parts}) == 4
+
+
+@pytest.mark.parametrize("override", ["seed=1", "weights={}", "method=protonet"])
+def test_an_ensemble_with_nothing_to_join_is_left_out(override, log):
+    steps = plan(override.format(FIXTURES / "format1/run/weights.safetensors"), recipe="quick")
+    assert steps
+    assert not any("short" in name for name in steps)
+    assert "Left out the row short" in log.text
+
+
 def test_the_transductive_recipe_tunes_every_method_on_both_kinds_of_queries():
     options = plan(recipe="transductive")[f"{PRE}/evaluate"].job["options"]
     assert protocols_of(options).dirichlet == [None, 2]
