@@ -68,8 +68,6 @@ def test_an_installed_copy_runs(source, photos, tmp_path, route):
     assert subprocess.run(
         [sys.executable, "-c", where], capture_output=True, **options
     ).stdout.startswith(str(site))
-    if route == "git":  # pip builds the same wheel from it
-        return
     subprocess.run(
         [
             site / "bin" / "hubless",
