@@ -42,14 +42,15 @@ def predictions(
         if not estimated or not (estimate := pipeline.estimate(part.support, part.query)):
             return part, exact(part.support, part.query)
         best, gap = _best_and_gap(estimate[0])
-        episode, position = np.nonzero(~(gap > estimate[1]))  # NaN is a close call too
-        crowded = np.bincount(episode, minlength=len(best)) > 3  # then the whole costs less
-        whole, alone = np.flatnonzero(crowded), np.flatnonzero(~crowded[episode])
-        for some in row_blocks(len(whole), (ways * shots + asked) * size):
-            best[whole[some]] = exact(part.support[whole[some]], part.query[whole[some]])
-        for some in row_blocks(len(alone), ways * shots * size):
-            e, m = episode[alone[some]], position[alone[some]]
-            best[e, m] = exact(part.support[e], part.query[e, m, None])[:, 0]
+        close = ~(gap > estimate[1])  # NaN is a close call too
+        counts = close.sum(1)
+        # Only those queries are scored again, together with other episodes that have as many.
+        for count in np.unique(counts[counts > 0]).tolist():
+            alike = np.flatnonzero(counts == count)
+            for some in row_blocks(len(alike), (ways * shots + count) * size):
+                e = alike[some]
+                cells = e[:, None], np.nonzero(close[e])[1].reshape(-1, count)
+                best[cells] = exact(part.support[e], part.query[cells])
         return part, best
 
     width = max(step.width(ways * shots, asked, size) for step in pipeline.steps)
