@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -161,13 +161,22 @@ def check_version(path: Path | str, found: object, newest: int) -> None:
         )
 
 
+class InBlocks(NamedTuple):
+    """An array that is never whole in memory, with the fingerprint that it would have."""
+
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    blocks: Iterable[np.ndarray]
+
+
 def fingerprint(*parts: Any) -> str:
     """A hash of arrays and of anything that JSON can hold."""
     digest = hashlib.sha256()
     for part in parts:
-        if isinstance(part, np.ndarray) and part.dtype.kind != "U":
+        if isinstance(part, np.ndarray | InBlocks) and part.dtype.kind != "U":
             digest.update(f"{part.dtype}{part.shape}".encode())
-            digest.update(np.ascontiguousarray(part).data)
+            for block in part.blocks if isinstance(part, InBlocks) else [part]:
+                digest.update(np.ascontiguousarray(block).data)
         else:
             value = part.tolist() if isinstance(part, np.ndarray) else part
             digest.update(json.dumps(value, sort_keys=True).encode())

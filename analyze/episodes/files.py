@@ -25,11 +25,11 @@ def write_episodes(path: Path, split: Split, drawn: list[Episodes]) -> None:
             arrays[f"dirichlet_{name}"] = episodes.dirichlet
         while f"support_{name}" in arrays:  # a file may hold several sets of one shape
             name += "_"
-        arrays[f"support_{name}"] = episodes.support
         if isinstance(episodes, Balanced):
-            arrays[f"query_{name}"] = episodes.query
+            support, query = np.split(episodes.rows, [episodes.shots], axis=2)
         else:
-            _, arrays[f"query_{name}"], arrays[f"answers_{name}"] = episodes.part()
+            support, query, arrays[f"answers_{name}"] = episodes.part()
+        arrays |= {f"support_{name}": support, f"query_{name}": query}
     version = 1 if all(isinstance(episodes, Balanced) for episodes in drawn) else FORMAT_VERSION
     with atomic(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, episodes_version=version, **arrays)

@@ -1,19 +1,22 @@
 """Drawing episodes. They depend only on the labels in row order, the protocol and the seed."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...data.errors import InputError, listed
+from ...data.features.featureset import row_blocks
 from ...data.resources import require_memory
-from ...data.storage import fingerprint
+from ...data.storage import InBlocks, fingerprint
 
 # Raise this whenever a seed's episodes change. NumPy promises to keep PCG64's raw bits and
 # SeedSequence as they are, but not its distributions, so only those two are used.
 SAMPLER_VERSION = 1
 MOST_EPISODES = 1_000_000
 _MOST_KEPT = 1 << 20  # shuffled queries
+_MOST_HELD = 1 << 22  # row numbers; more are drawn again whenever they are read
 
 
 class Protocol(NamedTuple):
@@ -31,31 +34,31 @@ class Part(NamedTuple):
 
 
 class Episodes:
-    support: np.ndarray  # (episodes, ways, shots) row numbers
+    shape: tuple[int, ...]  # (episodes, ways, shots)
     asked: int  # M: the queries of one episode
     dirichlet: float | None = None
     balanced = True
 
     def __len__(self) -> int:
-        return len(self.support)
+        return self.shape[0]
 
     @property
     def protocol(self) -> Protocol:
-        _, ways, shots = self.support.shape
+        _, ways, shots = self.shape
         return Protocol(ways, shots, self.asked // ways)
 
     @cached_property
     def fingerprint(self) -> str:
         raise NotImplementedError
 
-    def _queries(self, block: slice, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _part(self, block: slice, order: np.ndarray) -> Part:
         raise NotImplementedError
 
     def part(self, block: slice = slice(None)) -> Part:
         """An episode's shuffle depends only on its number, and not on how they are batched."""
         start, stop, _ = block.indices(len(self))
         if (found := self._parts.get((start, stop))) is None:
-            found = Part(self.support[block], *self._queries(block, self._order(start, stop)))
+            found = self._part(slice(start, stop), self._order(start, stop))
             # Kept for the next method, up to a fixed amount of memory.
             if sum(part.query.size for part in [*self._parts.values(), found]) <= _MOST_KEPT:
                 self._parts[start, stop] = found
@@ -77,18 +80,26 @@ class Episodes:
 class Balanced(Episodes):
     """Every class has as many queries."""
 
-    def __init__(self, rows: np.ndarray, shots: int) -> None:
-        self.rows, self.shots = rows, shots  # (episodes, ways, shots + queries), supports first
-        self.support, self.query = rows[:, :, :shots], rows[:, :, shots:]
-        self.asked = rows.shape[1] * (rows.shape[2] - shots)
+    def __init__(self, rows: "np.ndarray | Draws", shots: int) -> None:
+        self._rows, self.shots = rows, shots
+        count, ways, per_class = rows.shape
+        self.shape, self.asked = (count, ways, shots), ways * (per_class - shots)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """(episodes, ways, shots + queries), supports first."""
+        return self._rows[:]
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.rows, self.shots)
+        shape = self._rows.shape
+        blocks = (self._rows[block] for block in row_blocks(shape[0], shape[1] * shape[2]))
+        return fingerprint(InBlocks(self._rows.dtype, shape, blocks), self.shots)
 
-    def _queries(self, block: slice, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ways = np.arange(self.asked, dtype=np.int32) // self.query.shape[2]
-        return np.take_along_axis(self.query[block].reshape(order.shape), order, 1), ways[order]
+    def _part(self, block: slice, order: np.ndarray) -> Part:
+        support, query = np.split(self._rows[block], [self.shots], axis=2)
+        ways = np.arange(self.asked, dtype=np.int32) // query.shape[2]
+        return Part(support, np.take_along_axis(query.reshape(order.shape), order, 1), ways[order])
 
 
 class Flat(Episodes):
@@ -99,7 +110,8 @@ class Flat(Episodes):
     ) -> None:
         order = np.argsort(query, axis=1)  # so that the order in a file makes no difference
         self.query, self.answers = (np.take_along_axis(a, order, 1) for a in (query, answers))
-        self.support, self.asked, self.dirichlet = support, query.shape[1], dirichlet
+        self.support, self.shape = support, support.shape
+        self.asked, self.dirichlet = query.shape[1], dirichlet
         self.balanced = bool(
             (way_counts(answers, support.shape[1]) * support.shape[1] == self.asked).all()
         )
@@ -108,11 +120,11 @@ class Flat(Episodes):
     def fingerprint(self) -> str:
         return fingerprint(self.support, self.query)
 
-    def _queries(self, block: slice, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _part(self, block: slice, order: np.ndarray) -> Part:
         query, answers = (
             np.take_along_axis(a[block], order, 1) for a in (self.query, self.answers)
         )
-        return query, answers
+        return Part(self.support[block], query, answers)
 
 
 def way_counts(ways: np.ndarray, count: int) -> np.ndarray:
@@ -167,21 +179,38 @@ def distinct(raw: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
     return picks
 
 
+class Draws:
+    """Stands for an array of rows (episodes, ways, shots + queries), drawn when it is sliced.
+
+    Each episode takes a fixed number of bits, so any can be drawn without those before it.
+    """
+
+    dtype = np.dtype(np.int32)
+
+    def __init__(self, pool: ClassPool, protocol: Protocol, count: int, *seed: int) -> None:
+        self.pool, self.seed = pool, (*seed, *protocol)
+        self.shape = (count, protocol.ways, protocol.shots + protocol.queries)
+
+    def __getitem__(self, episodes: slice) -> np.ndarray:
+        pool, (count, ways, per_class) = self.pool, self.shape
+        wanted = range(count)[episodes]
+        if (size := len(wanted) * ways * per_class) > _MOST_HELD:
+            require_memory(5 * size, f"{len(wanted):,} episodes of {ways} ways")
+        bits = random_bits(*self.seed).advance(wanted.start * ways * (1 + per_class))
+        rows = np.empty((len(wanted), ways, per_class), self.dtype)
+        for block in row_blocks(len(rows), ways * per_class):
+            raw = bits.random_raw((len(rows[block]), ways, 1 + per_class)).T
+            classes = distinct(raw[0], len(pool.sizes))  # (ways, episodes)
+            members = distinct(raw[1:], pool.sizes[classes])  # (per_class, ways, episodes)
+            rows[block] = pool.rows[pool.starts[classes] + members].T
+        return rows
+
+
 def sample_episodes(pool: ClassPool, protocol: Protocol, count: int, *seed: int) -> Balanced:
-    """Each episode takes a fixed number of bits, so a short run is the start of a longer one."""
+    """A short run is the start of a longer one."""
     pool.check(protocol)
-    ways, per_class = protocol.ways, protocol.shots + protocol.queries
-    require_memory(5 * count * ways * per_class, f"{count:,} episodes of {ways} ways")
-    bits = random_bits(*seed, *protocol)
-    rows = np.empty((count, ways, per_class), np.int32)
-    step = max(1, (1 << 17) // (ways * per_class))
-    for start in range(0, count, step):
-        block = rows[start : start + step]
-        raw = bits.random_raw((len(block), ways, 1 + per_class)).T
-        classes = distinct(raw[0], len(pool.sizes))  # (ways, episodes)
-        members = distinct(raw[1:], pool.sizes[classes])  # (per_class, ways, episodes)
-        block[:] = pool.rows[pool.starts[classes] + members].T
-    return Balanced(rows, protocol.shots)
+    draws = Draws(pool, protocol, count, *seed)
+    return Balanced(draws[:] if math.prod(draws.shape) <= _MOST_HELD else draws, protocol.shots)
 
 
 def disjoint_episodes(pool: ClassPool, protocol: Protocol, seed: int) -> Balanced:

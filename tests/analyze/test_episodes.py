@@ -8,6 +8,7 @@ from scipy.stats import chisquare
 from support import FIXTURES, blobs
 
 from hubless.analyze import evaluate
+from hubless.analyze.episodes import sampling
 from hubless.analyze.episodes.sampling import (
     SAMPLER_VERSION,
     ClassPool,
@@ -15,7 +16,9 @@ from hubless.analyze.episodes.sampling import (
     disjoint_episodes,
     sample_episodes,
 )
+from hubless.analyze.methods.pipeline import Pipeline
 from hubless.data.features.featureset import encode_labels
+from hubless.data.storage import fingerprint
 
 
 def pool_of(labels):
@@ -104,3 +107,33 @@ def test_what_each_interval_covers():
         < 0.99
     )
     assert np.mean([abs(r.accuracy - on_all) < r.ci95 for r in redrawn]) < 0.7
+
+
+def test_episodes_too_many_to_hold_are_the_same_episodes(monkeypatch, tmp_path):
+    def run(name):
+        table = evaluate(*blobs(), norm="l2", episodes=2000, export_episodes=tmp_path / name)
+        drawn = sample_episodes(pool_of(blobs()[1]), Protocol(5, 5, 15), 2000, 0)
+        assert drawn.fingerprint == fingerprint(drawn.rows, 5)
+        return table, dict(np.load(tmp_path / name))
+
+    held = run("held.npz")
+    monkeypatch.setattr(sampling, "_MOST_HELD", 0)
+    redrawn = run("redrawn.npz")
+    assert redrawn[0].equals(held[0])
+    np.testing.assert_equal(redrawn[1], held[1])
+
+
+def test_only_close_calls_are_scored_again_however_many_ways(monkeypatch):
+    features = np.random.default_rng(0).standard_normal((2000, 256), np.float32) + 3
+    again, scores = [], Pipeline.scores
+
+    def counted(self, support, query, *more):
+        again.append(query.size)
+        return scores(self, support, query, *more)
+
+    labels, flags = np.arange(2000) % 100, {"norm": "none", "ways": 100, "shots": 5, "episodes": 2}
+    monkeypatch.setattr(Pipeline, "scores", counted)
+    fast = evaluate(features, labels, **flags)
+    assert 2 * 3 < sum(again) < 2 * 1500 / 2
+    monkeypatch.setattr(Pipeline, "estimate", lambda *_: None)
+    assert fast.equals(evaluate(features, labels, **flags))
