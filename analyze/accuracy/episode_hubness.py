@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...data.features.featureset import row_blocks
 from ..episodes.sampling import Episodes
 from ..methods.devices import on_host
 from ..methods.pipeline import Pipeline
@@ -43,7 +44,9 @@ def k_occurrences(points: np.ndarray) -> np.ndarray:
     gaps, own = points @ points.mT, np.arange(points.shape[1])
     np.subtract(gaps[:, own, own][:, None] / 2, gaps, out=gaps)  # ‖x − y‖²/2, less x's own term
     gaps[:, own, own] = np.inf
-    return (gaps <= np.partition(gaps, K - 1)[..., K - 1, None]).sum(1)
+    # In blocks, as partitioning copies.
+    blocks = (gaps[:, rows] for rows in row_blocks(len(own), gaps[:, 0].size, 1 << 20))
+    return np.sum([(b <= np.partition(b, K - 1)[..., K - 1, None]).sum(1) for b in blocks], axis=0)
 
 
 def measures(counts: np.ndarray) -> dict[str, np.ndarray]:

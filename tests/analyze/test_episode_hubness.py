@@ -56,3 +56,9 @@ def test_how_many_episodes(tmp_path):
     options = {"norm": "l2", "shots": 1, "queries": 1, "episodes": 400, "out": tmp_path}
     assert evaluate(features(), **options).episode_episodes[0] == episode_hubness.EPISODES
     assert "episode_episodes" not in evaluate(features(), ways=3, **options)
+
+
+def test_a_large_episode_is_counted_whole():
+    points = np.random.default_rng(0).standard_normal((1100, 8))
+    expected = occurrence.k_occurrence(cdist(points, points).argsort()[:, 1:6])
+    assert (episode_hubness.k_occurrences(points[None]) == expected).all()
