@@ -106,7 +106,8 @@ def embed_batches(
 
 def batch_size_for(side: int, device: torch.device) -> int:
     """On a CPU, larger batches only spill out of the cache."""
-    return max(4, (256 if device.type == "cuda" else 32) * 84**2 // side**2)
+    images = 256 if device.type == "cuda" else min(32, 8 * torch.get_num_threads())
+    return max(4, images * 84**2 // side**2)
 
 
 def embed_pixels(
