@@ -3,7 +3,7 @@
 python benchmarks/classifiers.py [centroid] [sklearn] [auto]
 """
 
-import sys
+import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -90,5 +90,7 @@ def auto():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (centroid, sklearn, auto)}
-    for name in sys.argv[1:] or parts:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    for name in parser.parse_args().parts:
         parts[name]()

@@ -5,6 +5,7 @@
 easyfsl is measured too if it is installed.
 """
 
+import argparse
 import importlib.util
 import os
 import subprocess
@@ -169,5 +170,7 @@ def tiered():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (speed, startup, scaling, ways, tiered)}
-    for name in sys.argv[1:] or ["speed", "startup", "scaling"]:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=["speed", "startup", "scaling"])
+    for name in parser.parse_args().parts:
         parts[name]()
