@@ -108,21 +108,22 @@ def check_output(
 
 def output_kind(path: Path) -> str | None:
     """Which of our outputs a file is, told from its content and its folder."""
-    with suppress(Exception):  # a damaged file is nobody's
-        if (path.parent / OUTPUT_MARK).exists():
+    # A run's own report too, which `hubless report` may write again.
+    if path.name == "index.html" and (path.parent / "tables" / OUTPUT_MARK).exists():
+        return "report"
+    if (path.parent / OUTPUT_MARK).exists():
+        return "run"
+    with suppress(Exception):  # with no readable record of a step, the content still tells
+        outputs = json.loads(path.with_name("step.json").read_bytes())["outputs"]
+        if path.name in outputs and path.suffix != ".csv":
             return "run"
-        if (step := path.with_name("step.json")).exists():
-            record = json.loads(step.read_bytes())
-            if path.name in record.get("outputs", ()) and not path.name.endswith(".csv"):
-                return "run"
+    with suppress(Exception):  # a damaged file is nobody's
         if path.name == "metrics.csv" and path.with_name("run.json").exists():
             return "training"
         with path.open("rb") as file:
             start = file.read(300)
         if re.search(rb'"generator" content="hubless (fit|predict)"', start):
             return "page"
-        if path.name == "index.html" and (path.parent / "tables" / OUTPUT_MARK).exists():
-            return "report"
         if start.startswith(b"\x89HDF"):
             return _feature_file_kind(path)
         if start.startswith(b"PK"):

@@ -53,6 +53,14 @@ def test_a_command_replaces_only_its_own_kind_of_file(cli):
             check_output(old / path, "predictions")
 
 
+@pytest.mark.parametrize("record", [b"\xff{", b"[]", b"{}"])
+def test_a_damaged_record_beside_a_file_does_not_hide_its_kind(record):
+    Path("f.h5").write_bytes((FIXTURES / "format1/features.h5").read_bytes())
+    Path("step.json").write_bytes(record)
+    with pytest.raises(ValueError, match="features that `hubless extract` made"):
+        check_output("f.h5", "model")
+
+
 def test_a_full_disk_keeps_the_earlier_file():
     np.save("big.npy", np.ones((500, 100)))
     save_features("out/f.h5", X, Y)

@@ -78,6 +78,9 @@ def test_a_run_does_nothing_twice(cli, tmp_path):
     assert redone(cli(*command)) == {"report"}  # the earlier results come back
     assert pd.read_csv(out / "accuracy.csv").equals(scored)
 
+    cli("report", out, "--name", "zn=Our own")
+    assert "Our own" in (out / "report" / "index.html").read_text(encoding="utf-8")
+
     write_classes(data / "test", ["kind30"], first=99)
     todo = re.findall(r"/(\w+) +to do", cli(*command, "--dry-run").out)
     assert set(todo) == {"extract", "evaluate", "hubness"}
