@@ -24,7 +24,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p $(VENV)/source && ln -sfn "$(CURDIR)" $(VENV)/source/hubless
-	MYPYPATH=$(VENV)/source $(BIN)/mypy $(foreach p,data analyze extract pipelines,-p hubless.$(p))
+	MYPYPATH=$(VENV)/source $(BIN)/mypy $(foreach p,common data analyze extract pipelines,-p hubless.$(p))
 	PYTHONPATH=$(VENV)/source $(BIN)/lint-imports --no-cache
 
 $(BIN)/python:

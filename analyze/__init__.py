@@ -4,21 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .accuracy.evaluation import evaluate
-    from .accuracy.fitting import fit
-    from .accuracy.prediction import predict
-    from .hubs.analysis import hubness
-    from .hubs.retrieval import neighbors, search
+    from .classify.fit import fit
+    from .classify.predict import predict
+    from .evaluation.evaluate import evaluate
+    from .retrieval.hubness import hubness
+    from .retrieval.search import neighbors, search
 
 __all__ = ["evaluate", "fit", "hubness", "neighbors", "predict", "search"]
 
 _HOMES = {
-    "evaluate": "accuracy.evaluation",
-    "fit": "accuracy.fitting",
-    "hubness": "hubs.analysis",
-    "neighbors": "hubs.retrieval",
-    "predict": "accuracy.prediction",
-    "search": "hubs.retrieval",
+    "evaluate": "evaluation.evaluate",
+    "fit": "classify.fit",
+    "hubness": "retrieval.hubness",
+    "neighbors": "retrieval.search",
+    "predict": "classify.predict",
+    "search": "retrieval.search",
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError
+from ..common.errors import InputError
 
 
 def as_list(value: Any) -> list[Any]:

@@ -21,17 +21,17 @@ except ImportError as error:
         name="sklearn",
     ) from error
 
-from ..data.errors import InputError, listed, log
+from ..common.errors import InputError, listed, log
 from ..data.features.featureset import Split
-from .accuracy.fitting import fit
-from .accuracy.labelling.calibration import probabilities
-from .accuracy.labelling.model import Fitted
-from .accuracy.labelling.task import Task
+from .classify.calibration import probabilities
+from .classify.fit import fit
+from .classify.model import Fitted
+from .classify.task import Task
 from .inputs.sources import Features
 from .methods.base import Needs
 from .methods.kinds import SplitNorm
 from .methods.norms import NORMS, SHRINKAGE
-from .methods.spelling import Spelling
+from .methods.parsing import Spelled
 from .methods.training_set import TrainingSet
 
 __all__ = ["CL2N", "L2N", "ZN", "FewShotClassifier", "Power", "Whiten"]
@@ -127,8 +127,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        norm: Spelling | None = None,
-        classifier: Spelling | None = None,
+        norm: Spelled | None = None,
+        classifier: Spelled | None = None,
         *,
         tune: bool = False,
         base: Features | None = None,

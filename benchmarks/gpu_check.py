@@ -20,8 +20,8 @@ from pathlib import Path
 
 import torch
 
-from hubless.data.gpu import driver_cuda
-from hubless.data.resources import free_cores
+from hubless.common.devices import driver_cuda
+from hubless.common.resources import free_cores
 from hubless.extract.devices import gpu_fault
 
 RATIO = re.compile(r"^(.+?) +([\d.]+ s) ÷ +([\d.]+ s) = +([\d.]+×)", re.M)

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hubless.analyze import fit, predict
-from hubless.analyze.accuracy.labelling.task import Task
-from hubless.analyze.accuracy.questions import Question
-from hubless.analyze.methods.spelling import classifier_choices
+from hubless.analyze.classify.task import Task
+from hubless.analyze.evaluation.questions import Question
+from hubless.analyze.methods.parsing import parse_classifiers
 from hubless.analyze.methods.training_set import TrainingSet
-from hubless.analyze.numerics.intervals import normal_interval
+from hubless.analyze.results.intervals import normal_interval
 from hubless.data import load_features
 from hubless.pipelines.printing import table
 
@@ -58,7 +58,7 @@ def tasks(split, sizes, count):
 def accuracies(features, split, drawn):
     training, found = TrainingSet(features.name, features.train_mean), {}
     for name, spelling in METHODS.items():
-        [rule] = classifier_choices(spelling)
+        [rule] = parse_classifiers(spelling)
         if rule.norm.kind == "cl2n" and features.train_mean is None:
             continue
         question, found[name] = Question(rule.norm, replace(rule, norm=None)), []

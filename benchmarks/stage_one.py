@@ -25,8 +25,8 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
+from hubless.common.resources import free_cores, keep_freed_memory
 from hubless.data.images.dataset import DataSpec, open_dataset
-from hubless.data.resources import free_cores, keep_freed_memory
 from hubless.extract import create_backbone, embed
 from hubless.extract.backbones import BACKBONES
 from hubless.extract.checkpoints import Model

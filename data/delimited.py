@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .errors import InputError, reading
-from .resources import require_memory
+from ..common.errors import InputError, reading
+from ..common.resources import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,6 +1,6 @@
 """The three splits, under the names that other projects give them."""
 
-from .errors import choose
+from ..common.errors import choose
 
 SPLITS = ("train", "val", "test")
 SPLIT_WORDS = {

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from .errors import InputError
-from .resources import require_memory
+from ..common.errors import InputError
+from ..common.resources import require_memory
 
 MAGIC = 0x1950A86A20F9469CFC6C  # the first pickle of the format before torch 1.6
 

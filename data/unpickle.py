@@ -13,9 +13,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from ..common.errors import InputError, concerning, reading
+from ..common.resources import require_memory
 from . import torchfile
-from .errors import InputError, concerning, reading
-from .resources import require_memory
 
 _MENDS = {
     "pandas": "Save a DataFrame with `to_parquet`.",

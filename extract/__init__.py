@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..data.errors import InputError, listed
+from ..common.errors import InputError, listed
 from .backbones import create_backbone
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ def embed(
     A module may also be given a tensor of standardized images, (n, 3, H, W), and then the result
     is an (n, D) array.
     """
+    from ..common.storage import check_output
     from ..data.features import hdf5
     from ..data.images.dataset import DataSpec
     from ..data.images.photos import are_photos, find_photos
-    from ..data.storage import check_output
     from . import embedding
     from .photos import PhotoEmbedder
 

@@ -11,12 +11,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from ..data.errors import InputError, listed, log, reading
+from ..common.errors import InputError, listed, log, reading
+from ..common.storage import atomic, check_version, fingerprint
+from ..common.usercode import is_function_name
 from ..data.features.featureset import Head
 from ..data.images.benchmarks import BENCHMARKS
-from ..data.storage import atomic, check_version, fingerprint
 from ..data.unpickle import load_torch
-from ..data.usercode import is_function_name
 from .backbones import BACKBONES, backbone_name, create_backbone, is_pretrained, pretrained
 from .preprocessing import PREPROCESSING, Images, Preprocess, preprocess_for
 from .runfolder import weights_file

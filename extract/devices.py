@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.errors import InputError, choose, log
-from ..data.gpu import driver_cuda, driver_fault
-from ..data.resources import DEVICES
+from ..common.devices import driver_cuda, driver_fault
+from ..common.errors import InputError, choose, log
+from ..common.resources import DEVICES
 
 _ALIGNMENT = 16  # bytes; a view as another type must start at a multiple of that type's size
 

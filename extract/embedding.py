@@ -12,16 +12,16 @@ import torch
 from torch import nn
 
 from ..analyze.arguments import whole_number
-from ..data.errors import InputError, concerning, listed, log
+from ..common.errors import InputError, concerning, listed, log
+from ..common.storage import check_output, fingerprint
+from ..common.usercode import code_fingerprint, is_function_name
 from ..data.features import hdf5
 from ..data.features.featureset import FeatureSet, Split, make_split, mean_of
 from ..data.images.cache import Pixels
 from ..data.images.dataset import Dataset, DataSpec, open_dataset
 from ..data.images.split import ImageSplit
 from ..data.splits import split_name
-from ..data.storage import check_output, fingerprint
-from ..data.usercode import code_fingerprint, is_function_name
-from . import remembered
+from . import embedding_cache
 from .backbones import BACKBONES, HUBS, backbone_name, create_backbone, is_pretrained, pretrained
 from .checkpoints import Model, load_model, locate
 from .devices import pick_device
@@ -144,7 +144,7 @@ class Embedder:
     def photos(
         self, digests: Sequence[str], embed: Callable[[np.ndarray, str], np.ndarray]
     ) -> np.ndarray:
-        return remembered.vectors(self.key, digests, embed)
+        return embedding_cache.vectors(self.key, digests, embed)
 
     def feature_set(self, splits: dict[str, Split], provenance: dict[str, Any]) -> FeatureSet:
         mean = mean_of(splits["train"].features) if "train" in splits else None

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.errors import InputError
+from ..common.errors import InputError
 from ..data.images.cache import Pixels
 from .devices import constant, full_float32, memory_advice, upload
 from .preprocessing import Preprocess

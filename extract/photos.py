@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError, concerning, log, reading
+from ..common.errors import InputError, concerning, log, reading
+from ..common.progress import track
+from ..common.resources import free_cores, prefetch
+from ..common.usercode import is_function_name
 from ..data.features.featureset import FeatureSet, make_split
 from ..data.images.cache import Pixels
 from ..data.images.photos import Photos, digest, read
-from ..data.progress import track
-from ..data.resources import free_cores, prefetch
-from ..data.usercode import is_function_name
 from .backbones import is_pretrained
 from .devices import pick_device
 from .embedding import Embedder, Weights, find_model, weights_path

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
-from ..data.errors import choose
+from ..common.errors import choose
 from ..data.images.benchmarks import BENCHMARKS
 from ..data.images.source import View
 
@@ -83,7 +83,7 @@ PREPROCESSING = {
 
 
 def preprocess_name(name: str) -> str:
-    return choose("preprocessing", name, [*PREPROCESSING, "auto"], {"simpleshot-plain": "plain"})
+    return choose("preprocessing", name, [*PREPROCESSING, "auto"])
 
 
 def preprocess_for(name: str, dataset: Images) -> Preprocess:

@@ -8,8 +8,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..data.errors import InputError, reading
-from ..data.storage import check_version, fingerprint, make_folder, write_json
+from ..common.errors import InputError, reading
+from ..common.storage import check_version, fingerprint, make_folder, write_json
 
 FORMAT_VERSION = 1
 

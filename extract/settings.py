@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal, TypeVar
 
-from ..data.errors import InputError, choose, listed
+from ..common.errors import InputError, choose, listed
 from .training.methods import METHODS
 from .training.methods.base import TrainingMethod
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..data.errors import InputError, listed, log
+from ..common.errors import InputError, listed, log
 
 State = dict[str, Tensor]
 

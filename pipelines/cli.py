@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from ..data.version import __version__
+from ..common.version import __version__
 from .stopping import stoppable
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _RUN_NETWORKS = ("train", "extract", "fit", "predict")
 def _app() -> "Typer":
     import typer
 
-    from ..data.resources import keep_freed_memory
+    from ..common.resources import keep_freed_memory
     from .commands import (
         accuracy,
         embedding,
@@ -71,7 +71,7 @@ def _app() -> "Typer":
 
 def _keep_to_the_quota() -> None:
     """Under a CPU quota, torch and BLAS would start a thread for each of the host's cores."""
-    from ..data.resources import free_cores, visible_cores
+    from ..common.resources import free_cores, visible_cores
 
     if (cores := free_cores()) < visible_cores():
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..data.errors import InputError, log
+from ..common.errors import InputError, log
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 # torch, FAISS, HDF5 and threads raise RuntimeError or OSError, and only the text tells.

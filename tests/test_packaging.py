@@ -10,9 +10,9 @@ import zipfile
 import pytest
 from support import ROOT
 
-from hubless.data.version import __version__
+from hubless.common.version import __version__
 
-FOLDERS = ("data", "analyze", "extract", "pipelines")
+FOLDERS = ("common", "data", "analyze", "extract", "pipelines")
 
 
 def test_the_version_is_stated_alike():

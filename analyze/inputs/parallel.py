@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import joblib
 
-from ...data.errors import InputError, concerning, log
+from ...common.errors import InputError, concerning, log
+from ...common.progress import track
+from ...common.resources import end_with, free_cores, free_memory
+from ...common.storage import make_folder
 from ...data.features.discovery import FeatureFiles
-from ...data.progress import track
-from ...data.resources import end_with, free_cores, free_memory
-from ...data.storage import make_folder
 from ..arguments import whole_number
 from ..results.records import Record
 from .request import Request
-from .sources import Source, Subject
+from .sources import LoadedSplit, Source
 
 R = TypeVar("R", bound=Record)
 
@@ -23,7 +23,7 @@ R = TypeVar("R", bound=Record)
 def for_each(
     found: Sequence[Source],
     request: Request,
-    measure: Callable[[Subject], list[R]],
+    measure: Callable[[LoadedSplit], list[R]],
     jobs: int | None,
     role: str = "gallery",
 ) -> tuple[list[R], list[InputError]]:
@@ -57,11 +57,11 @@ def for_each(
 
 
 def _attempt(
-    source: Source, request: Request, role: str, measure: Callable[[Subject], list[R]]
+    source: Source, request: Request, role: str, measure: Callable[[LoadedSplit], list[R]]
 ) -> list[R] | InputError:
     try:
         with concerning(source.name):
-            subject = Subject(source, request, role)
+            subject = LoadedSplit(source, request, role)
             incidental = isinstance(source, FeatureFiles) and source.found_in_folder
             if incidental and request.split not in subject.features.splits:
                 log.warning(f"Skipped {source.name}, which has no {request.split} split.")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...data.errors import InputError, unknown
+from ...common.errors import InputError, unknown
 from ...data.features.files import one_set
 from ...data.features.hints import Hints
 from ...data.splits import split_name
-from ..methods.choice import Choice
 from ..methods.norms import SHRINKAGE
-from ..methods.spelling import Spelling, norm_choices
+from ..methods.parsing import Spelled, parse_norms
+from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
 
 
@@ -21,7 +21,7 @@ from ..methods.training_set import reads_of
 class Request:
     """The options that don't depend on what is measured."""
 
-    norms: list[Choice] | None = None
+    norms: list[Spelling] | None = None
     split: str = "test"
     base: Any = None  # files, a loaded set, an array or a (features, labels) pair
     shrinkage: float = SHRINKAGE
@@ -33,7 +33,7 @@ class Request:
     @classmethod
     def make(
         cls,
-        norm: Spelling | None,
+        norm: Spelled | None,
         split: str,
         base: Any,
         shrinkage: float,
@@ -50,7 +50,7 @@ class Request:
         hints = Hints(
             Path(labels) if isinstance(labels, str | Path) else None, class_split, key, columns
         )
-        norms = norm_choices(norm, float(shrinkage))
+        norms = parse_norms(norm, float(shrinkage))
         return cls(
             norms,
             split_name(split),

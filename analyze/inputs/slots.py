@@ -4,19 +4,19 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from ...data.storage import fingerprint
-from ..methods.choice import Choice
+from ...common.storage import fingerprint
+from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
 from ..results import identity
 from ..results.records import Record
 from ..results.store import Slot, Store
-from .sources import OF_BASE, Subject
+from .sources import OF_BASE, LoadedSplit
 
 
 class Slots:
     """The first one that is made also supersedes the stored results whose inputs have changed."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: LoadedSplit) -> None:
         self.subject, self.features, self.request = subject, subject.features, subject.request
         self.reads: set[str] = set()  # by any result so far
 
@@ -67,7 +67,7 @@ class Slots:
     def make(
         self,
         kind: type[Record],
-        parts: Mapping[str, Choice],
+        parts: Mapping[str, Spelling],
         question: Any,
         inputs: Any,
         reads: Collection[str] | None = None,
@@ -80,7 +80,7 @@ class Slots:
         norm, store, has_base = parts["norm"], self._store, self.request.base is not None
         reads = reads_of(norm.methods) if reads is None else reads
         self.reads |= {*reads}
-        with_base = has_base and (norm.is_own or bool(OF_BASE & {*reads}))
+        with_base = has_base and (norm.has_user_code or bool(OF_BASE & {*reads}))
         fields = self._facts | {
             **{part: choice.name for part, choice in parts.items()},
             "norm_kind": norm.kind,
@@ -102,6 +102,8 @@ class Slots:
         stored = store.stored.get(path)
         # Nothing can tell for sure whether a user's function, or what it calls, has changed.
         reusable = (
-            stored and stored.key == fields["key"] and not any(c.is_own for c in parts.values())
+            stored
+            and stored.key == fields["key"]
+            and not any(c.has_user_code for c in parts.values())
         )
         return Slot(fields, store, path, stored if reusable else None)

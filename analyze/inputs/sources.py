@@ -8,16 +8,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ...data.errors import InputError, listed, log, once
+from ...common.errors import InputError, listed, log, once
 from ...data.features.discovery import FeatureFiles, find_feature_sets
 from ...data.features.featureset import FeatureSet, Split
 from ...data.features.files import load_role
-from ..methods.choice import Choice
 from ..methods.heads import centres_on_supports
 from ..methods.kinds import EpisodeNorm, Unsuitable
 from ..methods.norms import PAPERS
+from ..methods.parsing import parse_norms
 from ..methods.pipeline import Fitter
-from ..methods.spelling import norm_choices
+from ..methods.spelling import Spelling
 from ..methods.training_set import TrainingSet
 from .request import Request
 
@@ -54,7 +54,7 @@ def sources(features: Any, labels: Any, split: str) -> list[Source]:
     return found
 
 
-class Subject:
+class LoadedSplit:
     """One split of one feature set, with the training statistics that go with it.
 
     As a `gallery` it keeps every row. As `scored` or `support`, it needs their labels.
@@ -85,7 +85,9 @@ class Subject:
                 self.base = self._load[True](also=request.also, rows="train" in request.also)
 
     @classmethod
-    def in_role(cls, features: Any, role: str, request: Request, labels: Any = None) -> "Subject":
+    def in_role(
+        cls, features: Any, role: str, request: Request, labels: Any = None
+    ) -> "LoadedSplit":
         found = sources(features, labels, request.split)
         if len(found) > 1:
             names = listed(source.name for source in found)
@@ -136,13 +138,13 @@ class Subject:
             self._said.add(warning)
             log.warning(f"{self.features.name}: {warning}")
 
-    def norms(self, whole_split: bool = False) -> list[Choice]:
+    def norms(self, whole_split: bool = False) -> list[Spelling]:
         """Those asked for, or else those of the papers' five that apply, and a trained head."""
         if self.request.norms:
             return self.request.norms
         head, found = self.features.head, []
         trained = head and not (whole_split and centres_on_supports(head))
-        for norm in norm_choices([*PAPERS, *["trained"] * bool(trained)]) or []:
+        for norm in parse_norms([*PAPERS, *["trained"] * bool(trained)]) or []:
             try:
                 self.fitter.check(norm)
             except Unsuitable:

@@ -12,7 +12,7 @@ from functools import cache
 from importlib.util import resolve_name
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-from ...data.errors import InputError, choose
+from ...common.errors import InputError, choose
 
 T = TypeVar("T")
 

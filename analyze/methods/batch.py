@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, device
 
+from ...common.lazy import lazy
 from ...data.features.featureset import row_blocks
-from ..numerics.lazy import lazy
 from .equations import Array
 
 Shots = tuple[int, ...]  # of each way; they differ in `predict`

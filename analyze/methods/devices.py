@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array
 
-from ...data.errors import InputError, choose
+from ...common.devices import driver_fault
+from ...common.errors import InputError, choose
 from ...data.features.featureset import row_blocks
-from ...data.gpu import driver_fault
-from ..numerics.space import Space
+from ..nearest.space import Space
 from .equations import Array
 
 
@@ -28,10 +28,10 @@ class TorchDevice:
     def put(self, array: np.ndarray) -> Array:
         return self.torch.asarray(array, device=self.name, copy=True)
 
-    def _rows(self, space: Space, single: bool) -> Array:
+    def _rows(self, space: Space, in_float32: bool) -> Array:
         """A whole split, sent once."""
-        if single and space.single:
-            return self.put(space.single.points)
+        if in_float32 and space.float32_rows:
+            return self.put(space.float32_rows.points)
         return self.torch.cat([self.put(space.take(b)) for b in row_blocks(*space.features.shape)])
 
     @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from array_api_compat import array_namespace
 
-from ...data.errors import InputError, listed
+from ...common.errors import InputError, listed
 from ...data.features.featureset import Head
 from . import equations
 from .equations import Array

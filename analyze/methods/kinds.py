@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from ...data.errors import InputError
+from ...common.errors import InputError
 from ...data.features.featureset import Head
-from ..numerics.space import Space, Sphere
+from ..nearest.space import Space, Sphere
 from .base import Method
 from .batch import Batch
 from .equations import Array
 
 if TYPE_CHECKING:
-    from ..numerics.in_place import InPlace
+    from ..nearest.in_place import InPlace
     from .training_set import TrainingSet
 
 # Scores (episodes, ways, M) from float32, and a bound (episodes, M) on their differences' error.
@@ -28,7 +28,7 @@ class Unsuitable(InputError):
 class Step(Method):
     """One step on the way from features to scores."""
 
-    single: ClassVar[bool] = False  # it is stable in float32, so it may get episodes in that type
+    float32_safe: ClassVar[bool] = False  # so it may be given episodes in float32
     slow: ClassVar[bool] = False  # so `auto` tries it only when it tries the transductive ones
     assumes_balance: ClassVar[bool] = False  # of the queries' classes
     fewest: ClassVar[int] = 1  # episodes that are worth giving it at once, whatever their `width`
@@ -105,7 +105,7 @@ class Classifier(Step):
 class GramClassifier(Classifier):
     """One that reads only inner products with the supports, as `batch.support_products` gives."""
 
-    single = True
+    float32_safe = True
 
     def width(self, supports: int, queries: int, size: int) -> int:
         return 2 * (supports + queries) * supports

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from ...data.errors import InputError, log
+from ...common.errors import InputError, log
 from ...data.features.featureset import row_blocks
-from ..numerics.in_place import InPlace
-from ..numerics.space import Space
+from ..nearest.in_place import InPlace
+from ..nearest.space import Space
 from .auto import Auto
 from .base import Method, Needs
 from .batch import Batch, Gathered, Shots
-from .choice import Choice
 from .devices import TorchDevice, on_host
 from .equations import Array
 from .kinds import Classifier, EpisodeNorm, Estimate, Norm, SplitNorm, Step, Unsuitable
-from .own import OwnClassifier
+from .spelling import Spelling
 from .training_set import TrainingSet
+from .user_functions import UserClassifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +36,16 @@ class Pipeline:
         return (*self.norms, self.classifier)
 
     def batch(
-        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, in_float32: bool = False
     ) -> Batch:
         """What the classifier sees of support rows (episodes, S) and query rows (episodes, M).
 
-        `single` allows float32, up to the first step that isn't stable in it.
+        `in_float32` allows float32, up to the first step that isn't stable in it.
         """
-        single = single and self.steps[0].single and self.space.single is not None
-        batch = self._gathered(support, query, shots, single)
+        in_float32 = (
+            in_float32 and self.steps[0].float32_safe and self.space.float32_rows is not None
+        )
+        batch = self._gathered(support, query, shots, in_float32)
         for norm, following in zip(self.norms, self.steps[1:], strict=True):
             with np.errstate(all="ignore"):
                 batch = norm.apply(batch)
@@ -52,19 +54,19 @@ class Pipeline:
                 rows = np.hstack([support, query])[lost]
                 blank = ~self.space.take(rows).any(-1)  # one such can spoil its whole episode
                 self.space.refuse(rows[blank] if blank.any() else rows)
-            if single and not following.single:
-                single, batch = False, batch.converted(_double)
+            if in_float32 and not following.float32_safe:
+                in_float32, batch = False, batch.converted(_double)
         return batch.converted(on_host) if self.device and self.classifier.code else batch
 
     def _gathered(
-        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, in_float32: bool
     ) -> Batch:
         if (device := self.device) and not self.steps[0].code:
-            table = device.rows(self.space, single)
+            table = device.rows(self.space, in_float32)
             return Gathered(
                 lambda rows: table[device.put(rows)], support, query, shots, device.room
             )
-        if single and (rows := self.space.single):
+        if in_float32 and (rows := self.space.float32_rows):
             return Gathered(rows.points.__getitem__, support, query, shots)
         # After an estimate, only its few close calls come here.
         few = len(query) == 1 or self._estimates
@@ -73,14 +75,14 @@ class Pipeline:
     @property
     def _estimates(self) -> bool:
         able = type(self.classifier).estimate is not Classifier.estimate
-        return able and not self.device and self.space.single is not None
+        return able and not self.device and self.space.float32_rows is not None
 
     def scores(
-        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool = False
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, in_float32: bool = False
     ) -> np.ndarray:
-        """(episodes, M, ways). `single` allows float32."""
+        """(episodes, M, ways). `in_float32` allows float32."""
         if self.classifier.code or not any(step.transductive for step in self.steps):
-            return self._scores(support, query, shots, single)
+            return self._scores(support, query, shots, in_float32)
         # Iterations can magnify rounding, which depends on the order of a sum. So the ways, their
         # supports and the queries are first put in an order that their vectors alone decide.
         keys, sizes = self._keys[support], np.broadcast_to(shots, (len(support), len(shots)))
@@ -88,7 +90,7 @@ class Pipeline:
         places = np.lexsort((least, sizes)).argsort()  # of each way
         support = np.take_along_axis(support, np.lexsort((keys, places.repeat(shots, 1))), 1)
         episodes, order = np.arange(len(query))[:, None], self._keys[query].argsort()
-        found = self._scores(support, query[episodes, order], tuple(sorted(shots)), single)
+        found = self._scores(support, query[episodes, order], tuple(sorted(shots)), in_float32)
         scores = np.empty(found.shape, found.dtype)
         scores[episodes, order] = found.mT[episodes, places].mT
         return scores
@@ -99,9 +101,9 @@ class Pipeline:
         return np.vecdot(features, np.sin(np.arange(1, 1 + features.shape[1], dtype=np.float32)))
 
     def _scores(
-        self, support: np.ndarray, query: np.ndarray, shots: Shots, single: bool
+        self, support: np.ndarray, query: np.ndarray, shots: Shots, in_float32: bool
     ) -> np.ndarray:
-        batch = self.batch(support, query, shots, single)
+        batch = self.batch(support, query, shots, in_float32)
         with np.errstate(all="ignore"):
             scores = on_host(self.classifier.scores(batch))
         if not np.isfinite(scores).all():
@@ -116,9 +118,9 @@ class Pipeline:
 
     def estimate(self, support: np.ndarray, query: np.ndarray) -> Estimate | None:
         """For support rows (episodes, ways, shots), if every step has a fast path."""
-        if not (self._estimates and self.space.single):
+        if not (self._estimates and self.space.float32_rows):
             return None
-        rows: InPlace | None = InPlace(self.space.single, support, query)
+        rows: InPlace | None = InPlace(self.space.float32_rows, support, query)
         with np.errstate(all="ignore"):
             for norm in self.norms:
                 rows = rows and norm.in_place(rows)
@@ -152,7 +154,7 @@ class Pipeline:
     ) -> bool:
         """The user's own declares nothing, so it is tried on these episodes."""
         rule = self.classifier
-        return isinstance(rule, OwnClassifier) and rule.reads_other_queries(
+        return isinstance(rule, UserClassifier) and rule.reads_other_queries(
             self.batch(support, query, shots)
         )
 
@@ -203,7 +205,7 @@ class Fitter:
             log.warning(f"{name} gives a row other values among other rows: marked transductive.")
         return _Normalized(space, training, ())
 
-    def space(self, norm: Choice) -> Space:
+    def space(self, norm: Spelling) -> Space:
         """The whole split under a normalization that doesn't need an episode."""
         self.check(norm)
         found = self._normalized(_steps(norm.methods), norm.name)
@@ -214,7 +216,7 @@ class Fitter:
             )
         return found.space
 
-    def check(self, norm: Choice, classifier: Choice | None = None) -> None:
+    def check(self, norm: Spelling, classifier: Spelling | None = None) -> None:
         """Refuse, before any work, steps that lack their inputs or can't follow one another."""
         within = None
         methods = (*norm.methods, *(classifier.methods if classifier else ()))
@@ -227,13 +229,15 @@ class Fitter:
             self.training.require(method, position > 0)
             within = method if isinstance(method, EpisodeNorm) else within
 
-    def classifier_for(self, norm: Choice, classifier: Choice) -> Choice:
+    def classifier_for(self, norm: Spelling, classifier: Spelling) -> Spelling:
         """The one asked for, unless the normalization comes with its own."""
         method = norm.methods[0]
         own = isinstance(method, Norm) and method.own_classifier(self.training.head)
-        return Choice((own,)) if own else classifier
+        return Spelling((own,)) if own else classifier
 
-    def pipeline(self, norm: Choice, classifier: Choice, shots: Shots, queries: int) -> Pipeline:
+    def pipeline(
+        self, norm: Spelling, classifier: Spelling, shots: Shots, queries: int
+    ) -> Pipeline:
         """For episodes of `queries` queries in all. Neither choice may hold a list or `auto`."""
         classifier = self.classifier_for(norm, classifier)
         self.check(norm, classifier)
@@ -245,7 +249,7 @@ class Fitter:
         rule = training.fitted(rule)
         return Pipeline(self._projected(rule, space), norms, rule, self.device)
 
-    def normalization(self, norm: Choice, shots: Shots, queries: int) -> Pipeline:
+    def normalization(self, norm: Spelling, shots: Shots, queries: int) -> Pipeline:
         """With no classifier, for its `batch` alone."""
         space, training, in_episodes = self._normalized(_steps(norm.methods), norm.name)
         norms = tuple(map(training.fitted, settled(in_episodes, shots, queries)))
@@ -253,7 +257,7 @@ class Fitter:
 
 
 class _NoClassifier(Classifier):
-    single = True
+    float32_safe = True
 
 
 def _steps(methods: Sequence[Method]) -> tuple[Step, ...]:

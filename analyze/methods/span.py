@@ -22,7 +22,7 @@ class SpanClassifier(Classifier):
     """One that moves the class centres within the span of the supports and queries."""
 
     transductive = True
-    single = True
+    float32_safe = True
 
     def width(self, supports: int, queries: int, size: int) -> int:
         return (supports + queries) * min(supports + queries, 2 * size)

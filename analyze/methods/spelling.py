@@ -1,217 +1,128 @@
-"""The one parser of methods' spellings, for flags, recipes and Python. Nothing is evaluated."""
+"""What one spelling asks for: methods in order, perhaps with lists of values, under a name."""
 
-import ast
-import math
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
-from ...data.errors import InputError, listed, log
-from ...data.usercode import is_function_name
-from .auto import Auto
-from .base import Method, Registry
-from .choice import Choice, distinct
-from .classifiers import CLASSIFIERS
-from .norms import NORMS, SHRINKAGE
-from .own import Own, OwnClassifier, OwnNorm
+from ...common.errors import InputError
+from .base import Method, call_text
 
-Function = Callable[..., Any]
-Spelling = str | Function | Iterable[str | Function] | Mapping[str, str | Function]
-
-MOST_COMBINATIONS = 10_000
-_MOST_CHARACTERS = 20_000
-# A user's function keeps its printed name when a later release adds a method of that name.
-_RESERVED = ("none", "l2", "cl2n", "cs_l2", "zn", "whiten", "trained", "centroid", "cosine")
-_BUILT_IN = re.compile(r"\s*([\w-]+)\s*(\(.*\))?\s*", re.S)
-_OWN = re.compile(r"\s*(.*?\.py:\w+)\s*(\(.*\))?\s*", re.S)
+Settings = Mapping[tuple[int, str], Any]  # (a method's position, its parameter) → a value
 
 
-def norm_choices(value: Spelling | None, shrinkage: float = SHRINKAGE) -> list[Choice] | None:
-    found = None if value is None else choices(value, NORMS, OwnNorm)
-    return found and [_shrunk(choice, shrinkage) for choice in found]
+@dataclass(frozen=True)
+class Spelling:
+    methods: tuple[Method, ...]
+    label: str | None = None  # the name to print, if the user gave one
+    given: frozenset[tuple[int, str]] = frozenset()  # the parameters that were spelled out
+    lists: Settings = field(default_factory=dict)
+    listed: frozenset[int] = frozenset()  # the methods that had lists, which replace their grids
+    by_flag: frozenset[tuple[int, str]] = frozenset()  # set by --shrinkage, which has a column
+    norm: "Spelling | None" = None  # of a classifier that was spelled NORM/CLASSIFIER
 
+    @property
+    def name(self) -> str:
+        """As printed: with the parameters that differ from the defaults."""
+        shown = [
+            {k: v for k, v in method.changed.items() if (i, k) not in self.by_flag}
+            for i, method in enumerate(self.methods)
+        ]
+        return self.label or self._text(shown)
 
-def classifier_choices(value: Spelling, shrinkage: float = SHRINKAGE) -> list[Choice]:
-    found = choices(value, CLASSIFIERS, OwnClassifier, after=norm_choices)
-    return [replace(c, norm=c.norm and _shrunk(c.norm, shrinkage)) for c in found]
+    @property
+    def definition(self) -> str:
+        """What the name stands for, with every parameter that is settled."""
+        return self._text(
+            [{k: v for k, v in m.settings.items() if v is not None} for m in self.methods]
+        )
 
+    @property
+    def spelling(self) -> str:
+        """With the parameters that were given or can be tuned, even at their defaults."""
+        shown = [
+            {
+                key: value
+                for key, value in method.settings.items()
+                if key in method.changed
+                or (i, key) in self.given
+                or (method.parameters()[key].grid and value is not None)
+            }
+            for i, method in enumerate(self.methods)
+        ]
+        return "+".join(call_text(m.call, own) for m, own in zip(self.methods, shown, strict=True))
 
-def _shrunk(choice: Choice, shrinkage: float) -> Choice:
-    """--shrinkage is the default of any parameter of that name."""
-    places = {
-        (i, "shrinkage") for i, m in enumerate(choice.methods) if "shrinkage" in m.parameters()
-    }
-    places = places - choice.given if shrinkage != SHRINKAGE else set()
-    if shrinkage != SHRINKAGE and not (places or choice.label or choice.lists):
-        # Spelled out at its default, it would print as if the flag had set it.
-        hidden = choice.setting("shrinkage") == SHRINKAGE
-        return replace(choice, label=choice.spelling if hidden else None)
-    return replace(choice.using(dict.fromkeys(places, shrinkage)), by_flag=frozenset(places))
+    @property
+    def kind(self) -> str | None:
+        """The built-in methods' names alone, or None if any is the user's own."""
+        return None if self.has_user_code else "+".join(method.name for method in self.methods)
 
+    @property
+    def has_user_code(self) -> bool:
+        return any(method.code for method in self.methods)
 
-def note_unused_shrinkage(shrinkage: float, norms: Iterable[Choice | None]) -> None:
-    if shrinkage != SHRINKAGE and not any(norm and norm.by_flag for norm in norms):
-        log.warning("--shrinkage has no effect, as no normalization here takes it from the flag.")
+    def setting(self, key: str) -> Any:
+        """The value of a built-in method's parameter of that name, if there is one."""
+        return next((m.settings[key] for m in self.methods if key in m.parameters()), None)
 
+    def _text(self, settings: Sequence[Mapping[str, Any]]) -> str:
+        return "+".join(
+            call_text(m.name, {**own, **{k: v for (j, k), v in self.lists.items() if j == i}})
+            for i, (m, own) in enumerate(zip(self.methods, settings, strict=True))
+        )
 
-def choices(
-    value: Spelling,
-    registry: Registry[type[Method]],
-    own: type[Own] | None = None,
-    after: Callable[[str], list[Choice] | None] | None = None,
-) -> list[Choice]:
-    """Each method that `value` names. A mapping, or `NAME=…` in text, gives the printed names.
+    def using(self, settings: Settings) -> "Spelling":
+        methods = tuple(
+            method.using({key: value for (j, key), value in settings.items() if j == i})
+            for i, method in enumerate(self.methods)
+        )
+        lists = {place: values for place, values in self.lists.items() if place not in settings}
+        return replace(self, methods=methods, lists=lists)
 
-    `own` wraps the user's functions. `after` reads what may stand before a slash.
-    """
-    items: Iterable[tuple[Any, Any]]
-    if isinstance(value, Mapping):
-        items = value.items()
-    elif isinstance(value, str):
-        items = [(None, item) for item in split(value, ",") if item.strip()]
-    else:
-        items = [(None, item) for item in (value if isinstance(value, Iterable) else [value])]
-    found = []
-    for label, item in items:
-        label = None if label is None else str(label)
-        if callable(item) and own:
-            found.append(Choice((own.wrap(item),), label))
-        else:
-            found.append(_choice(str(item).strip(), label, registry, own, after))
-    if not found:
-        raise InputError(f"No {registry.what} was given. Choose from: {', '.join(registry)}.")
-    taken = {*_RESERVED, *(m.name for choice in found for m in choice.methods if not m.code)}
-    found = [
-        replace(choice, label=f"own:{choice.name}")  # never pass for the built-in
-        if choice.is_own and not choice.label and choice.methods[0].name in taken & {*registry}
-        else choice
-        for choice in found
-    ]
-    return distinct(found, registry.what, lambda choice: (choice.methods, choice.lists))
-
-
-def split(text: str, mark: str) -> list[str]:
-    """`text.split(mark)`, but not within brackets."""
-    if len(text) > _MOST_CHARACTERS:
-        raise InputError(f"A spelling has over {_MOST_CHARACTERS:,} characters. Shorten it.")
-    parts, depth, quote = [""], 0, ""
-    for character in text:
-        if quote:
-            quote = "" if character == quote else quote
-        elif character in "'\"" and depth:
-            quote = character
-        else:
-            depth = max(0, depth + (character in "([{") - (character in ")]}"))
-        if character == mark and not depth:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return parts
-
-
-def _choice(
-    text: str,
-    label: str | None,
-    registry: Registry[type[Method]],
-    own: type[Own] | None,
-    after: Callable[[str], list[Choice] | None] | None,
-) -> Choice:
-    first, *rest = split(text, "=")
-    if label is None and rest and "/" not in first:
-        label, text = first.strip() or None, "=".join(rest)
-    norm = None
-    parts = split(text, "/")
-    if after and (cut := _slash(parts)):
-        [norm, *more], text = after("/".join(parts[:cut])) or [], "/".join(parts[cut:])
-        if more:
-            raise InputError(f"Give one normalization before /{text}.")
-    methods, given, lists = [], set(), {}
-    for position, (method, settings) in enumerate(_terms(text, registry, own)):
-        for key, value in settings.items():
-            given.add((position, key))
-            # Each value is checked now, and takes its parameter's type.
-            values = value if isinstance(value, list) else [value]
-            checked = [method.using({key: v}).settings[key] for v in values]
-            if not checked:
-                raise InputError(f"{method.name}'s list of {key} is empty. Give some values.")
-            if isinstance(value, list):
-                lists[position, key] = list({repr(v): v for v in checked}.values())
-            method = method.using({key: checked[0]})
-        methods.append(method)
-    if len(methods) > 1 and (registry is not NORMS or any(isinstance(m, Auto) for m in methods)):
-        raise InputError(f"In {text}, + can join only named normalizations. Use commas.")
-    if (count := math.prod(map(len, lists.values()))) > MOST_COMBINATIONS:
-        raise InputError(f"{text} has {count:,} combinations. Give at most {MOST_COMBINATIONS:,}.")
-    return Choice(
-        tuple(methods), label, frozenset(given), lists, frozenset(i for i, _ in lists), norm=norm
-    )
-
-
-def _slash(parts: list[str]) -> int:
-    """How many of these parts of NORM/CLASSIFIER are the first's, as a slash may be a path's."""
-    if not is_function_name(parts[-1]):
-        return len(parts) - 1
-    for count, part in enumerate(() if _is_own("/".join(parts)) else parts[:-1], 1):
-        call = _BUILT_IN.fullmatch(split(part, "+")[-1])
-        named = call and call[1].lower() in (*NORMS, *NORMS.aliases)
-        if (named or is_function_name(part)) and _is_own("/".join(parts[count:])):
-            return count
-    return 0
-
-
-def _is_own(text: str) -> bool:
-    call = _OWN.fullmatch(text)
-    return bool(call) and os.path.isfile(text.strip().rpartition(".py:")[0] + ".py")
-
-
-def _terms(
-    text: str, registry: Registry[type[Method]], own: type[Own] | None
-) -> Iterator[tuple[Method, dict[str, Any]]]:
-    pieces = [text] if _is_own(text) else split(text, "+")
-    while pieces:
-        piece = pieces.pop(0)
-        call = _BUILT_IN.fullmatch(piece)
-        known = call and call[1].lower() in (*registry, *registry.aliases)
-        while not known and not is_function_name(piece) and any(map(is_function_name, pieces)):
-            piece, call = f"{piece}+{pieces.pop(0)}", None  # the + was in a path
-        method: Method
-        if call:
-            method = registry.find(call[1])()
-        elif own and is_function_name(piece):
-            call = _OWN.fullmatch(piece)
-            method = own.wrap(call[1] if call else piece.strip())
-        if not call:
-            raise InputError(
-                f"Can't read the {registry.what} '{text}'. Write NAME or NAME(KEY=VALUE), with "
-                f"every bracket closed. Choose from: {listed(registry, 30)}."
+    def sweep(self) -> list["Spelling"]:
+        """One choice for each combination of its lists' values."""
+        found = []
+        for settings in combinations(self.lists):
+            values = {key: value for (_, key), value in settings.items()}
+            found.append(
+                replace(self.using(settings), label=self.label and call_text(self.label, values))
             )
-        yield method, _arguments(call[2], method) if call[2] else {}
+        return found
+
+    def grids(self) -> list[Settings]:
+        """For each method without a list, its own grid of what wasn't given, stage by stage."""
+        found = []
+        for i, method in enumerate(self.methods):
+            if i in self.listed:
+                continue
+            free = {
+                key: list(declared.grid)
+                for key, declared in method.parameters().items()
+                if declared.grid and (i, key) not in self.given | self.by_flag
+            }
+            for stage in method.stages or [tuple(free)]:
+                found.append({(i, key): free[key] for key in stage if key in free})
+        return [grid for grid in found if grid]
 
 
-def _arguments(text: str, method: Method) -> dict[str, Any]:
-    valid = method.parameters()
-    try:
-        call = ast.parse(f"f{text}", mode="eval").body
-        if not isinstance(call, ast.Call) or call.args or not isinstance(call.func, ast.Name):
-            raise ValueError
-        found = {str(word.arg): _value(word.value) for word in call.keywords}
-        found = {key.lower() if key.lower() in valid else key: v for key, v in found.items()}
-        if len(found) < len(call.keywords):
-            raise ValueError
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        names = f" Its parameters are: {listed(valid)}." if valid else ""
-        raise InputError(
-            f"Can't read {method.name}{text}. Give each parameter once, as KEY=VALUE or "
-            f"KEY=[VALUE,VALUE], with plain numbers, True, False or quoted text.{names}"
-        ) from None
+def combinations(lists: Mapping[Any, Sequence[Any]]) -> list[dict[Any, Any]]:
+    return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+
+
+def distinct(
+    choices: Iterable[Spelling], what: str, meaning: Callable[[Spelling], object]
+) -> list[Spelling]:
+    """Without repeats. Two that would print alike and differ in their `meaning` are refused."""
+    found: list[Spelling] = []
+    for choice in choices:
+        twins = [c for c in found if (c.name, c.norm) == (choice.name, choice.norm)]
+        if any(meaning(twin) != meaning(choice) for twin in twins):
+            raise InputError(f"Two {what}s are called {choice.name}. Name them, as NAME=CHOICE.")
+        found += [choice] * (choice not in twins)
     return found
 
 
-def _value(node: ast.expr) -> Any:
-    if isinstance(node, ast.List):
-        return [_value(item) for item in node.elts]
-    if isinstance(node, ast.Name) and node.id.lower() in ("true", "false"):  # as TOML has them
-        return node.id.lower() == "true"
-    return ast.literal_eval(node)
+def swept(choices: Iterable[Spelling], what: str) -> list[Spelling]:
+    """The rows of their sweeps, each once."""
+    rows = distinct((row for c in choices for row in c.sweep()), what, lambda row: row.methods)
+    return list({(row.name, row.norm and row.norm.name): row for row in rows}.values())

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...common.storage import fingerprint
 from ...data.features.featureset import Head, Split, row_blocks
-from ...data.storage import fingerprint
-from ..numerics.space import Space
+from ..nearest.space import Space
 from .base import Method, Needs
 from .equations import l2
 from .kinds import SplitNorm, Step, Unsuitable

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...data.errors import listed
+from ...common.errors import listed
 from ..results.identity import grouped
 from ..results.records import Accuracy
 from .cells import Cell, Row, Table, difference, make_cell, mark_best

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..numerics import occurrence
-from ..numerics.intervals import normal_interval, student_interval, welch_interval
+from ..nearest import occurrence
 from ..results.identity import answer, grouped
+from ..results.intervals import normal_interval, student_interval, welch_interval
 from ..results.pairing import can_pair
 from ..results.records import Accuracy, Hubness, Record
 from .results import Results

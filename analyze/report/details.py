@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..numerics.intervals import student_interval
 from ..results.identity import grouped
+from ..results.intervals import student_interval
 from ..results.records import Accuracy
 from .cells import Cell, Row, Table, make_cell
 from .notes import data_notes, method_notes, protocols, short_protocol

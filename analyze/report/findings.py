@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...data.errors import listed
+from ...common.errors import listed
 from ..results.identity import grouped, meaning
 from ..results.records import Accuracy, Hubness, Record
 from .cells import Cell, difference, make_cell, on_validation

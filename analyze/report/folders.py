@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...data.errors import InputError
+from ...common.errors import InputError
 from ..results.identity import grouped, meaning, without_copies
 from ..results.records import Record, read_record, record_files
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ...data.errors import InputError, listed, log, unknown
+from ...common.errors import InputError, listed, log, unknown
 from ..results.identity import grouped
 from ..results.pairing import find_baselines
 from ..results.records import Accuracy, Hubness, Record

@@ -4,7 +4,7 @@ import fnmatch
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...data.errors import InputError, choose
+from ...common.errors import InputError, choose
 from ..arguments import as_list
 from ..methods.base import literal
 from ..results.identity import grouped

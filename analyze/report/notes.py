@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from ...data.errors import listed
+from ...common.errors import listed
 from ..results.identity import grouped
 from ..results.pairing import by_labels_alone
 from ..results.records import Accuracy, Hubness, Record

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ...data.errors import InputError, listed
-from ...data.storage import fingerprint
+from ...common.errors import InputError, listed
+from ...common.storage import fingerprint
 from ..results.identity import distinguished, grouped, same_method
 from ..results.pairing import data_sets
 from ..results.records import Accuracy, Hubness, Record

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..numerics import occurrence
-from ..numerics.intervals import normal_interval
+from ..nearest import occurrence
 from ..results.identity import grouped
+from ..results.intervals import normal_interval
 from ..results.searches import Search
 from .cells import TIE, Cell, Row, Table
 from .notes import data_notes

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..numerics import occurrence
-from ..numerics.intervals import student_interval
+from ..nearest import occurrence
 from ..results.identity import grouped
+from ..results.intervals import student_interval
 from ..results.records import Hubness
 from .cells import Cell, Row, Table
 from .notes import method_notes

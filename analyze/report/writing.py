@@ -8,10 +8,10 @@ from typing import Any
 
 import jinja2
 
+from ...common.errors import InputError, listed, log
+from ...common.storage import OUTPUT_MARK, atomic, check_output, make_folder, write_json, write_text
+from ...common.version import __version__
 from ...data.delimited import to_csv
-from ...data.errors import InputError, listed, log
-from ...data.storage import OUTPUT_MARK, atomic, check_output, make_folder, write_json, write_text
-from ...data.version import __version__
 from ..results.identity import grouped
 from ..results.records import Hubness, Record
 from . import rendering

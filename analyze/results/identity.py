@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...data.storage import fingerprint
+from ...common.storage import fingerprint
 from ..methods.base import Method
-from ..methods.choice import Choice
+from ..methods.spelling import Spelling
 from .records import Accuracy, Hubness, Record
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def definition(choice: Choice, tuned: bool = False) -> str:
+def definition(choice: Spelling, tuned: bool = False) -> str:
     """What a printed name stands for: every parameter or its candidates, and any user's code."""
     for grid in choice.grids() if tuned else ():
         choice = replace(choice, lists={**choice.lists, **grid})

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from ...data.errors import InputError, listed, unknown
+from ...common.errors import InputError, listed, unknown
 from ..methods.norms import NORMS
-from ..methods.spelling import classifier_choices, norm_choices
+from ..methods.parsing import parse_classifiers, parse_norms
 from .identity import grouped
 from .records import Accuracy, Record
 
@@ -116,7 +116,7 @@ def data_sets(records: Sequence[Record]) -> dict[Record, str]:
 def spellings(baseline: str) -> set[str]:
     """The printed names, in lower case, that a baseline may mean: UN is `none`."""
     found = {baseline, NORMS.aliases.get(baseline.lower(), baseline)}
-    for parse in (norm_choices, classifier_choices) if ".py" not in baseline else ():
+    for parse in (parse_norms, parse_classifiers) if ".py" not in baseline else ():
         with suppress(InputError):
             [choice, *_] = parse([baseline]) or []
             for name in (choice.name, choice.definition):

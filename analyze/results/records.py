@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...data.errors import reading
-from ...data.storage import atomic, check_version, fingerprint, walk
+from ...common.errors import reading
+from ...common.storage import atomic, check_version, fingerprint, walk
 from ..methods.base import Registry, call_text
 
 FORMAT_VERSION = 2

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..numerics import occurrence
-from ..numerics.intervals import normal_interval
+from ..nearest import occurrence
+from .intervals import normal_interval
 from .records import Record
 from .tables import TOP_HUBS, background, to_frame, variant
 

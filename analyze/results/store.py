@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...data.errors import log
-from ...data.storage import OUTPUT_MARK, SUPERSEDED, fingerprint, make_folder
+from ...common.errors import log
+from ...common.storage import OUTPUT_MARK, SUPERSEDED, fingerprint, make_folder
 from .records import Record, read_record, write_record
 
 R = TypeVar("R", bound=Record)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...common.errors import InputError, listed, log
+from ...common.storage import check_output, write_text
 from ...data.delimited import to_csv
-from ...data.errors import InputError, listed, log
-from ...data.storage import check_output, write_text
 from ..methods.classifiers import CLASSIFIERS
 from ..methods.norms import NORMS
 from ..methods.reductions import REDUCTIONS
-from ..numerics import occurrence
-from ..numerics.intervals import normal_interval, student_interval
+from ..nearest import occurrence
 from .identity import distinguished, grouped
+from .intervals import normal_interval, student_interval
 from .pairing import by_labels_alone, find_baselines
 from .records import KINDS, Accuracy, Hubness, Record, read_record, record_files
 

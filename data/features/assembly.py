@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, concerning, listed, log
+from ...common.errors import InputError, concerning, listed, log
 from ..splits import SPLITS
 from .containers import open_container
 from .discovery import FeatureFiles

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import h5py
 
-from ..errors import InputError, listed
+from ...common.errors import InputError, listed
+from ...common.storage import OUTPUT_MARK, is_hidden, walk
 from ..splits import SPLIT_WORDS, split_of
-from ..storage import OUTPUT_MARK, is_hidden, walk
 from .containers import container, hdf5, open_container
 from .names import split_word
 from .roles.layouts import are_weights

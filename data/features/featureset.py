@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, listed
+from ...common.errors import InputError, listed
+from ...common.storage import fingerprint
 from ..splits import split_name
-from ..storage import fingerprint
 
 
 @dataclass(frozen=True, eq=False)

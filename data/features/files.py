@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from ..splits import SPLITS, split_name
 from . import hdf5
 from .assembly import Need, combined, load_set

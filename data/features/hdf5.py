@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..storage import atomic
+from ...common.storage import atomic
 from .containers.hdf5 import BLANK_CHUNKS, blank_chunks
 from .featureset import FeatureSet
 

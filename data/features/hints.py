@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ...common.errors import InputError
 
 # The split in which each role's rows are found, unless another is asked for.
 HOMES = {

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import InputError
-from ..storage import check_output, file_fingerprint
+from ...common.errors import InputError
+from ...common.storage import check_output, file_fingerprint
 from . import hdf5
 from .assembly import load_set
 from .discovery import FeatureFiles, find_feature_sets

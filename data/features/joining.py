@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, listed, log
-from ..storage import fingerprint
+from ...common.errors import InputError, listed, log
+from ...common.storage import fingerprint
 from .featureset import FeatureSet, Split
 from .roles.labels import same_classes
 

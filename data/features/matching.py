@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from .featureset import FeatureSet, mean_of
 from .names import stem
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, concerning, listed, log, reading
+from ...common.errors import InputError, concerning, listed, log, reading
 from ..splits import SPLITS, split_name
 from .containers.contents import Lazy, loaded
 from .featureset import FeatureSet, Split, as_column, make_split, mean_of, to_matrix, to_numpy

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from .benchmarks import Benchmark
 from .cache import ImageCache
 from .split import ImageSplit

@@ -20,10 +20,10 @@ import platformdirs
 from filelock import FileLock
 from PIL import Image
 
-from ..errors import InputError, reading
-from ..progress import track
-from ..resources import free_cores, prefetch, require_disk
-from ..storage import fingerprint
+from ...common.errors import InputError, reading
+from ...common.progress import track
+from ...common.resources import free_cores, prefetch, require_disk
+from ...common.storage import fingerprint
 from . import stores
 from .source import Entry, Source, View, decode
 

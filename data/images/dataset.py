@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, listed, log, unknown
+from ...common.errors import InputError, listed, log, unknown
+from ...common.storage import fingerprint
 from ..splits import SPLITS
-from ..storage import fingerprint
 from . import audit
 from .benchmarks import BENCHMARKS, Benchmark
 from .cache import ImageCache

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from .cache import LARGEST_FIXED_SIDE
 from .forms import recognize
 from .forms.folders import SUFFIXES, images_below, loose_images

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..storage import fingerprint
+from ...common.storage import fingerprint
 from .cache import ImageCache, Pixels
 from .source import View
 

@@ -17,8 +17,8 @@ from typing import BinaryIO
 import numpy as np
 from filelock import FileLock
 
-from ..errors import log
-from ..storage import fingerprint, make_folder
+from ...common.errors import log
+from ...common.storage import fingerprint, make_folder
 
 _DAY = 24 * 3600
 _CHECKSUM = np.dtype("<u4")

@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...data.errors import InputError, choose
-from ...data.usercode import is_function_name, load_function
+from ...common.errors import InputError, choose
+from ...common.usercode import is_function_name, load_function
 
 if TYPE_CHECKING:
     import torch

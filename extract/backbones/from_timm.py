@@ -6,7 +6,7 @@ from typing import Any
 import timm
 from torch import nn
 
-from ...data.errors import InputError, unknown
+from ...common.errors import InputError, unknown
 from ..preprocessing import Preprocess
 from .pretrained import Blueprint
 

@@ -14,7 +14,7 @@ import transformers
 from PIL import Image
 from torch import Tensor, nn
 
-from ...data.errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from ..forward import standardize
 from ..preprocessing import Preprocess
 from .pretrained import Blueprint

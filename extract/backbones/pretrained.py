@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ...data.errors import InputError, log
+from ...common.errors import InputError, log
 from ..preprocessing import Preprocess
 from . import HUBS
 

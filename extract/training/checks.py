@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...analyze.episodes.sampling import ClassPool, Protocol
-from ...data.errors import InputError, concerning
+from ...analyze.tasks.sampling import ClassPool, Protocol
+from ...common.errors import InputError, concerning
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset
 from ...data.images.split import ImageSplit

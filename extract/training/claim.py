@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from ..checkpoints import load_tensors
 from ..runfolder import METRICS, RUN, STATE, WEIGHTS, read_run, write_run
 from ..settings import Training

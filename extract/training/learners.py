@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...analyze.methods.heads import head_normalize, rule_of
-from ...data.errors import InputError
+from ...common.errors import InputError
 from ...data.features.featureset import Head
 from ..forward import encode
 from ..settings import Episodic, Pretraining, Training

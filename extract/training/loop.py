@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...analyze.episodes.sampling import sample_episodes
-from ...data.errors import InputError
+from ...analyze.tasks.sampling import sample_episodes
+from ...common.errors import InputError
+from ...common.progress import track
+from ...common.resources import prefetch
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset
-from ...data.progress import track
-from ...data.resources import prefetch
 from ..backbones.resnet12 import DropBlock
 from ..checkpoints import Model
 from ..devices import seed, upload, uses_bfloat16

@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ...data.errors import reading
-from ...data.storage import write_text
+from ...common.errors import reading
+from ...common.storage import write_text
 from ..checkpoints import load_tensors, save_tensors
 
 State = dict[str, Tensor]

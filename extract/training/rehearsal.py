@@ -2,7 +2,7 @@
 
 import torch
 
-from ...data.errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from ..checkpoints import Model
 from ..forward import embed_batches
 from ..settings import Training

@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from ...data.errors import InputError, log
+from ...common.errors import InputError, log
+from ...common.resources import free_cores, require_disk
+from ...common.usercode import code_fingerprint, is_function_name
+from ...common.version import __version__
 from ...data.images.dataset import Dataset, DataSpec, open_dataset
-from ...data.resources import free_cores, require_disk
-from ...data.usercode import code_fingerprint, is_function_name
-from ...data.version import __version__
 from .. import runfolder
 from ..backbones import create_backbone, is_pretrained
 from ..checkpoints import Model, load_model, save_model

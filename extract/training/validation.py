@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...analyze.episodes.sampling import ClassPool, random_bits, sample_episodes, shuffled
 from ...analyze.methods import equations
 from ...analyze.methods.heads import head_normalize, head_scores
+from ...analyze.tasks.sampling import ClassPool, random_bits, sample_episodes, shuffled
 from ...data.features.featureset import encode_labels
 from ...data.images.cache import Pixels
 from ...data.images.dataset import Dataset

@@ -66,8 +66,8 @@ def evaluate(
     out: o.Out = None,
 ) -> None:
     """Few-shot accuracy of cached features, under each normalization."""
-    from ...analyze.accuracy import evaluation
-    from ...analyze.accuracy.protocols import Protocols
+    from ...analyze.evaluation import evaluate as evaluation
+    from ...analyze.evaluation.protocols import Protocols
     from ...analyze.inputs.parallel import raise_errors
     from ...analyze.inputs.sources import Request
     from ...analyze.results import tables

@@ -59,11 +59,11 @@ def hubness(
     out: o.Out = None,
 ) -> None:
     """Hubness of a whole split, from its own or some queries' exact nearest neighbours."""
-    from ...analyze.hubs import analysis
-    from ...analyze.hubs.problem import Sides
     from ...analyze.inputs.parallel import raise_errors
     from ...analyze.inputs.request import Request
     from ...analyze.results import searches, tables
+    from ...analyze.retrieval import hubness as analysis
+    from ...analyze.retrieval.problem import Sides
     from .. import printing
 
     request = Request.make(
@@ -137,10 +137,10 @@ def search(
     out: o.Out = None,
 ) -> None:
     """Each query's best gallery rows, exactly, with or without a hubness reduction."""
-    from ...analyze.hubs import retrieval
-    from ...analyze.hubs.problem import Sides
     from ...analyze.inputs.request import Request
     from ...analyze.methods.norms import SHRINKAGE
+    from ...analyze.retrieval import search as retrieval
+    from ...analyze.retrieval.problem import Sides
 
     norms = retrieval.NORM if norm is None else o.joined(norm)
     request = Request.make(

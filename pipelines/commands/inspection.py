@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ...data.errors import InputError, log
+from ...common.errors import InputError, log
 from . import options as o
 
 if TYPE_CHECKING:

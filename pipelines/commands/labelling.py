@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ...data.errors import listed
+from ...common.errors import listed
 from . import options as o
 from .embedding import Size, Views
 
 if TYPE_CHECKING:
-    from ...analyze.accuracy.labelling.review import Estimate
+    from ...analyze.classify.review import Estimate
     from ...data.features.featureset import FeatureSet
 
 _SOURCE = "PHOTOS|FEATURES"
@@ -53,7 +53,7 @@ def fit(
 ) -> None:
     """Make a classifier from a few photos of each class, and test it on them."""
     options = dict(locals())
-    from ...analyze.accuracy import fitting
+    from ...analyze.classify import fit as fitting
 
     _print_review(fitting.fit(**options))
     print(f"Model: {out}\nReview, with pictures: {fitting.page_for(out, html)}")
@@ -64,7 +64,7 @@ def _interval(estimate: "Estimate") -> str:
 
 
 def _print_review(model: "FeatureSet") -> None:
-    from ...analyze.accuracy.labelling.pages import origin
+    from ...analyze.classify.pages import origin
     from ..printing import table
 
     review, ids = (model.method or {})["review"], model["test"].row_ids

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from ...data.errors import choose
+from ...common.errors import choose
 
 if TYPE_CHECKING:
     from ...analyze.methods.base import Method

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from ...data.errors import listed
+from ...common.errors import listed
 from . import options as o
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ...data.errors import InputError
+from ...common.errors import InputError
 from . import options as o
 
 

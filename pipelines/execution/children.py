@@ -15,10 +15,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...data import progress
-from ...data.errors import log
-from ...data.resources import end_with, keep_freed_memory
-from ...data.storage import make_folder
+from ...common import progress
+from ...common.errors import log
+from ...common.resources import end_with, keep_freed_memory
+from ...common.storage import make_folder
 from ..faults import Fault, explain
 
 Event = dict[str, Any]

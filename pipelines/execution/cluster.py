@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...data.errors import InputError
-from ...data.resources import THREAD_VARIABLES, free_cores
-from ...data.storage import make_folder
+from ...common.errors import InputError
+from ...common.resources import THREAD_VARIABLES, free_cores
+from ...common.storage import make_folder
 from ...extract.runfolder import STATE
 from ..faults import Fault
 from ..planning.steps import Step

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
-from ...data.errors import InputError, log
+from ...common.errors import InputError, log
 from ..faults import Fault
 from ..planning.steps import Step
 from .children import Child, Event

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import InputError, concerning, log
+from ...common.errors import InputError, concerning, log
 from ...data.images.dataset import DataSpec
 from ...extract import runfolder
 from ...extract.settings import Training

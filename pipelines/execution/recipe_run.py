@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ...analyze.results import tables
 from ...analyze.results.records import Accuracy, Hubness, read_record, record_files
-from ...data.errors import InputError, choose, log
+from ...common.errors import InputError, choose, log
+from ...common.resources import DEVICES, size_text
+from ...common.storage import fingerprint
 from ...data.images.cache import cache_root
 from ...data.images.dataset import Dataset, DataSpec, open_dataset
-from ...data.resources import DEVICES, size_text
-from ...data.storage import fingerprint
 from ...extract.runfolder import exclusive
 from .. import printing
 from ..planning import preflight

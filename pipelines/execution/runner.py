@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rich.progress import Progress, TaskID
 
-from ...data.errors import log
-from ...data.progress import bars
+from ...common.errors import log
+from ...common.progress import bars
 from ..faults import Fault
 from ..planning.steps import Ledger, Step
 from .children import LOG, Event

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...analyze.accuracy import tuning
-from ...analyze.accuracy.evaluation import Plan, splits_read
-from ...analyze.accuracy.protocols import Protocols
-from ...analyze.accuracy.questions import Question, auto_of
 from ...analyze.arguments import whole_number, whole_numbers
+from ...analyze.evaluation import tuning
+from ...analyze.evaluation.evaluate import Plan, splits_read
+from ...analyze.evaluation.protocols import Protocols
+from ...analyze.evaluation.questions import Question, auto_of
 from ...analyze.methods.base import Needs
 from ...analyze.methods.kinds import EpisodeNorm
 from ...analyze.methods.norms import NORMS
-from ...analyze.methods.own import Own
-from ...analyze.methods.spelling import classifier_choices, norm_choices
+from ...analyze.methods.parsing import parse_classifiers, parse_norms
 from ...analyze.methods.training_set import reads_of
-from ...analyze.numerics.nearest import MOST_NEIGHBORS
-from ...data.errors import InputError, listed, log
+from ...analyze.methods.user_functions import UserFunction
+from ...analyze.nearest.exact import MOST_NEIGHBORS
+from ...common.errors import InputError, listed, log
 from ..recipes.reading import is_set, listify
 from ..recipes.schema import DEFAULTS
 
@@ -53,7 +53,7 @@ def analyses(settings: dict[str, Any], subject: Subject) -> Iterator[Analysis]:
     norms = ["trained"] * bool(subject.trained_at) + listify(settings[key])
     classifiers = listify(settings["evaluate.classifier"])
     scored = [s for s in listify(settings["evaluate.splits"]) if s in subject.sizes] or ["test"]
-    own = all(choice.norm or auto_of(choice) for choice in classifier_choices(classifiers))
+    own = all(choice.norm or auto_of(choice) for choice in parse_classifiers(classifiers))
     unasked = own and not subject.trained_at and settings[key] is DEFAULTS[key]
     yield _accuracy("evaluate", settings, subject, None if unasked else norms, classifiers, scored)
     whole = [text for text in norms if _needs_no_episode(text, subject.head_norm)]
@@ -69,7 +69,7 @@ def analyses(settings: dict[str, Any], subject: Subject) -> Iterator[Analysis]:
 
 
 def _needs_no_episode(text: str, head_norm: str | None) -> bool:
-    [choice] = norm_choices([text]) or []
+    [choice] = parse_norms([text]) or []
     kinds = [
         NORMS[head_norm] if head_norm and Needs.HEAD in method.needs else type(method)
         for method in choice.methods
@@ -87,7 +87,7 @@ def questions_of(options: dict[str, Any]) -> list[Question]:
     plan = Plan.make(
         protocols_of(options), options["classifier"], options.get("tune", False), shrinkage
     )
-    return plan.questions(norm_choices(options.get("norm"), shrinkage))
+    return plan.questions(parse_norms(options.get("norm"), shrinkage))
 
 
 def _accuracy(
@@ -156,7 +156,7 @@ def _hubness(
     samples = whole_number("hubness.samples", settings["hubness.samples"], 0, 10**9)
     points = min(samples or 10**9, subject.sizes.get("test", 0))
     options, reads = _with_methods({"norm": norms, "k": ks, "samples": samples or None}, settings)
-    read = {what for choice in norm_choices(norms) or [] for what in reads_of(choice.methods)}
+    read = {what for choice in parse_norms(norms) or [] for what in reads_of(choice.methods)}
     return Analysis(
         "hubness",
         "hubness",
@@ -178,11 +178,13 @@ def _with_methods(
     """
     job, reads = dict(options), dict(options)
     shrunk = [name for name, kind in NORMS.items() if "shrinkage" in kind.parameters()]
-    for part, parse in (("norm", norm_choices), ("classifier", classifier_choices)):
+    for part, parse in (("norm", parse_norms), ("classifier", parse_classifiers)):
         if part not in options:
             continue
         chosen = [c for choice in parse(options[part]) or [] for c in (choice, choice.norm) if c]
-        own = {str(m.source): m.code for c in chosen for m in c.methods if isinstance(m, Own)}
+        own = {
+            str(m.source): m.code for c in chosen for m in c.methods if isinstance(m, UserFunction)
+        }
         job[part] = _replaced(options[part], {name: str(Path(name).absolute()) for name in own})
         codes = {f"{sign}{source}": f":{own[source]}" for source in own for sign in ("=", "")}
         reads[part] = _replaced(options[part], codes)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...common.storage import file_fingerprint, fingerprint, walk
 from ...data.features.files import load_features
-from ...data.storage import file_fingerprint, fingerprint, walk
 from ...extract.backbones import is_pretrained
 from ...extract.runfolder import weights_file
 

@@ -9,9 +9,9 @@ from functools import cache
 from typing import Any, cast
 
 from ...analyze.arguments import seed_number, whole_number
-from ...analyze.methods.spelling import choices
+from ...analyze.methods.parsing import choices
 from ...analyze.results.identity import grouped
-from ...data.errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from ...data.images.dataset import DataSpec
 from ...extract.backbones import backbone_name, is_pretrained
 from ...extract.settings import Training, method_and_norm

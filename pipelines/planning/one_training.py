@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...analyze.arguments import whole_number
-from ...data.errors import InputError, listed, log
+from ...common.errors import InputError, listed, log
 from ...data.images.dataset import DataSpec
 from ...extract.backbones import backbone_name
 from ...extract.checkpoints import implied_backbone

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...analyze.accuracy import measuring
 from ...analyze.arguments import whole_number
-from ...analyze.hubs import analysis
-from ...data.errors import InputError, listed
+from ...analyze.evaluation import measuring
+from ...analyze.retrieval import hubness as analysis
+from ...common.errors import InputError, listed
+from ...common.storage import SUPERSEDED, fingerprint
+from ...common.usercode import code_fingerprint, is_function_name
 from ...data.images.dataset import DataSpec
 from ...data.splits import SPLITS
-from ...data.storage import SUPERSEDED, fingerprint
-from ...data.usercode import code_fingerprint, is_function_name
 from ...extract.backbones import BACKBONES, Backbone, is_pretrained
 from ...extract.preprocessing import MOST_VIEWS, SIZES, preprocess_name
 from ...extract.settings import Pretraining, Training

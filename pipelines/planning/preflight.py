@@ -5,10 +5,10 @@ from typing import Any
 
 from ...analyze.methods.kinds import Unsuitable
 from ...analyze.methods.pipeline import settled
-from ...data.errors import InputError, concerning, listed
+from ...common.errors import InputError, concerning, listed
+from ...common.resources import require_disk
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset, DataSpec
-from ...data.resources import require_disk
 from ...extract.training.checks import check_data
 from .analyses import protocols_of, questions_of
 from .files import Outline

@@ -2,7 +2,7 @@
 
 import fnmatch
 
-from ...data.errors import unknown
+from ...common.errors import unknown
 from .steps import Step
 
 

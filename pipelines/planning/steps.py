@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import InputError, log
-from ...data.storage import (
+from ...common.errors import InputError, log
+from ...common.storage import (
     SUPERSEDED,
     check_version,
     file_fingerprint,

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...analyze.methods.spelling import split
-from ...data.errors import InputError, choose, concerning, reading, unknown
+from ...analyze.methods.parsing import split
+from ...common.errors import InputError, choose, concerning, reading, unknown
+from ...common.storage import check_version
 from ...data.images.benchmarks import BENCHMARKS
-from ...data.storage import check_version
 from ...extract.backbones import BACKBONES
 from ...extract.training.methods import DEFAULT_METHOD, METHODS
 from .schema import DEFAULTS, checked, full_key

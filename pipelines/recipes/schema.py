@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...analyze.methods.classifiers import DEFAULT_CLASSIFIER
 from ...analyze.methods.norms import PAPERS, SHRINKAGE
-from ...analyze.methods.spelling import split
-from ...data.errors import InputError, listed, unknown
+from ...analyze.methods.parsing import split
+from ...common.errors import InputError, listed, unknown
 from ...extract.settings import Episodic, Pretraining
 from ...extract.training.methods import DEFAULT_METHOD
 

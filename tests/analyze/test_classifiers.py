@@ -9,11 +9,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.accuracy.scoring import predictions
-from hubless.analyze.episodes.sampling import ClassPool, Protocol, sample_episodes
+from hubless.analyze.evaluation.scoring import predictions
+from hubless.analyze.methods.parsing import parse_classifiers
 from hubless.analyze.methods.pipeline import Fitter, shots_of
-from hubless.analyze.methods.spelling import classifier_choices
 from hubless.analyze.methods.training_set import TrainingSet
+from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 X, CODES = blobs(classes=4)
@@ -22,7 +22,7 @@ QUERY = np.flatnonzero(np.arange(120) % 30 >= 15)
 
 
 def pipeline(text, features, shots, train=None, head=None):
-    [choice] = classifier_choices(text)
+    [choice] = parse_classifiers(text)
     mean = None if train is None else train.features.mean(0, float)
     fitter = Fitter(features, TrainingSet("base", mean, lambda: train, head))
     return fitter.pipeline(choice.norm, choice, shots, 60)

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from support import blobs
 
-from hubless.analyze.accuracy.scoring import predictions
-from hubless.analyze.episodes.sampling import ClassPool, Protocol, sample_episodes
+from hubless.analyze.evaluation.scoring import predictions
 from hubless.analyze.methods.classifiers import CLASSIFIERS
 from hubless.analyze.methods.kinds import Classifier, Step
 from hubless.analyze.methods.norms import NORMS
+from hubless.analyze.methods.parsing import choices, parse_classifiers
 from hubless.analyze.methods.pipeline import Fitter
 from hubless.analyze.methods.reductions import REDUCTIONS
-from hubless.analyze.methods.spelling import choices, classifier_choices
 from hubless.analyze.methods.training_set import TrainingSet
+from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes
 from hubless.data.features.featureset import Head, make_split
 from hubless.extract.training.methods import METHODS
 
@@ -65,7 +65,7 @@ def fitted(kind, name, shots, queries):
     """The entry with its usual partner, and few steps where it iterates."""
     name += "(steps=5)" * ("steps" in kind.parameters())
     text = f"{kind.usual_norm}/{name}" if issubclass(kind, Classifier) else f"{name}/centroid"
-    [choice] = classifier_choices(text)
+    [choice] = parse_classifiers(text)
     test, train = make_split(*blobs(size=40)), make_split(*blobs(classes=12, seed=1))
     head = Head("imp", "l2", 3, 1.0, sigma=0.1, alpha=0.1) if len(set(shots)) == 1 else None
     head = head or Head("sen", "none", 3, 1.0, epsilon=1.0)

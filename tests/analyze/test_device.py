@@ -94,7 +94,7 @@ def test_without_a_gpu(cli, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="torch finds no GPU"):
         evaluate(features(), device="cuda")
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    monkeypatch.setattr("hubless.data.gpu.driver_cuda", lambda: (12, 4))
+    monkeypatch.setattr("hubless.common.devices.driver_cuda", lambda: (12, 4))
     with pytest.raises(ValueError, match="Update the driver"):
         evaluate(features(), device="cuda")
 

@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 from support import blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.accuracy import episode_hubness
-from hubless.analyze.episodes.sampling import ClassPool, Protocol, sample_episodes
-from hubless.analyze.numerics import occurrence
+from hubless.analyze.evaluation import episode_hubness
+from hubless.analyze.nearest import occurrence
+from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes
 from hubless.data.features.featureset import FeatureSet, make_split
 
 MEASURES = ["skewness", "hub_occurrence", "antihub_occurrence", "robin_hood"]

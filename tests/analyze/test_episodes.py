@@ -8,17 +8,17 @@ from scipy.stats import chisquare
 from support import FIXTURES, blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.episodes import sampling
-from hubless.analyze.episodes.sampling import (
+from hubless.analyze.methods.pipeline import Pipeline
+from hubless.analyze.tasks import sampling
+from hubless.analyze.tasks.sampling import (
     SAMPLER_VERSION,
     ClassPool,
     Protocol,
     disjoint_episodes,
     sample_episodes,
 )
-from hubless.analyze.methods.pipeline import Pipeline
+from hubless.common.storage import fingerprint
 from hubless.data.features.featureset import encode_labels
-from hubless.data.storage import fingerprint
 
 
 def pool_of(labels):

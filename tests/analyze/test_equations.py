@@ -11,8 +11,8 @@ from pytest import approx  # noqa: PT013
 
 from hubless.analyze.methods import equations as eq
 from hubless.analyze.methods.heads import head_normalize
-from hubless.analyze.numerics import occurrence
-from hubless.analyze.numerics.intervals import normal_interval, student_interval, welch_interval
+from hubless.analyze.nearest import occurrence
+from hubless.analyze.results.intervals import normal_interval, student_interval, welch_interval
 from hubless.data.features.featureset import Head
 from hubless.extract.training.methods.base import classified
 from hubless.extract.training.methods.ring import ring_loss

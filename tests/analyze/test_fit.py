@@ -9,8 +9,8 @@ from scipy.stats import binomtest
 from support import FIXTURES, blobs
 
 from hubless.analyze import fit, predict
-from hubless.analyze.accuracy.labelling import task as tasks
-from hubless.analyze.accuracy.labelling.calibration import fit_temperature, probabilities
+from hubless.analyze.classify import task as tasks
+from hubless.analyze.classify.calibration import fit_temperature, probabilities
 from hubless.analyze.methods.batch import Batch
 from hubless.analyze.methods.classifiers.whitened_cosine import WhitenedCosine
 from hubless.data import load_features, save_features

@@ -9,9 +9,9 @@ import pytest
 from support import blobs
 
 from hubless.analyze import evaluate, hubness
+from hubless.common.usercode import function_fingerprint
 from hubless.data import save_features
 from hubless.data.features.featureset import FeatureSet, make_split
-from hubless.data.usercode import function_fingerprint
 
 FEW = {"shots": 1, "episodes": 30}
 

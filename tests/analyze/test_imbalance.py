@@ -7,8 +7,8 @@ from pytest import approx  # noqa: PT013
 from support import FIXTURES, blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.episodes.dirichlet import largest_remainders, sample_dirichlet
-from hubless.analyze.episodes.sampling import ClassPool, Protocol, sample_episodes, way_counts
+from hubless.analyze.tasks.dirichlet import largest_remainders, sample_dirichlet
+from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes, way_counts
 
 CODES = np.arange(800) % 8
 POOL = ClassPool(np.arange(8), CODES)

@@ -11,9 +11,9 @@ from scipy.stats import skew
 from support import blobs, brute_force, normalized
 
 from hubless.analyze import hubness, neighbors
-from hubless.analyze.numerics import faiss_routines
+from hubless.analyze.nearest import faiss_routines
 from hubless.analyze.results.records import read_record, record_files
-from hubless.data import gpu
+from hubless.common import devices as gpu
 
 
 def awkward(kind):

@@ -11,12 +11,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, logsumexp
 from support import normalized
 
-from hubless.analyze.hubs.reduced import answer
 from hubless.analyze.methods import equations
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.methods.reductions.base import Sets
-from hubless.analyze.numerics import candidates, faiss_routines, nearest, pairs
-from hubless.analyze.numerics.space import Space, Sphere
+from hubless.analyze.nearest import candidates, faiss_routines, pairs
+from hubless.analyze.nearest import exact as nearest
+from hubless.analyze.nearest.space import Space, Sphere
+from hubless.analyze.retrieval.reduced import answer
 
 SETTINGS = {"nnn": {"k": 20}}
 ALL = [kind().using(SETTINGS.get(name, {})) for name, kind in REDUCTIONS.items()]

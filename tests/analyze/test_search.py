@@ -14,7 +14,7 @@ from support import FIXTURES, blobs, normalized
 
 from hubless.analyze import hubness, neighbors, report, search
 from hubless.analyze.methods.reductions import REDUCTIONS
-from hubless.analyze.numerics import occurrence
+from hubless.analyze.nearest import occurrence
 from hubless.data import save_features
 
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from support import blobs, normalized, write_features
 
 from hubless.analyze import evaluate, hubness
-from hubless.analyze.methods.choice import swept
-from hubless.analyze.methods.spelling import classifier_choices, norm_choices
-from hubless.data.errors import InputError
+from hubless.analyze.methods.parsing import parse_classifiers, parse_norms
+from hubless.analyze.methods.spelling import swept
+from hubless.common.errors import InputError
 
 FEW = {"shots": 1, "episodes": 50}
 
@@ -27,7 +27,7 @@ FEW = {"shots": 1, "episodes": 50}
     ],
 )
 def test_names(text, names):
-    assert [row.name for row in swept(norm_choices(text), "norm")] == names
+    assert [row.name for row in swept(parse_norms(text), "norm")] == names
 
 
 @pytest.mark.parametrize(
@@ -54,14 +54,14 @@ def test_names(text, names):
 def test_mistakes(text, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match=message):
-        norm_choices(text)
+        parse_norms(text)
     assert not list(tmp_path.iterdir())
 
 
 @given(st.lists(st.sampled_from([*"()[]=,+/'\" 1.-", "knn", "k", "l2", "a.py", ":f"]), max_size=9))
 def test_any_text_is_read_or_refused_with_a_message(pieces):
     try:
-        found = classifier_choices("".join(pieces))
+        found = parse_classifiers("".join(pieces))
     except InputError as error:
         found = str(error)
     assert found
@@ -79,7 +79,7 @@ def test_an_own_function_with_parameters_in_an_awkward_folder(tmp_path):
     plain = [evaluate(features[:, :n], labels, norm="l2", **FEW).accuracy[0] for n in (2, 9)]
     assert list(table.accuracy) == plain
     with pytest.raises(ValueError, match=r"no parameter 'cont'\. Choose from: count, mode"):
-        norm_choices(f"{code}:first(cont=2)")
+        parse_norms(f"{code}:first(cont=2)")
 
 
 def test_each_step_of_a_chain_is_fitted_after_those_before_it(tmp_path):
@@ -140,10 +140,10 @@ def test_an_own_function_keeps_its_name_unless_the_built_in_could_be_meant(tmp_p
     (tmp_path / "l2").mkdir()
     for name in ("l2+x.py", "l2/x.py", "y.py"):
         (tmp_path / name).write_text("def power(x, q=0, y=0): return x\nzn = ridge = power\n")
-    assert [c.name for c in norm_choices("l2+x.py:power,y.py:zn")] == ["power", "own:zn"]
-    assert [c.name for c in norm_choices("y.py:power,power+l2")] == ["own:power", "power+l2"]
+    assert [c.name for c in parse_norms("l2+x.py:power,y.py:zn")] == ["power", "own:zn"]
+    assert [c.name for c in parse_norms("y.py:power,power+l2")] == ["own:power", "power+l2"]
     texts = ["l2/x.py:ridge", "l2/y.py:ridge", "l2/x.py:power+zn/l2/x.py:ridge(y=1)"]
-    found = [classifier_choices(text)[0] for text in texts]
+    found = [parse_classifiers(text)[0] for text in texts]
     assert [choice.norm and choice.norm.name for choice in found] == [None, "l2", "power+zn"]
     assert found[2].spelling == "l2/x.py:ridge(y=1)"
 

@@ -8,8 +8,8 @@ from support import blobs
 from hubless.analyze import evaluate
 from hubless.analyze.methods.batch import Batch
 from hubless.analyze.methods.classifiers import CLASSIFIERS
+from hubless.analyze.methods.parsing import parse_classifiers
 from hubless.analyze.methods.pipeline import Fitter
-from hubless.analyze.methods.spelling import classifier_choices
 from hubless.analyze.methods.training_set import TrainingSet
 from hubless.data.features.featureset import FeatureSet, make_split
 
@@ -55,7 +55,7 @@ def splits(size, scale=1.0):
 def problem(text, shots, size, asked=26, scale=1.0):
     """The pipeline, and three episodes whose classes have unequal shares of the queries."""
     test, train = splits(size, scale)
-    [choice] = classifier_choices(text)
+    [choice] = parse_classifiers(text)
     training = TrainingSet("base", train.features.mean(0, float), lambda: train)
     pipeline = Fitter(test.features, training).pipeline(choice.norm, choice, shots, asked)
     rng, support, query = np.random.default_rng(0), [], []
@@ -92,7 +92,7 @@ def test_a_classifier_is_its_formulas(text, shots, size):
         pipeline.scores(support, query, shots),
     ):
         assert relative(found) == pytest.approx(expected, abs=tolerance)
-    single = pipeline.scores(support, query, shots, single=True)
+    single = pipeline.scores(support, query, shots, in_float32=True)
     assert single.dtype == np.float32
     assert relative(single) == pytest.approx(expected, abs=0.01, rel=1e-3)
 
@@ -116,10 +116,10 @@ def test_a_normalization_is_its_formulas(text, shots, size):
 )
 def test_not_even_rounding_depends_on_the_order_or_the_batch(text, shots, size):
     pipeline, support, query = problem(text, shots, size)
-    whole = pipeline.scores(support, query, shots, single=True)
-    turned = pipeline.scores(support[:, ::-1], query[:, ::-1], shots[::-1], single=True)
+    whole = pipeline.scores(support, query, shots, in_float32=True)
+    turned = pipeline.scores(support[:, ::-1], query[:, ::-1], shots[::-1], in_float32=True)
     assert (turned[:, ::-1, ::-1] == whole).all()
-    assert (pipeline.scores(support[1:2], query[1:2], shots, single=True) == whole[1:2]).all()
+    assert (pipeline.scores(support[1:2], query[1:2], shots, in_float32=True) == whole[1:2]).all()
 
 
 @pytest.mark.parametrize("scale", [1e-3, 300.0])
@@ -139,7 +139,7 @@ def test_raw_features_of_any_scale(name, scale):
 @pytest.mark.parametrize("lam", [1, 20, 200])
 def test_ptmap_gives_each_class_as_many_queries_however_sharp(lam):
     pipeline, support, query = problem(f"l2/ptmap(lam={lam})", (2, 2, 2), 120)
-    plan = plain.softmax(pipeline.scores(support, query, (2, 2, 2), single=True), -1)
+    plan = plain.softmax(pipeline.scores(support, query, (2, 2, 2), in_float32=True), -1)
     assert plan.sum(1) == pytest.approx(26 / 3, rel=1e-3)
 
 

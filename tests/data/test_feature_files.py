@@ -11,7 +11,8 @@ import torch
 from support import Trap, blobs, write_features, write_pickle
 
 from hubless.analyze import evaluate
-from hubless.data import load_features, resources, save_features
+from hubless.common import resources
+from hubless.data import load_features, save_features
 
 X, Y = blobs(classes=6, size=20)
 TRAIN, TRAIN_Y = blobs(classes=3, size=20, seed=1)

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 from support import pictures, write_classes, write_image, write_pickle
 
+from hubless.common.storage import OUTPUT_MARK
 from hubless.data.images import cache, stores
 from hubless.data.images.dataset import DataSpec, open_dataset
 from hubless.data.images.source import View, decode
-from hubless.data.storage import OUTPUT_MARK
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 
-from hubless.data import gpu
+from hubless.common import devices as gpu
 from hubless.extract import embed
 from hubless.extract.devices import full_float32, memory_advice, pick_device, training_state
 

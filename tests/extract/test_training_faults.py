@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from hubless.data import resources
+from hubless.common import resources
 from hubless.data.images.dataset import DataSpec
 from hubless.extract.runfolder import METRICS, RUN, STATE, WEIGHTS, read_run
 from hubless.extract.settings import Episodic, Pretraining, Training

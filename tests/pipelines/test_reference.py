@@ -6,10 +6,10 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from hubless.analyze import evaluate, neighbors
-from hubless.analyze.episodes.sampling import Part
-from hubless.analyze.inputs.sources import Request, Subject
+from hubless.analyze.inputs.sources import LoadedSplit, Request
+from hubless.analyze.methods.parsing import parse_classifiers
 from hubless.analyze.methods.reductions import REDUCTIONS
-from hubless.analyze.methods.spelling import classifier_choices
+from hubless.analyze.tasks.sampling import Part
 from hubless.data import load_features
 from hubless.data.images.dataset import DataSpec, open_dataset
 
@@ -52,15 +52,15 @@ def test_every_method_agrees_with_the_reference_predictions(feat_features, real_
     if not expected.exists():
         pytest.skip("the reference predictions aren't beside the data")
     episodes, expected = np.load(episodes), np.load(expected)
-    fitter, checked = Subject(load_features(feat_features), Request()).fitter, 0
+    fitter, checked = LoadedSplit(load_features(feat_features), Request()).fitter, 0
     for key in (key for key in expected if not key.startswith("search")):
         protocol, method = key.split("/", 1)
-        [choice] = classifier_choices(method)
+        [choice] = parse_classifiers(method)
         count = 40 if "lr=" in method else 200  # Adam's steps are by far the slowest
         support, query, answers = (episodes[f"{protocol}/{n}"][:count] for n in Part._fields)
         theirs = expected[key][:count]
         pipeline = fitter.pipeline(choice.norm, choice, (support.shape[2],) * 5, 75)
-        single = all(step.single for step in pipeline.steps)
+        single = all(step.float32_safe for step in pipeline.steps)
         ours = pipeline.scores(support.reshape(count, -1), query, (support.shape[2],) * 5, single)
         # TIM oscillates under l2 at its full step, and the reference's logistic stops early.
         least = (

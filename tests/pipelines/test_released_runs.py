@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from support import FIXTURES, pictures, write_image
 
+from hubless.common.storage import fingerprint
+from hubless.common.version import __version__
 from hubless.data.images.dataset import DataSpec
-from hubless.data.storage import fingerprint
-from hubless.data.version import __version__
 from hubless.extract.settings import Pretraining
 from hubless.extract.stamps import stamp
 from hubless.pipelines.planning.grid import model_plans

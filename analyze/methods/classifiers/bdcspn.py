@@ -13,7 +13,7 @@ class BdCspn(Classifier):
 
     citation = "Liu et al. 2020, BD-CSPN, as Veilleux et al. 2021 run it"
     transductive = True
-    single = True
+    float32_safe = True
 
     temperature: float = parameter(10.0, above=0, most=1e6, grid=(1, 5, 10, 20, 50))
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ...numerics.in_place import InPlace
+from ...nearest.in_place import InPlace
 from .. import equations
 from ..batch import Batch
 from ..equations import Array

@@ -19,7 +19,7 @@ class LaplacianShot(Classifier):
 
     citation = "Ziko et al. 2020, Algorithm 1"
     transductive = True
-    single = True
+    float32_safe = True
 
     lam: float = parameter(0.7, least=0, most=1e6, grid=(0.1, 0.3, 0.5, 0.7, 0.8, 1, 1.2, 1.5))
     knn: int = parameter(3, least=1, most=1000)  # it counts the query itself, so 3 links two

@@ -3,8 +3,8 @@ from typing import Self
 
 import numpy as np
 
-from ...numerics.in_place import InPlace
-from ...numerics.space import Space
+from ...nearest.in_place import InPlace
+from ...nearest.space import Space
 from ..base import Needs, learned, parameter
 from ..batch import Batch
 from ..equations import Array

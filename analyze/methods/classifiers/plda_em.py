@@ -14,7 +14,7 @@ class PldaEm(Plda):
 
     citation = "ours, on Ioffe 2006"
     transductive = True
-    single = True
+    float32_safe = True
     stages = (("within", "between"), ("weight", "sharpness"))
     estimate = Classifier.estimate
 

@@ -16,7 +16,7 @@ from ..span import centred_points
 class _ByAdam(Classifier):
     usual_norm = "l2"
     transductive = True
-    single = True
+    float32_safe = True
 
     temperature: float = parameter(15.0, above=0, most=1e6, grid=(5, 15, 30))
     # It is stopped long before it converges, so these two are part of the method.

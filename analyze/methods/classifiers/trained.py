@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ....data.features.featureset import Head
-from ...numerics.in_place import InPlace
+from ...nearest.in_place import InPlace
 from .. import equations, heads
 from ..base import learned
 from ..batch import Batch, Gathered
@@ -59,7 +59,7 @@ class Imp(Classifier):
         if rows.shots == 1:  # every cluster is the one support
             return Centroid().estimate(rows)
         (count, ways, shots), sigma = rows.support_rows.shape, np.asarray(self.head.sigma, float)
-        points, support = rows.single.points, rows.support_rows.reshape(count, -1)
+        points, support = rows.float32_rows.points, rows.support_rows.reshape(count, -1)
         batch = Gathered(points.__getitem__, support, rows.query_rows, (shots,) * ways)
         inner, cross = batch.support_products()
         # Within each way: (episodes, ways, shots, shots).

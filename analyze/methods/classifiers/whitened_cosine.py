@@ -22,7 +22,7 @@ class WhitenedCosine(Classifier):
 
     citation = "after Hatch et al. 2006"
     usual_norm = "none"
-    single = True
+    float32_safe = True
 
     # The identity's weight beside the within-class scatter, in units of one support's variance.
     prior: float = parameter(2.0, above=0, most=1e9, grid=(0.5, 2, 8))

@@ -1,4 +1,4 @@
-from ...numerics.in_place import InPlace, Recentred
+from ...nearest.in_place import InPlace, Recentred
 from .. import equations
 from ..batch import Batch
 from ..kinds import EpisodeNorm

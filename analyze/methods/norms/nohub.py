@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ....data.resources import require_memory
+from ....common.resources import require_memory
 from ..adam import Adam
 from ..base import Needs, learned, parameter
 from ..batch import Batch
@@ -28,7 +28,7 @@ class NoHub(EpisodeNorm):
     citation = "Trosten et al. 2023, noHub"
     needs = Needs.ROWS
     transductive = True
-    single = True
+    float32_safe = True
     stages: ClassVar[tuple[tuple[str, ...], ...]] = (("alpha",), ("perplexity",), ("kappa",))
 
     dims: int = parameter(400, least=2)

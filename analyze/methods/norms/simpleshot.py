@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ...numerics.space import Space, Sphere
+from ...nearest.space import Space, Sphere
 from .. import equations
 from ..base import Needs, learned
 from ..equations import Array

@@ -17,7 +17,7 @@ class Tcpr(EpisodeNorm):
 
     citation = "Xu et al. 2022, TCPR, as Trosten et al. 2023 run it"
     needs = Needs.ROWS
-    single = True
+    float32_safe = True
     slow = True
     fewest = 64  # as each batch reads all the training features
 

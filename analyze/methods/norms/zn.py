@@ -1,6 +1,6 @@
 import numpy as np
 
-from ...numerics.space import Sphere
+from ...nearest.space import Sphere
 from .. import equations
 from ..equations import Array
 from ..kinds import SplitNorm

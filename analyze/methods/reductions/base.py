@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ....data.errors import InputError
-from ...numerics import pairs
-from ...numerics.nearest import MOST_NEIGHBORS, of_neighbors
-from ...numerics.ranking import Found, Ranking
-from ...numerics.space import Space
+from ....common.errors import InputError
+from ...nearest import pairs
+from ...nearest.exact import MOST_NEIGHBORS, of_neighbors
+from ...nearest.ranking import Found, Ranking
+from ...nearest.space import Space
 from .. import equations
 from ..base import Method, parameter
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...numerics.nearest import MOST_NEIGHBORS
-from ...numerics.ranking import Found, Ranking
+from ...nearest.exact import MOST_NEIGHBORS
+from ...nearest.ranking import Found, Ranking
 from ..base import parameter
 from .base import Reduction, Sets
 

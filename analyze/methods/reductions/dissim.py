@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...numerics import pairs
-from ...numerics.ranking import Found, Ranking
+from ...nearest import pairs
+from ...nearest.ranking import Found, Ranking
 from .base import Local, Sets
 
 

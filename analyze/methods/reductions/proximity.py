@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from ....data.errors import InputError
-from ...numerics import pairs
-from ...numerics.ranking import Found, Ranking
-from ...numerics.space import Space
+from ....common.errors import InputError
+from ...nearest import pairs
+from ...nearest.ranking import Found, Ranking
+from ...nearest.space import Space
 from .base import Reduction, Sets
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....data.errors import log
-from ...numerics.ranking import Found, Ranking
+from ....common.errors import log
+from ...nearest.ranking import Found, Ranking
 from .base import Local, Sets
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...numerics import pairs
-from ...numerics.nearest import MOST_NEIGHBORS, best
-from ...numerics.ranking import Found, Ranking
+from ...nearest import pairs
+from ...nearest.exact import MOST_NEIGHBORS, best
+from ...nearest.ranking import Found, Ranking
 from ..base import parameter
 from .base import Reduction, Sets
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.text import Text
 
-from ....data.errors import log
+from ....common.errors import log
 
 
 def _has(family: str | list[str], character: str) -> bool:

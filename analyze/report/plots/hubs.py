@@ -5,12 +5,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ....data.errors import InputError, log
+from ....common.errors import InputError, log
 from ....data.images.benchmarks import BENCHMARKS
 from ....data.images.dataset import DataSpec, open_dataset
 from ....data.images.source import View
 from ....data.images.split import ImageSplit
-from ...numerics import occurrence
+from ...nearest import occurrence
 from ...results.records import Accuracy, Hubness, Record
 from ..cells import make_cell
 from ..results import Results, has_head

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from ....common.storage import atomic
 from ....data.images.source import View
 from ....data.images.split import ImageSplit
-from ....data.storage import atomic
 from ...results.identity import grouped
 from ...results.searches import Search
 from ..folders import Place

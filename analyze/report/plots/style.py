@@ -14,7 +14,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from ....data.storage import fingerprint
+from ....common.storage import fingerprint
 from ..results import MARK
 from .fonts import fit_fonts
 

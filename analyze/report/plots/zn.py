@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ...methods import equations
-from ...numerics import occurrence
+from ...nearest import occurrence
 from ...results.records import Hubness
 from ..results import Results
 from . import style

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import h5py
 
-from ...errors import InputError, reading, refuse_placeholder
+from ....common.errors import InputError, reading, refuse_placeholder
 from ...unpickle import load_pickle
 from . import arrays, hdf5, tables
 from .contents import Contents, flatten

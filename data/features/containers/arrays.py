@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from ...errors import InputError, reading
-from ...resources import require_memory
+from ....common.errors import InputError, reading
+from ....common.resources import require_memory
 from ...torchfile import widened
 from ...unpickle import unpickler
 from .contents import Arrays, Lazy, flatten

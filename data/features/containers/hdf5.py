@@ -8,8 +8,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ...errors import InputError, reading
-from ...resources import require_memory
+from ....common.errors import InputError, reading
+from ....common.resources import require_memory
 from .contents import Arrays, Lazy, Name
 
 VERSION = ("format_version",)  # an attribute, listed as if it were a dataset

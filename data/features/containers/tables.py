@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ....common.errors import InputError
+from ....common.resources import require_memory
 from ...delimited import read_rows
-from ...errors import InputError
-from ...resources import require_memory
 from ..featureset import to_numpy
 from ..names import column_key, column_role
 from .contents import Array, Lazy, loaded

@@ -1,6 +1,6 @@
 """Giving roles to what a file holds: by what the user said, and then by what the file says."""
 
-from ...errors import InputError, log
+from ....common.errors import InputError, log
 from ..containers.contents import Contents
 from .arrays import from_arrays
 from .columns import from_table

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, listed, log
+from ....common.errors import InputError, listed, log
 from ...splits import SPLIT_WORDS, split_of
 from ..containers.contents import Array, Arrays, Lazy, Name, loaded, shown, spelt
 from ..featureset import FeatureSet, to_numpy

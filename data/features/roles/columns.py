@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from ...errors import InputError, listed, log
+from ....common.errors import InputError, listed, log
 from ...splits import split_of
 from ..containers.contents import loaded
 from ..containers.tables import Table

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ....common.errors import InputError, concerning, listed, log
 from ...delimited import read_rows
-from ...errors import InputError, concerning, listed, log
 from ...splits import SPLIT_WORDS
 from ..containers import container, open_container
 from ..containers.contents import loaded, spelt
@@ -80,7 +80,7 @@ def checked(labels: Any, count: int) -> np.ndarray:
 
 
 def _warn_of_twins(names: set[str]) -> None:
-    """`Wren` and `wren.`, or `3` and `3.0`. Single letters may well differ by their case."""
+    """`Wren` and `wren.`, or `3` and `3.0`. Float32Rows letters may well differ by their case."""
     seen: dict[str, str] = {}
     for name in sorted(name for name in names if len(name) > 1 or name.isdigit()):
         if (twin := seen.setdefault(re.sub(r"\.0*$", "", name.strip().casefold()), name)) != name:

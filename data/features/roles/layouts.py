@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, listed, log, reading
+from ....common.errors import InputError, listed, log, reading
+from ....common.storage import check_version
 from ...images.benchmarks import BENCHMARKS
 from ...splits import SPLITS, split_of
-from ...storage import check_version
 from ..containers.contents import Arrays, Contents, Lazy, loaded, shown, spelt
 from ..containers.hdf5 import VERSION
 from ..featureset import FeatureSet, Head, to_numpy

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from ...errors import InputError, listed, log
+from ....common.errors import InputError, listed, log
 from ..containers.tables import Table
 from ..featureset import to_numpy
 from ..names import LABELS, stem

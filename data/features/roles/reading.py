@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ...errors import InputError, listed
+from ....common.errors import InputError, listed
 from ..containers.contents import Array
 from ..featureset import FeatureSet
 from ..hints import Picked

@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ...errors import InputError, reading
+from ....common.errors import InputError, reading
 from ...splits import SPLITS, split_of
 from ...unpickle import load_pickle
 from ..benchmarks import Benchmark

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ...errors import InputError
-from ...storage import make_folder
+from ....common.errors import InputError
+from ....common.storage import make_folder
 from ..benchmarks import Benchmark
 
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...errors import InputError, listed, log
+from ....common.errors import InputError, listed, log
+from ....common.storage import OUTPUT_MARK, is_hidden
 from ...splits import split_of
-from ...storage import OUTPUT_MARK, is_hidden
 from ..benchmarks import Benchmark
 from ..source import Entry, Source
 

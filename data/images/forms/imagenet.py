@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from ...errors import InputError, listed, log
+from ....common.errors import InputError, listed, log
 from ..benchmarks import Benchmark
 from ..source import Entry, Source
 from .folders import class_entries, file_source, image_names, subfolders

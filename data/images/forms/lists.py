@@ -3,10 +3,10 @@
 from collections import Counter
 from pathlib import Path
 
+from ....common.errors import InputError, listed
+from ....common.storage import is_hidden
 from ...delimited import read_rows
-from ...errors import InputError, listed
 from ...splits import split_of
-from ...storage import is_hidden
 from ..benchmarks import Benchmark
 from ..source import Entry, Source
 from .folders import file_source, images_below, subfolders

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...errors import InputError, listed, reading
+from ....common.errors import InputError, listed, reading
+from ....common.storage import is_hidden
 from ...splits import split_of
-from ...storage import is_hidden
 from ..benchmarks import Benchmark
 from ..source import Entry, Source
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...errors import InputError, listed, reading
+from ....common.errors import InputError, listed, reading
 from ..benchmarks import Benchmark
 from ..source import Box, Entry, Source
 from .folders import class_entries, file_source, image_names, subfolders

@@ -1,0 +1,1 @@
+"""What every part needs: errors, options, progress, cores, devices and safe writing."""
