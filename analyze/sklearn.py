@@ -30,7 +30,7 @@ from .classify.task import Task
 from .inputs.sources import Features
 from .methods.base import Needs
 from .methods.kinds import SplitNorm
-from .methods.norms import NORMS, SHRINKAGE
+from .methods.norms import NORMS
 from .methods.parsing import Spelled
 from .methods.training_set import TrainingSet
 
@@ -104,7 +104,9 @@ class Whiten(_Normalization):
 
     _name = "whiten"
 
-    def __init__(self, shrinkage: float = SHRINKAGE) -> None:
+    def __init__(
+        self, shrinkage: float = NORMS["whiten"].parameters()["shrinkage"].default
+    ) -> None:
         self.shrinkage = shrinkage
 
 

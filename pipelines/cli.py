@@ -15,21 +15,11 @@ if TYPE_CHECKING:
 _RUN_NETWORKS = ("train", "extract", "fit", "predict")
 
 
-def _app() -> "Typer":
+def _app(arguments: Sequence[str]) -> "Typer":
     import typer
 
     from ..common.resources import keep_freed_memory
-    from .commands import (
-        accuracy,
-        embedding,
-        hubs,
-        inspection,
-        labelling,
-        listing,
-        reporting,
-        running,
-        training,
-    )
+    from .commands import COMMANDS, load_command
 
     app = typer.Typer(
         help="Few-shot image classification: train once, cache the embeddings, then ask the cache.",
@@ -38,18 +28,10 @@ def _app() -> "Typer":
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.command()(running.run)
-    app.command()(training.train)
-    app.command()(embedding.extract)
-    app.command("import")(inspection.import_)
-    app.command()(accuracy.evaluate)
-    app.command()(hubs.hubness)
-    app.command()(hubs.search)
-    app.command()(labelling.fit)
-    app.command()(labelling.predict)
-    app.command()(reporting.report)
-    app.command()(inspection.info)
-    app.command("list")(listing.list_)
+    for name, summary in COMMANDS.items():
+        # Only the command that is named is imported. The others are just listed.
+        command = load_command(name) if name in arguments else lambda: None
+        app.command(name, help=summary)(command)
 
     def print_version(asked: bool) -> None:
         if asked:
@@ -86,4 +68,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 _keep_to_the_quota()
             if arguments is None and isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
-            _app()(arguments, prog_name="hubless")
+            words = sys.argv[1:] if arguments is None else arguments
+            _app(words)(arguments, prog_name="hubless")

@@ -28,9 +28,9 @@ def fit_default() -> Question:
 
 
 def asked_for(
-    norms: list[Spelling] | None, classifier: Spelled | None, shrinkage: float
+    norms: list[Spelling] | None, classifier: Spelled | None
 ) -> tuple[Spelling | None, Spelling | None]:
-    rules = [] if classifier is None else parse_classifiers(classifier, shrinkage)
+    rules = [] if classifier is None else parse_classifiers(classifier)
     if max(len(rules), len(norms or [])) > 1:
         raise InputError("Give one norm and one classifier, or `auto` to have them chosen.")
     norm, rule = (next(iter(given or []), None) for given in (norms, rules))

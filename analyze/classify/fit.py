@@ -13,8 +13,7 @@ from ...data.features.featureset import FeatureSet, Split
 from ...data.images.photos import Photos
 from ..inputs.request import Request
 from ..inputs.sources import Features, Labels
-from ..methods.norms import SHRINKAGE
-from ..methods.parsing import Spelled, note_unused_shrinkage
+from ..methods.parsing import Spelled
 from ..methods.training_set import reads_of
 from . import choosing, pages
 from .inputs import (
@@ -48,7 +47,6 @@ def fit(
     classifier: Spelled | None = None,
     tune: bool = False,
     base: Features | None = None,
-    shrinkage: float = SHRINKAGE,
     key: str | None = None,
     columns: str | None = None,
     device: str = "auto",
@@ -62,8 +60,8 @@ def fit(
     or an array, with `labels`; or features. `result.method["review"]` has the leave-one-out
     accuracy and the doubtful examples. So has the page `html`, which by default lies beside `out`.
     """
-    request = Request.make(norm, "test", base, shrinkage, labels, None, None, key, columns)
-    asked = choosing.asked_for(request.norms, classifier, shrinkage)
+    request = Request.make(norm=norm, base=base, labels=labels, key=key, columns=columns)
+    asked = choosing.asked_for(request.norms, classifier)
     source = photos_or_features(examples, in_classes=True)
     require_classes(source, labels)
     given = Network(weights, backbone, preprocess, size, views, device, skip_unreadable)
@@ -91,7 +89,6 @@ def fit(
     reads = reads_of((*question.norm.methods, *question.classifier.methods))
     if candidates == 1:
         subject.note_unused_base(reads)
-        note_unused_shrinkage(shrinkage, [question.norm])
     choosing.note_assumptions(question)
     method = calibrated(task, question, candidates)
     method.network = Network(weights, backbone) if photos else Network()

@@ -13,8 +13,7 @@ from ...data.features.featureset import FeatureSet
 from ...data.images.photos import Photos
 from ..inputs.request import Request
 from ..inputs.sources import Features, Labels
-from ..methods.norms import SHRINKAGE
-from ..methods.parsing import Spelled, note_unused_shrinkage
+from ..methods.parsing import Spelled
 from ..methods.training_set import reads_of
 from . import choosing, pages
 from .answers import answers
@@ -48,7 +47,6 @@ def predict(
     classifier: Spelled | None = None,
     tune: bool = False,
     base: Features | None = None,
-    shrinkage: float = SHRINKAGE,
     false_alarms: float | None = None,
     key: str | None = None,
     columns: str | None = None,
@@ -72,9 +70,9 @@ def predict(
         raise InputError("Give --query, and either --model or --support.")
     if false_alarms is not None and not 0 <= false_alarms < 1:
         raise InputError(f"--false-alarms is {false_alarms:g}. Give a share, such as 0.05.")
-    request = Request.make(norm, "test", base, shrinkage, labels, None, None, key, columns)
+    request = Request.make(norm=norm, base=base, labels=labels, key=key, columns=columns)
     request = request.beside(query)
-    asked = choosing.asked_for(request.norms, classifier, shrinkage)
+    asked = choosing.asked_for(request.norms, classifier)
     known = photos_or_features(support, in_classes=True) if model is None else model
     new = photos_or_features(query, in_classes=False)
     require_classes(known, labels)
@@ -115,7 +113,6 @@ def predict(
         question = fitted.question
     if candidates == 1:
         subject.note_unused_base(reads_of((*question.norm.methods, *question.classifier.methods)))
-        note_unused_shrinkage(shrinkage, [question.norm])
     choosing.note_assumptions(question)
     found = reader.queries(new, features, skip_unreadable=fitted is not None)
     check_outputs(found)

@@ -1,6 +1,6 @@
 """Few-shot accuracy of cached features."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,13 +8,14 @@ from typing import Self
 import pandas as pd
 
 from ...common.errors import InputError, log
+from ...common.options import takes
 from ...common.storage import check_output
 from ..inputs.parallel import for_each, raise_errors
 from ..inputs.sources import Features, Labels, LoadedSplit, Request, sources
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.devices import find_device
-from ..methods.norms import PAPERS, SHRINKAGE
-from ..methods.parsing import Spelled, note_unused_shrinkage, parse_classifiers, parse_norms
+from ..methods.norms import PAPERS
+from ..methods.parsing import Spelled, parse_classifiers, parse_norms
 from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
 from ..results import tables
@@ -22,65 +23,45 @@ from ..results.pairing import check_baseline
 from ..results.records import Accuracy
 from ..tasks.files import write_episodes
 from .measuring import Measurement
-from .protocols import Concentrations, Numbers, Protocols
+from .options import EvaluateOptions
+from .protocols import Protocols
 from .questions import Question, auto_of, questions
 
 
+@takes(EvaluateOptions, positional=["features", "labels"])
 def evaluate(
-    features: Features,
-    labels: Labels | None = None,
-    *,
-    norm: Spelled | None = None,
-    classifier: Spelled = DEFAULT_CLASSIFIER,
-    tune: bool = False,
-    ways: Numbers | None = None,
-    shots: Numbers | None = None,
-    queries: int = 15,
-    dirichlet: Concentrations | None = None,
-    episodes: int = 10_000,
-    seed: int = 0,
-    split: str = "test",
-    base: Features | None = None,
-    baseline: str | None = None,
-    disjoint: bool = False,
-    drop_small_classes: bool = False,
-    shrinkage: float = SHRINKAGE,
-    episodes_from: str | Path | None = None,
-    export_episodes: str | Path | None = None,
-    dataset_name: str | Mapping[str, str] | None = None,
-    class_split: str | None = None,
-    key: str | None = None,
-    columns: str | None = None,
-    device: str = "cpu",
-    jobs: int | None = None,
-    out: str | Path | None = None,
+    options: EvaluateOptions, show: Callable[[list[Accuracy]], None] | None = None
 ) -> pd.DataFrame:
-    """Accuracy in percent, with one row for each feature set, method and protocol.
+    """Measure the few-shot accuracy of cached features.
 
-    `features` is an (n, D) array or tensor with its `labels`, a loaded feature set, a path, or a
-    list of sets or paths. `norm` and `classifier` take a spelling such as `whiten(shrinkage=1)`, a
-    function, a list, or a mapping from printed names to those. Episodes are 5-way, at 1 and 5
-    shots, unless `ways` and `shots` say otherwise or the file marks its supports. The other
-    keywords are the command's flags.
+    Returns
+    -------
+    DataFrame
+        A row for each feature set, method and protocol, with its `accuracy` in percent and the
+        half-width `ci95` of the 95 % interval.
     """
-    request = Request.make(
-        norm, split, base, shrinkage, labels, class_split, out, key, columns, dataset_name
-    )
     protocols = Protocols.make(
-        ways,
-        shots,
-        queries,
-        episodes,
-        seed,
-        dirichlet,
-        disjoint=disjoint,
-        drop_small_classes=drop_small_classes,
-        episodes_from=episodes_from,
+        options.ways,
+        options.shots,
+        options.queries,
+        options.episodes,
+        options.seed,
+        options.dirichlet,
+        disjoint=options.disjoint,
+        drop_small_classes=options.drop_small_classes,
+        episodes_from=options.episodes_from,
     )
-    plan = Plan.make(protocols, classifier, tune, shrinkage, export_episodes, device)
-    records, errors = run_evaluation(features, labels, request, plan, baseline, jobs)
+    plan = Plan.make(
+        protocols, options.classifier, options.tune, options.export_episodes, options.device
+    )
+    request = Request.of(options, options.norm)
+    records, errors = run_evaluation(
+        options.features, options.labels, request, plan, options.baseline, options.jobs
+    )
+    if show:
+        show(records)
     raise_errors(errors)
-    return tables.accuracy_table(records, baseline)
+    return tables.accuracy_table(records, options.baseline)
 
 
 @dataclass(frozen=True)
@@ -97,13 +78,10 @@ class Plan:
         protocols: Protocols,
         classifier: Spelled = DEFAULT_CLASSIFIER,
         tune: bool = False,
-        shrinkage: float = SHRINKAGE,
         export_episodes: str | Path | None = None,
         device: str = "cpu",
     ) -> Self:
-        return cls(
-            protocols, parse_classifiers(classifier, shrinkage), tune, export_episodes, device
-        )
+        return cls(protocols, parse_classifiers(classifier), tune, export_episodes, device)
 
     def questions(
         self, norms: list[Spelling] | None, defaults: list[Spelling] | None = None
@@ -139,7 +117,6 @@ def run_evaluation(
     asked = plan.questions(request.norms)
     names = [(question.norm.name, question.classifier.name) for question in asked]
     check_baseline(baseline, [source.name for source in found], names)
-    note_unused_shrinkage(request.shrinkage, [question.norm for question in asked])
     if plan.tune and not any(question.tuned for question in asked):
         log.warning("--tune has no effect, as no method here has a grid or a list of values.")
     if request.norms and all(choice.norm for choice in plan.classifiers):

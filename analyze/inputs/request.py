@@ -5,16 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ...common.errors import InputError, unknown
+from ...common.errors import unknown
 from ...data.features.files import one_set
 from ...data.features.hints import Hints
 from ...data.splits import split_name
-from ..methods.norms import SHRINKAGE
 from ..methods.parsing import Spelled, parse_norms
 from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
+from .options import ResultOptions, _names_by_features
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,6 @@ class Request:
     norms: list[Spelling] | None = None
     split: str = "test"
     base: Any = None  # files, a loaded set, an array or a (features, labels) pair
-    shrinkage: float = SHRINKAGE
     hints: Hints = field(default_factory=Hints)
     out: Path | None = None
     dataset_names: Mapping[str, str] = field(default_factory=dict)  # "" stands for every set
@@ -33,34 +30,36 @@ class Request:
     @classmethod
     def make(
         cls,
+        *,
         norm: Spelled | None,
-        split: str,
         base: Any,
-        shrinkage: float,
-        labels: Any,
-        class_split: str | None,
-        out: str | Path | None,
-        key: str | None = None,
-        columns: str | Sequence[str] | None = None,
-        dataset_name: str | Sequence[str] | Mapping[str, str] | None = None,
+        key: str | None,
+        columns: str | Sequence[str] | None,
+        split: str = "test",
+        labels: Any = None,
+        class_split: str | None = None,
+        out: str | Path | None = None,
+        dataset_name: Any = None,
     ) -> "Request":
-        if not 0 <= shrinkage < np.inf:
-            raise InputError(f"shrinkage is {shrinkage}. Make it 0 or more.")
         base = one_set(base, "train") if isinstance(base, str | Path) else base
         hints = Hints(
             Path(labels) if isinstance(labels, str | Path) else None, class_split, key, columns
         )
-        norms = parse_norms(norm, float(shrinkage))
+        norms = parse_norms(norm)
         return cls(
             norms,
             split_name(split),
             base,
-            float(shrinkage),
             hints,
             None if out is None else Path(out),
-            _dataset_names(dataset_name or {}),
+            _names_by_features(dataset_name),
             tuple({"train"} & {what for norm in norms or [] for what in reads_of(norm.methods)}),
         )
+
+    @classmethod
+    def of(cls, options: ResultOptions, norm: Spelled | None) -> "Request":
+        shared = {name: getattr(options, name) for name in ResultOptions.declared()}
+        return cls.make(norm=norm, class_split=getattr(options, "class_split", None), **shared)
 
     def beside(self, query: object) -> "Request":
         """So that the queries don't become the training features, by being called `train`."""
@@ -78,17 +77,3 @@ class Request:
                 raise unknown("feature set in --dataset-name:", features, names)
             given |= dict.fromkeys(matches, name)
         return replace(self, dataset_names=given)
-
-
-def _dataset_names(value: str | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
-    if isinstance(value, Mapping):
-        return {str(features): str(name) for features, name in value.items()}
-    items = [
-        item
-        for text in ([value] if isinstance(value, str) else value)
-        for item in (text.split(",") if text.count("=") > 1 else [text])
-    ]
-    found = {item.rpartition("=")[0].strip(): item.rpartition("=")[2].strip() for item in items}
-    if not all(found.values()):
-        raise InputError("A --dataset-name has no name. Give it as FEATURES=NAME.")
-    return found

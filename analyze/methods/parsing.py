@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...common.errors import InputError, listed, log
+from ...common.errors import InputError, listed
 from ...common.usercode import is_function_name
 from .auto import Auto
 from .base import Method, Registry
 from .classifiers import CLASSIFIERS
-from .norms import NORMS, SHRINKAGE
+from .norms import NORMS
 from .spelling import Spelling, distinct
 from .user_functions import UserClassifier, UserFunction, UserNorm
 
@@ -22,38 +22,16 @@ Spelled = str | Function | Iterable[str | Function] | Mapping[str, str | Functio
 
 MOST_COMBINATIONS = 10_000
 _MOST_CHARACTERS = 20_000
-# A user's function keeps its printed name when a later release adds a method of that name.
-_RESERVED = ("none", "l2", "cl2n", "cs_l2", "zn", "whiten", "trained", "centroid", "cosine")
 _BUILT_IN = re.compile(r"\s*([\w-]+)\s*(\(.*\))?\s*", re.S)
 _OWN = re.compile(r"\s*(.*?\.py:\w+)\s*(\(.*\))?\s*", re.S)
 
 
-def parse_norms(value: Spelled | None, shrinkage: float = SHRINKAGE) -> list[Spelling] | None:
-    found = None if value is None else choices(value, NORMS, UserNorm)
-    return found and [_shrunk(choice, shrinkage) for choice in found]
+def parse_norms(value: Spelled | None) -> list[Spelling] | None:
+    return None if value is None else choices(value, NORMS, UserNorm)
 
 
-def parse_classifiers(value: Spelled, shrinkage: float = SHRINKAGE) -> list[Spelling]:
-    found = choices(value, CLASSIFIERS, UserClassifier, after=parse_norms)
-    return [replace(c, norm=c.norm and _shrunk(c.norm, shrinkage)) for c in found]
-
-
-def _shrunk(choice: Spelling, shrinkage: float) -> Spelling:
-    """--shrinkage is the default of any parameter of that name."""
-    places = {
-        (i, "shrinkage") for i, m in enumerate(choice.methods) if "shrinkage" in m.parameters()
-    }
-    places = places - choice.given if shrinkage != SHRINKAGE else set()
-    if shrinkage != SHRINKAGE and not (places or choice.label or choice.lists):
-        # Spelled out at its default, it would print as if the flag had set it.
-        hidden = choice.setting("shrinkage") == SHRINKAGE
-        return replace(choice, label=choice.spelling if hidden else None)
-    return replace(choice.using(dict.fromkeys(places, shrinkage)), by_flag=frozenset(places))
-
-
-def note_unused_shrinkage(shrinkage: float, norms: Iterable[Spelling | None]) -> None:
-    if shrinkage != SHRINKAGE and not any(norm and norm.by_flag for norm in norms):
-        log.warning("--shrinkage has no effect, as no normalization here takes it from the flag.")
+def parse_classifiers(value: Spelled) -> list[Spelling]:
+    return choices(value, CLASSIFIERS, UserClassifier, after=parse_norms)
 
 
 def choices(
@@ -82,12 +60,9 @@ def choices(
             found.append(_choice(str(item).strip(), label, registry, own, after))
     if not found:
         raise InputError(f"No {registry.what} was given. Choose from: {', '.join(registry)}.")
-    taken = {*_RESERVED, *(m.name for choice in found for m in choice.methods if not m.code)}
     found = [
         replace(choice, label=f"own:{choice.name}")  # never pass for the built-in
-        if choice.has_user_code
-        and not choice.label
-        and choice.methods[0].name in taken & {*registry}
+        if choice.has_user_code and not choice.label and choice.methods[0].name in registry
         else choice
         for choice in found
     ]

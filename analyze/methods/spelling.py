@@ -18,16 +18,12 @@ class Spelling:
     given: frozenset[tuple[int, str]] = frozenset()  # the parameters that were spelled out
     lists: Settings = field(default_factory=dict)
     listed: frozenset[int] = frozenset()  # the methods that had lists, which replace their grids
-    by_flag: frozenset[tuple[int, str]] = frozenset()  # set by --shrinkage, which has a column
     norm: "Spelling | None" = None  # of a classifier that was spelled NORM/CLASSIFIER
 
     @property
     def name(self) -> str:
         """As printed: with the parameters that differ from the defaults."""
-        shown = [
-            {k: v for k, v in method.changed.items() if (i, k) not in self.by_flag}
-            for i, method in enumerate(self.methods)
-        ]
+        shown = [method.changed for method in self.methods]
         return self.label or self._text(shown)
 
     @property
@@ -98,7 +94,7 @@ class Spelling:
             free = {
                 key: list(declared.grid)
                 for key, declared in method.parameters().items()
-                if declared.grid and (i, key) not in self.given | self.by_flag
+                if declared.grid and (i, key) not in self.given
             }
             for stage in method.stages or [tuple(free)]:
                 found.append({(i, key): free[key] for key in stage if key in free})

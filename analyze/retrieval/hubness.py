@@ -19,7 +19,6 @@ from ..inputs.request import Request
 from ..inputs.slots import Slots
 from ..inputs.sources import Features, Labels, LoadedSplit, sources
 from ..methods.classifiers.centroid import Centroid
-from ..methods.norms import SHRINKAGE
 from ..methods.parsing import Spelled
 from ..methods.pipeline import Fitter, Pipeline
 from ..methods.spelling import swept
@@ -64,7 +63,6 @@ def hubness(
     seed: int = 0,
     split: str = "test",
     base: Features | None = None,
-    shrinkage: float = SHRINKAGE,
     dataset_name: str | Mapping[str, str] | None = None,
     class_split: str | None = None,
     key: str | None = None,
@@ -80,7 +78,15 @@ def hubness(
     `query`, `reduce` and `bank` are as in `search`, with `features` as the gallery.
     """
     request = Request.make(
-        norm, split, base, shrinkage, labels, class_split, out, key, columns, dataset_name
+        norm=norm,
+        split=split,
+        base=base,
+        labels=labels,
+        class_split=class_split,
+        out=out,
+        key=key,
+        columns=columns,
+        dataset_name=dataset_name,
     )
     plan = hubness_plan(
         Sides(query, bank, query_labels, query_split), reduce, k, samples, seed, device

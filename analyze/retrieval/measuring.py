@@ -14,7 +14,6 @@ from ..inputs.parallel import for_each
 from ..inputs.request import Request
 from ..inputs.slots import Slots
 from ..inputs.sources import LoadedSplit, Source
-from ..methods.parsing import note_unused_shrinkage
 from ..methods.reductions.base import Plain, Sets
 from ..methods.spelling import Spelling, swept
 from ..nearest.occurrence import cosine_spread
@@ -50,7 +49,6 @@ class Plan:
 def measure_all(
     found: list[Source], request: Request, measure: Callable[[LoadedSplit], Any], jobs: int | None
 ) -> tuple[list[Any], list[InputError]]:
-    note_unused_shrinkage(request.shrinkage, request.norms or [])
     tables.check_folder(request.out)
     records, errors = for_each(found, request, measure, jobs)
     if request.out and records:

@@ -15,7 +15,6 @@ from ..arguments import seed_number, whole_number
 from ..inputs.parallel import raise_errors
 from ..inputs.request import Request
 from ..inputs.sources import Features, Labels, LoadedSplit, sources
-from ..methods.norms import SHRINKAGE
 from ..methods.parsing import Spelled
 from ..methods.reductions.base import Plain
 from ..methods.spelling import Spelling
@@ -53,7 +52,7 @@ def neighbors(
     Without `query`, each row is a query, and is not its own neighbour. `reduce` names a hubness
     reduction, such as `csls(k=10)`, and `bank` holds other queries for it to learn from.
     """
-    request = Request.make(norm, split, base, SHRINKAGE, None, None, None, key, columns)
+    request = Request.make(norm=norm, split=split, base=base, key=key, columns=columns)
     found, choices = sources(features, None, request.split), asked_reductions(reduce, bank)
     if len(found) > 1 or not _is_one(request.norms) or not _is_one(choices):
         raise InputError("`neighbors` takes one feature set, one normalization and one reduction.")
@@ -99,7 +98,14 @@ def search(
     other keywords are the command's flags.
     """
     request = Request.make(
-        norm, split, base, SHRINKAGE, labels, None, out, key, columns, dataset_name
+        norm=norm,
+        split=split,
+        base=base,
+        labels=labels,
+        out=out,
+        key=key,
+        columns=columns,
+        dataset_name=dataset_name,
     )
     sides = Sides(query, bank, query_labels, query_split)
     plan = search_plan(sides, reduce, k, truth, tune, export, seed, device)

@@ -47,7 +47,6 @@ def hubness(
     split: o.Split = "test",
     query_split: QuerySplit = None,
     base: o.Base = None,
-    shrinkage: o.Shrinkage = 5.0,
     labels: o.Labels = None,
     query_labels: QueryLabels = None,
     dataset_name: o.DatasetName = None,
@@ -67,7 +66,15 @@ def hubness(
     from .. import printing
 
     request = Request.make(
-        o.joined(norm), split, base, shrinkage, labels, class_split, out, key, columns, dataset_name
+        norm=o.joined(norm),
+        split=split,
+        base=base,
+        labels=labels,
+        class_split=class_split,
+        out=out,
+        key=key,
+        columns=columns,
+        dataset_name=dataset_name,
     )
     sides = Sides(query, bank, query_labels, query_split)
     plan = analysis.hubness_plan(
@@ -138,13 +145,19 @@ def search(
 ) -> None:
     """Each query's best gallery rows, exactly, with or without a hubness reduction."""
     from ...analyze.inputs.request import Request
-    from ...analyze.methods.norms import SHRINKAGE
     from ...analyze.retrieval import search as retrieval
     from ...analyze.retrieval.problem import Sides
 
     norms = retrieval.NORM if norm is None else o.joined(norm)
     request = Request.make(
-        norms, split, base, SHRINKAGE, labels, None, out, key, columns, dataset_name
+        norm=norms,
+        split=split,
+        base=base,
+        labels=labels,
+        out=out,
+        key=key,
+        columns=columns,
+        dataset_name=dataset_name,
     )
     sides, reductions = Sides(query, bank, query_labels, query_split), ",".join(reduce or ["none"])
     plan = retrieval.search_plan(sides, reductions, k, truth, tune, export, seed, device)

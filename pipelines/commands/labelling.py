@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ...common.errors import listed
 from . import options as o
-from .embedding import Size, Views
+from .extract import Size, Views
 
 if TYPE_CHECKING:
     from ...analyze.classify.review import Estimate
@@ -44,7 +44,6 @@ def fit(
     ] = None,
     tune: Tune = False,
     base: o.Base = None,
-    shrinkage: o.Shrinkage = 5.0,
     labels: o.Labels = None,
     key: o.Key = None,
     columns: o.Columns = None,
@@ -134,7 +133,6 @@ def predict(
     ] = None,
     tune: Tune = False,
     base: o.Base = None,
-    shrinkage: o.Shrinkage = 5.0,
     labels: o.Labels = None,
     key: o.Key = None,
     columns: o.Columns = None,

@@ -44,7 +44,6 @@ Split = Annotated[str, Option(metavar="NAME", help="train, val or test.")]
 Base = Annotated[
     str | None, Option(metavar="FEATURES", help="Take the training statistics from here.")
 ]
-Shrinkage = Annotated[float, Option(help="The λ of `whiten`.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="The labels of a bare array.")]
 ClassSplit = Annotated[
     str | None,

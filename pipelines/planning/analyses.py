@@ -83,11 +83,8 @@ def protocols_of(options: dict[str, Any]) -> Protocols:
 
 
 def questions_of(options: dict[str, Any]) -> list[Question]:
-    shrinkage = options.get("shrinkage", DEFAULTS["evaluate.shrinkage"])
-    plan = Plan.make(
-        protocols_of(options), options["classifier"], options.get("tune", False), shrinkage
-    )
-    return plan.questions(parse_norms(options.get("norm"), shrinkage))
+    plan = Plan.make(protocols_of(options), options["classifier"], options.get("tune", False))
+    return plan.questions(parse_norms(options.get("norm")))
 
 
 def _accuracy(
@@ -190,7 +187,10 @@ def _with_methods(
         reads[part] = _replaced(options[part], codes)
         built_in = [text for text in options[part] if part == "norm" or "/" in text]
         if any(name in text.lower() for name in shrunk for text in built_in):
-            job["shrinkage"] = reads["shrinkage"] = settings["evaluate.shrinkage"]
+            reads["shrinkage"] = shrinkage = settings["evaluate.shrinkage"]
+            if shrinkage != DEFAULTS["evaluate.shrinkage"]:
+                spelled = f"whiten(shrinkage={shrinkage})"
+                job[part] = [re.sub(r"(?i)\bwhiten\b(?![(.])", spelled, text) for text in job[part]]
     return job, reads
 
 

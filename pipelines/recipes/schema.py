@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from ...analyze.methods.classifiers import DEFAULT_CLASSIFIER
-from ...analyze.methods.norms import PAPERS, SHRINKAGE
+from ...analyze.methods.norms import PAPERS
 from ...analyze.methods.parsing import split
 from ...common.errors import InputError, listed, unknown
 from ...extract.settings import Episodic, Pretraining
@@ -48,7 +48,7 @@ KEYS: dict[str, tuple[Any, Any, bool]] = {
     "evaluate.queries": (int, 15, False),
     "evaluate.episodes": (int, 10_000, False),
     "evaluate.seed": (int, 0, False),
-    "evaluate.shrinkage": (float, SHRINKAGE, False),
+    "evaluate.shrinkage": (float, 5.0, False),
     "evaluate.disjoint": (bool, False, False),
     "evaluate.drop_small_classes": (bool, False, False),
     "hubness.k": (int, [1, 5], True),

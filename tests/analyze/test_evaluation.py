@@ -106,7 +106,7 @@ def test_whiten_follows_its_definition(tmp_path):
         matrix = fractional_matrix_power(s + 2 * np.trace(s) / 12 * np.eye(12), -0.5)
         return normalized((normalized(x, "l2") - unit.mean(0)) @ matrix, "l2")
 
-    table = evaluate(features, norm=["whiten", by_definition], shrinkage=2, shots=1, episodes=200)
+    table = evaluate(features, norm=["whiten(shrinkage=2)", by_definition], shots=1, episodes=200)
     assert table.accuracy[0] == approx(table.accuracy[1])
     assert table.shrinkage[0] == 2
 
@@ -195,7 +195,7 @@ def test_predict_with_unequal_supports():
     [
         ({"ways": 9}, "9-way episodes need 9 classes, and there are 8"),
         ({"norm": "znn"}, "Did you mean 'zn'"),
-        ({"episodes": 10**9}, "to 1,000,000"),
+        ({"episodes": 10**9}, "equal to 1000000"),
         ({"shots": 1.5}, "whole number"),
         ({"norm": "trained"}, "no meta-trained head"),
         ({"baseline": "nothing"}, "Unknown baseline"),

@@ -224,8 +224,8 @@ def test_mistakes(options, message):
 
 def test_idle_arguments_are_noted(log):
     x, y = sample()
-    predict(x, x, y, views=2, shrinkage=1, base=x, norm="zn", tune=True)
-    for words in ("no use for --views", "--shrinkage has no", "--base has no", "--tune has no"):
+    predict(x, x, y, views=2, base=x, norm="zn", tune=True)
+    for words in ("no use for --views", "--base has no", "--tune has no"):
         assert words in log.text
 
 

@@ -77,7 +77,7 @@ def test_a_functions_fingerprint_follows_what_it_computes():
 def test_two_bases_and_two_shrinkages_keep_their_own_rows(tmp_path):
     for name, shrinkage in [("a", 1), ("a", 2), ("b", 2)]:
         base = FeatureSet({"train": make_split(*blobs(seed=ord(name)))}, np.ones(12), name=name)
-        evaluate(*blobs(), norm="whiten", base=base, shrinkage=shrinkage, out=tmp_path, **FEW)
+        evaluate(*blobs(), norm=f"whiten(shrinkage={shrinkage})", base=base, out=tmp_path, **FEW)
     for name in ("accuracy", "per_class", "confusions"):
         assert len(rows(tmp_path, name).groupby(["norm", "base", "shrinkage"])) == 3
 

@@ -118,15 +118,10 @@ def test_a_combination_is_left_out_with_a_note_if_all_that_was_named_has_a_row(t
     assert "Left out cs_l2/plda" in log.text
 
 
-def test_the_shrinkage_flag(tmp_path, log):
+def test_options_without_effect_are_noted(tmp_path, log):
     path = write_features(tmp_path / "f.h5")
-    table = evaluate(path, norm="whiten,whiten(shrinkage=[0.1,50])", shrinkage=0.1, **FEW)
-    assert list(table.norm) == ["whiten", "whiten(shrinkage=0.1)", "whiten(shrinkage=50)"]
-    assert list(table.shrinkage) == [0.1, 0.1, 50]
-    assert table.accuracy[0] == table.accuracy[1] != table.accuracy[2]
-    assert "no effect" not in log.text
-    evaluate(path, norm="l2", shrinkage=2, base=np.ones((3, 12)), tune=True, **FEW)
-    assert all(f"--{flag} has no effect" in log.text for flag in ("shrinkage", "base", "tune"))
+    evaluate(path, norm="l2", base=np.ones((3, 12)), tune=True, **FEW)
+    assert all(f"--{flag} has no effect" in log.text for flag in ("base", "tune"))
 
 
 def test_list_shows_what_each_method_declares(cli):
@@ -135,24 +130,14 @@ def test_list_shows_what_each_method_declares(cli):
     assert "k=1: a whole number of at least 1; tuned over [1,3,5]" in out
 
 
-def test_an_own_function_keeps_its_name_unless_the_built_in_could_be_meant(tmp_path, monkeypatch):
+def test_an_own_function_never_passes_for_a_built_in(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "l2").mkdir()
     for name in ("l2+x.py", "l2/x.py", "y.py"):
         (tmp_path / name).write_text("def power(x, q=0, y=0): return x\nzn = ridge = power\n")
-    assert [c.name for c in parse_norms("l2+x.py:power,y.py:zn")] == ["power", "own:zn"]
+    assert [c.name for c in parse_norms("l2+x.py:power,y.py:zn")] == ["own:power", "own:zn"]
     assert [c.name for c in parse_norms("y.py:power,power+l2")] == ["own:power", "power+l2"]
     texts = ["l2/x.py:ridge", "l2/y.py:ridge", "l2/x.py:power+zn/l2/x.py:ridge(y=1)"]
     found = [parse_classifiers(text)[0] for text in texts]
-    assert [choice.norm and choice.norm.name for choice in found] == [None, "l2", "power+zn"]
+    assert [choice.norm and choice.norm.name for choice in found] == [None, "l2", "own:power+zn"]
     assert found[2].spelling == "l2/x.py:ridge(y=1)"
-
-
-def test_a_value_that_is_spelled_out_beats_the_flag(tmp_path):
-    path = write_features(tmp_path / "f.h5")
-    for table in (
-        evaluate(path, norm="whiten,whiten(shrinkage=5)", shrinkage=1, **FEW),
-        hubness(path, norm="whiten,whiten(shrinkage=5),whiten", shrinkage=1, k=1),
-    ):
-        assert list(table.norm) == ["whiten", "whiten(shrinkage=5)"]
-        assert list(table.shrinkage) == [1, 5]

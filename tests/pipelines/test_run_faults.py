@@ -10,7 +10,7 @@ from concurrent.futures import Future
 import pytest
 
 from hubless.data.images.dataset import DataSpec
-from hubless.pipelines.commands import listing
+from hubless.pipelines.commands import list_
 from hubless.pipelines.execution import cluster
 from hubless.pipelines.execution.children import Child
 from hubless.pipelines.execution.runner import run_steps
@@ -172,7 +172,7 @@ def _raise(error):
 )
 def test_a_fault_ends_any_command_with_one_line(cli, monkeypatch, fault, code, message):
     before = signal.getsignal(signal.SIGTERM)
-    monkeypatch.setattr(listing, "list_", fault)
+    monkeypatch.setattr(list_, "command", fault)
     (line,) = cli("list", status=code).err.splitlines()
     assert message in line
     assert signal.getsignal(signal.SIGTERM) == before

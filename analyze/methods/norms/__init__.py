@@ -22,4 +22,3 @@ NORMS: Registry[type[Method]] = Registry(
     aliases={"un": "none", "l2n": "l2", "cs-l2": "cs_l2"},
 )
 PAPERS = ("none", "l2", "cl2n", "cs_l2", "zn")
-SHRINKAGE = 5.0  # the default of --shrinkage

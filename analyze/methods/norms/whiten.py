@@ -8,7 +8,6 @@ from ..base import Needs, learned, parameter
 from ..equations import Array
 from ..kinds import SplitNorm, Unsuitable
 from ..training_set import TrainingSet
-from . import SHRINKAGE
 from .simpleshot import L2
 
 
@@ -19,7 +18,7 @@ class Whiten(SplitNorm):
     citation = "Hatch et al. 2006"
     needs = Needs.LABELS
 
-    shrinkage: float = parameter(SHRINKAGE, least=0, grid=(0.2, 1, 5, 25, 125))
+    shrinkage: float = parameter(5.0, least=0, grid=(0.2, 1, 5, 25, 125))
     mean: Array = learned()
     matrix: Array = learned()  # (S + λ·s·I)^(-1/2), for the within-class covariance S
 
@@ -28,8 +27,8 @@ class Whiten(SplitNorm):
         variances = variances + self.shrinkage * variances.mean()
         if variances[0] <= max(1e-12 * variances[-1], 1e-24):
             raise Unsuitable(
-                "`whiten` needs training classes that vary in every direction. Raise --shrinkage, "
-                "or give each class several samples."
+                "`whiten` needs training classes that vary in every direction. Raise its "
+                "shrinkage, or give each class several samples."
             )
         return replace(self, mean=mean, matrix=(axes / np.sqrt(variances)) @ axes.T)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 
-def report(
+def command(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders of stored results.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, DIR/report.")] = None,
     rows: Annotated[
@@ -32,7 +32,6 @@ def report(
         str | None, Option(metavar="PATH", help="The images, if they have moved.")
     ] = None,
 ) -> None:
-    """Turn stored results into a paper's tables and figures, and one HTML page."""
     from ...analyze.report.layout import Layout
     from ...analyze.report.writing import write_report
 

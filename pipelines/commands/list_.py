@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _ORDER = "datasets backbones methods norms classifiers reductions recipes preprocessing"
 
 
-def list_(
+def command(
     kind: Annotated[
         str | None,
         Argument(
@@ -22,7 +22,6 @@ def list_(
         ),
     ] = None,
 ) -> None:
-    """The names that the other commands take."""
     from ...analyze.methods.classifiers import CLASSIFIERS
     from ...analyze.methods.norms import NORMS
     from ...analyze.methods.reductions import REDUCTIONS

@@ -16,7 +16,7 @@ Views = Annotated[
 ]
 
 
-def extract(
+def command(
     out: Annotated[Path, Option(metavar="FILE.h5", help="The feature file to write.")],
     dataset: o.Dataset = "glyphs",
     data: o.Data = None,

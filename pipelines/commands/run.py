@@ -10,7 +10,7 @@ from ...common.errors import listed
 from . import options as o
 
 
-def run(
+def command(
     dataset: Annotated[
         str | None,
         Option(metavar="NAME|FOLDER", help="A benchmark or a folder; glyphs by default."),
@@ -33,7 +33,6 @@ def run(
     download: o.Download = False,
     skip_unreadable: o.SkipUnreadable = False,
 ) -> None:
-    """Run a recipe from images to the report. The same command carries on where it stopped."""
     from ...data.images.dataset import DataSpec
     from ..execution.recipe_run import run_recipe
 

@@ -10,7 +10,7 @@ from ...common.errors import InputError
 from . import options as o
 
 
-def train(
+def command(
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
     dataset: o.Dataset = "glyphs",
     data: o.Data = None,
@@ -29,7 +29,6 @@ def train(
     download: o.Download = False,
     skip_unreadable: o.SkipUnreadable = False,
 ) -> None:
-    """Train one network. The recipe gives what the flags don't. The same command resumes it."""
     from ...data.images.dataset import DataSpec
     from ..planning.one_training import single_training
     from ..planning.steps import PLAN, RECORD

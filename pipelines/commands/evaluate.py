@@ -1,0 +1,41 @@
+"""`hubless evaluate`."""
+
+from typing import TYPE_CHECKING
+
+from ...analyze.evaluation.options import EvaluateOptions
+from ...common.options import option
+from .flags import with_flags
+
+if TYPE_CHECKING:
+    from ...analyze.results.records import Accuracy
+
+_ROW = ("features", "norm", "classifier", "ways", "shots", "dirichlet", "class")
+_CONFUSIONS_SHOWN = 5
+
+
+class EvaluateFlags(EvaluateOptions):
+    """The function's options, and what only a terminal needs."""
+
+    per_class: bool = option(False, "Also print each class's accuracy, and the confusions.")
+
+
+@with_flags(EvaluateFlags)
+def command(options: EvaluateFlags) -> None:
+    from ...analyze import evaluate
+
+    evaluate.run(options, show=lambda records: _print_results(records, options))
+
+
+def _print_results(records: "list[Accuracy]", options: EvaluateFlags) -> None:
+    from ...analyze.results import tables
+    from .. import printing
+
+    printing.accuracy(tables.accuracy_table(records, options.baseline))
+    if options.per_class:
+        row = {name: name for name in _ROW}
+        printing.frame("By class", tables.class_table(records), row | {"accuracy": "%"}, 6)
+        taken = row | {"taken_for": "taken for", "percent_of_class": "% of its queries"}
+        confusions = tables.confusion_table(records, _CONFUSIONS_SHOWN)
+        printing.frame("Most confused", confusions, taken, 7)
+    if options.out and records:
+        print(f"Results: {options.out / 'accuracy.csv'}")

@@ -1,0 +1,5 @@
+"""`hubless fit`."""
+
+from .labelling import fit
+
+command = fit

@@ -1,0 +1,5 @@
+"""`hubless hubness`."""
+
+from .hubs import hubness
+
+command = hubness

@@ -1,0 +1,5 @@
+"""`hubless import`."""
+
+from .inspection import import_
+
+command = import_

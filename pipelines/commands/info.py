@@ -1,0 +1,5 @@
+"""`hubless info`."""
+
+from .inspection import info
+
+command = info

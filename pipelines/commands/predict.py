@@ -1,0 +1,5 @@
+"""`hubless predict`."""
+
+from .labelling import predict
+
+command = predict

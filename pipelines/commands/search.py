@@ -1,0 +1,5 @@
+"""`hubless search`."""
+
+from .hubs import search
+
+command = search
