@@ -13,6 +13,7 @@ from ..common.resources import free_cores, prefetch
 from ..common.usercode import is_function_name
 from ..data.features.featureset import FeatureSet, make_split
 from ..data.images.cache import Pixels
+from ..data.images.options import NetworkOptions
 from ..data.images.photos import Photos, digest, read
 from .backbones import is_pretrained
 from .devices import pick_device
@@ -61,6 +62,11 @@ class PhotoEmbedder:
                 f"{_origin(like)}, as it was then. Pass those as --weights, or embed the examples "
                 "again."
             )
+
+    def photos(
+        self, photos: Photos, labels: Any = None, skip_unreadable: bool = False
+    ) -> FeatureSet:
+        return self(photos, labels, skip_unreadable)
 
     def __call__(
         self, photos: Photos, labels: Any = None, skip_unreadable: bool = False
@@ -125,6 +131,14 @@ class PhotoEmbedder:
         for position in [p for p, d in enumerate(digests) if d in failed and p not in faults]:
             pixels(position)  # a copy of an unreadable file
         return vectors, faults
+
+
+def embedder_for(
+    options: NetworkOptions, photos: Photos, like: FeatureSet | None = None
+) -> PhotoEmbedder:
+    """The network that `options` name. What they leave open is as it was for `like`."""
+    names = set(NetworkOptions.model_fields) - {"skip_unreadable"}
+    return PhotoEmbedder(photos, like=like, **{name: getattr(options, name) for name in names})
 
 
 def _origin(features: FeatureSet) -> str:

@@ -15,6 +15,7 @@ from .benchmarks import BENCHMARKS, Benchmark
 from .cache import ImageCache
 from .forms import fetch, glyphs, recognize
 from .forms.folders import loose_images
+from .options import DatasetOptions
 from .source import Source
 from .split import ImageSplit
 
@@ -28,6 +29,15 @@ class DataSpec:
     download: bool = False
     skip_unreadable: bool = False
     unlabelled: bool = False  # every image below the folder, with no classes or splits
+
+    @classmethod
+    def of(cls, options: DatasetOptions) -> "DataSpec":
+        return cls(
+            dataset=str(options.dataset),
+            data=str(options.data) if options.data else None,
+            download=options.download,
+            skip_unreadable=options.skip_unreadable,
+        )
 
     @property
     def benchmark(self) -> Benchmark | None:
