@@ -19,10 +19,13 @@ _MOST_KEPT = 1 << 20  # shuffled queries
 _MOST_HELD = 1 << 22  # row numbers; more are drawn again whenever they are read
 
 
-class Protocol(NamedTuple):
+class EpisodeSize(NamedTuple):
     ways: int
     shots: int
     queries: int  # of each class, or their mean if the classes' shares vary
+
+
+Protocol = EpisodeSize
 
 
 class Part(NamedTuple):
@@ -211,6 +214,12 @@ def sample_episodes(pool: ClassPool, protocol: Protocol, count: int, *seed: int)
     pool.check(protocol)
     draws = Draws(pool, protocol, count, *seed)
     return Balanced(draws[:] if math.prod(draws.shape) <= _MOST_HELD else draws, protocol.shots)
+
+
+def draw_episodes(pool: ClassPool, size: EpisodeSize, count: int, *seed: int) -> np.ndarray:
+    """Row numbers (episodes, ways, shots + queries). A short run is the start of a longer one."""
+    pool.check(size)
+    return Draws(pool, size, count, *seed)[:]
 
 
 def disjoint_episodes(pool: ClassPool, protocol: Protocol, seed: int) -> Balanced:
