@@ -8,39 +8,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..common.devices import driver_cuda, driver_fault
-from ..common.errors import InputError, choose, log
-from ..common.resources import DEVICES
+from ..common.devices import chooses_gpu, torch_gpus
+from ..common.torch_state import full_float32 as full_float32
+from ..common.torch_state import set_until_exit
 
 _ALIGNMENT = 16  # bytes; a view as another type must start at a multiple of that type's size
 
 
 def pick_device(name: str) -> torch.device:
-    name = choose("device", name, DEVICES)
-    if name == "cpu":
-        return torch.device("cpu")
-    if torch.cuda.is_available():
+    if chooses_gpu(name, "torch", torch_gpus):
         return torch.device("cuda", torch.cuda.current_device())
-    fault = gpu_fault()
-    if name == "cuda":
-        mend = f"{fault} Or use" if fault else "Use"
-        raise InputError(f"--device cuda was given, but torch finds no GPU. {mend} --device cpu.")
-    if fault:
-        log.warning(f"Using the CPU. {fault} --device cpu silences this.")
     return torch.device("cpu")
 
 
 def gpu_fault() -> str | None:
-    """Why torch can't use NVIDIA's driver, on a machine that has one."""
-    if torch.version.cuda:
-        return driver_fault("torch", int(torch.version.cuda.partition(".")[0]))
-    if driver_cuda():
-        return "This build of torch has no CUDA. Install one that has, as pytorch.org shows."
-    return None
+    return torch_gpus().fault
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    """`auto` means where the hardware has it: emulated, it is slower than float32."""
+    """Whether to train in bfloat16. `auto` needs the hardware, as emulating it is slow."""
     if precision != "auto":
         return precision == "bfloat16"
     if device.type == "cuda":
@@ -49,7 +35,7 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
 
 
 def upload(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
-    """One copy for all of `arrays`, from pinned memory, so that the CPU needn't wait for it."""
+    """Send all of `arrays` in one copy, from pinned memory, so that the CPU needn't wait."""
     tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
     if device.type == "cpu":
         return tensors
@@ -70,30 +56,25 @@ def upload(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, 
 
 @functools.lru_cache(64)
 def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
-    """Uploaded once, not at every step. It is shared, so never write to it."""
+    """A tensor that is uploaded once, not at every step. It is shared, so never write to it."""
     return torch.tensor(values, dtype=torch.float32, device=device)
 
 
 def seed(number: int, device: torch.device) -> None:
-    """Unlike `torch.manual_seed`, this leaves the other GPUs' generators alone."""
+    """Seed the CPU and this device. `torch.manual_seed` would seed the other GPUs too."""
     torch.default_generator.manual_seed(number)
     if device.type == "cuda":
         torch.cuda.manual_seed(number)
 
 
-def _lend(stack: ExitStack, owner: object, name: str, value: object) -> None:
-    if (old := getattr(owner, name)) != value:
-        setattr(owner, name, value)
-        stack.callback(setattr, owner, name, old)
-
-
 @contextmanager
 def training_state(device: torch.device, deterministic: bool) -> Iterator[None]:
-    """Random generators of one's own, and kernels that are either the fastest or repeatable."""
+    """Give a training its own random generators, and the fastest or else repeatable kernels."""
     with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng([device] * (device.type == "cuda")))
-        if device.type == "cuda":
-            _lend(stack, torch.backends.cudnn, "benchmark", not deterministic)
+        on_gpu = device.type == "cuda"
+        stack.enter_context(torch.random.fork_rng([device] if on_gpu else []))
+        if on_gpu:
+            set_until_exit(stack, torch.backends.cudnn, "benchmark", not deterministic)
         if deterministic and not torch.are_deterministic_algorithms_enabled():
             warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
             stack.callback(torch.use_deterministic_algorithms, False, warn_only=warn_only)
@@ -102,25 +83,11 @@ def training_state(device: torch.device, deterministic: bool) -> Iterator[None]:
 
 
 @contextmanager
-def full_float32(device: torch.device) -> Iterator[None]:
-    """No TF32, bfloat16 or timed choice of kernels, whatever the caller has set."""
-    every = torch.backends
-    levels: list[object] = [every, every.mkldnn.conv, every.mkldnn.matmul]  # type: ignore[attr-defined]
-    with ExitStack() as stack:
-        if device.type == "cuda":
-            levels = [every, every.cudnn, every.cudnn.conv, every.cuda.matmul]  # type: ignore[attr-defined]
-            _lend(stack, every.cudnn, "benchmark", False)
-        # From the top down: a level that inherits its value is then never written to, and so
-        # still inherits afterwards.
-        for level in levels:
-            _lend(stack, level, "fp32_precision", "ieee")
-        stack.enter_context(torch.autocast(device.type, enabled=False))
-        yield
-
-
-@contextmanager
 def memory_advice(mend: str) -> Iterator[None]:
-    """torch reports a failed allocation as a RuntimeError, and on a CPU as no special one."""
+    """Turn a failed allocation into a MemoryError that ends with `mend`.
+
+    On a CPU, torch raises a plain RuntimeError, so only its words tell.
+    """
     try:
         yield
     except torch.OutOfMemoryError as error:

@@ -102,6 +102,9 @@ def stand_in(free_memory=1 << 34):
 
     answers = {
         "is_available": lambda: True,
+        "device_count": lambda: 1,
+        "get_arch_list": lambda: ["sm_75", "sm_90a", "compute_120"],
+        "get_device_capability": lambda *_: (9, 0),
         "current_device": lambda: mode.device.index,
         "set_device": lambda device: setattr(mode, "device", device),
         "get_device_name": lambda *_: "Stand-in",

@@ -1,22 +1,23 @@
 """Where episodes are scored: in NumPy, or by the same code in torch, loaded only then."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array
 
-from ...common.devices import driver_fault
-from ...common.errors import InputError, choose
+from ...common.devices import chooses_gpu, driver_cuda, torch_gpus
 from ...data.features.featureset import row_blocks
 from ..nearest.space import Space
 from .equations import Array
 
 
 class TorchDevice:
+    """A GPU that episodes are scored on."""
+
     room = 1 << 26  # numbers that a batch may hold, enough to keep a GPU busy
 
     def __init__(self, name: str) -> None:
@@ -29,33 +30,28 @@ class TorchDevice:
         return self.torch.asarray(array, device=self.name, copy=True)
 
     def _rows(self, space: Space, in_float32: bool) -> Array:
-        """A whole split, sent once."""
+        """Send a whole split, so that episodes need only send their row numbers."""
         if in_float32 and space.float32_rows:
             return self.put(space.float32_rows.points)
         return self.torch.cat([self.put(space.take(b)) for b in row_blocks(*space.features.shape)])
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        """Score in full float32. NVIDIA's containers turn on TF32, which keeps three digits."""
+        from ...common.torch_state import full_float32
+
         try:
-            yield
+            with full_float32(self.torch.device(self.name)):
+                yield
         except self.torch.OutOfMemoryError as error:
             raise MemoryError("The GPU's memory ran out. Free it, or use --device cpu.") from error
 
 
 def find_device(name: str) -> TorchDevice | None:
-    """None for the CPU."""
-    if choose("device", name, ("cpu", "cuda")) == "cpu":
-        return None
-    found = TorchDevice("cuda")
-    with warnings.catch_warnings(action="ignore"):  # torch's own, of an old driver
-        available = found.torch.cuda.is_available()
-    if not available:
-        built_for = found.torch.version.cuda
-        fault = built_for and driver_fault("torch", int(built_for.split(".")[0]))
-        raise InputError(
-            f"--device cuda was given, but torch finds no GPU. {fault or 'Use --device cpu.'}"
-        )
-    return found
+    """The GPU that `--device` asks for, or None for the CPU."""
+    if name == "auto" and not (driver_cuda() and find_spec("torch")):
+        return None  # without the seconds that importing torch takes
+    return TorchDevice("cuda") if chooses_gpu(name, "torch", torch_gpus) else None
 
 
 def on_host(x: Array) -> np.ndarray:

@@ -1,5 +1,7 @@
 """FAISS's kernels behind NumPy signatures. This is the only module that imports FAISS."""
 
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
@@ -8,9 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ...common.devices import driver_fault
-from ...common.errors import InputError, choose, log
-from ...common.resources import DEVICES, prefetch
+from ...common.devices import Gpus, chooses_gpu, driver_cuda, driver_fault
+from ...common.resources import prefetch
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -18,6 +19,14 @@ R = TypeVar("R")
 ROUNDING = 2.0**-24  # float32's relative error in one operation
 MOST_GPU_NEIGHBORS = 2048
 _CUDA = 12  # of the faiss-gpu wheel
+_PROBE = """
+import faiss, numpy
+count = faiss.get_num_gpus()
+if count:
+    rows = numpy.eye(2, dtype="float32")
+    faiss.knn_gpu(faiss.StandardGpuResources(), rows, rows, 1)
+print(count)
+"""
 
 
 @cache
@@ -39,8 +48,10 @@ def threads() -> int:
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` with one item to a thread, so that NumPy's share of the work is spread out too."""
-    faiss, rest = _faiss(), iter(items)
-    if len(first := list(islice(rest, 2))) < 2:  # starting threads would take longer than it saves
+    faiss = _faiss()
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    if len(first) < 2:  # starting threads would take longer than it saves
         yield from map(function, first)
         return
 
@@ -96,19 +107,26 @@ class Smallest:
 
 
 def use_gpu(device: str) -> bool:
-    device = choose("device", device, DEVICES)
-    if device == "cpu":
-        return False
-    # Both are asked first, as FAISS aborts the process on an old driver or a missing GPU.
-    if hasattr(_faiss(), "StandardGpuResources") and (fault := driver_fault("FAISS", _CUDA)):
-        if device == "cuda":
-            raise InputError(f"{fault} Until then, use --device cpu.")
-        log.warning(f"{fault} Searching on the CPU.")
-        return False
-    found = _faiss().get_num_gpus() > 0
-    if device == "cuda" and not found:
-        raise InputError("--device cuda was given, but FAISS finds no GPU. Use --device cpu.")
-    return found
+    return chooses_gpu(device, "FAISS", _faiss_gpus)
+
+
+def _faiss_gpus() -> Gpus:
+    if not hasattr(_faiss(), "StandardGpuResources"):
+        return Gpus(0)
+    if fault := driver_fault("FAISS", _CUDA):
+        return Gpus(0, fault)
+    return _probe_gpus() if driver_cuda() else Gpus(0)
+
+
+@cache
+def _probe_gpus() -> Gpus:
+    """Try a tiny search in a child process, as FAISS aborts on most errors of the driver."""
+    # -P keeps a file of the user's, such as faiss.py, from being imported in the library's place.
+    child = subprocess.run([sys.executable, "-P", "-c", _PROBE], capture_output=True, text=True)
+    if child.returncode == 0:
+        return Gpus(int(child.stdout.split()[-1]))
+    cause = child.stderr.strip().rpartition("\n")[2][-200:] or f"exit status {child.returncode}"
+    return Gpus(0, f"FAISS fails on this GPU ({cause}). After a driver's update, restart first.")
 
 
 @cache

@@ -1,6 +1,4 @@
-import ctypes
 import warnings
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,52 +6,9 @@ import torch
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 
-from hubless.common import devices as gpu
+from hubless.common.torch_state import full_float32
 from hubless.extract import embed
-from hubless.extract.devices import full_float32, memory_advice, pick_device, training_state
-
-
-@pytest.fixture
-def driver(monkeypatch):
-    """Installs a driver that runs this CUDA version, and that torch can't use."""
-
-    def install(version, built_for="13.0"):
-        def get_version(pointer):
-            pointer._obj.value = version
-            return 0
-
-        library = SimpleNamespace(cuDriverGetVersion=get_version)
-        monkeypatch.setattr(gpu, "ctypes", SimpleNamespace(**vars(ctypes)))
-        gpu.ctypes.CDLL = lambda name: library
-        monkeypatch.setattr(torch.version, "cuda", built_for)
-
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    return install
-
-
-def test_a_driver_that_is_too_old_is_named(driver, log):
-    driver(12040)
-    assert pick_device("auto").type == "cpu"
-    assert "only runs CUDA 12.4. Update the driver to 580 or later" in log.text
-    with pytest.raises(ValueError, match="torch was built for CUDA 13"):
-        pick_device("cuda")
-    assert gpu.driver_fault("FAISS", 12) is None
-
-
-def test_a_torch_without_cuda_is_named(driver, log):
-    driver(13000, built_for=None)
-    pick_device("auto")
-    assert "This build of torch has no CUDA" in log.text
-
-
-def test_a_gpu_that_is_not_wanted_gets_no_warning(driver, log, monkeypatch):
-    driver(12040)
-    pick_device("cpu")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    pick_device("auto")
-    assert not log.text
-
+from hubless.extract.devices import memory_advice, training_state
 
 CHANGES = {
     "pruned": lambda net: prune.l1_unstructured(net[0], "weight", 0.5),
