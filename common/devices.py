@@ -18,7 +18,7 @@ _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
 class Gpus(NamedTuple):
     """The GPUs that a library can use."""
 
-    count: int
+    usable: int
     fault: str | None = None  # why it can't use those that the machine has, and the mend
 
 
