@@ -15,7 +15,7 @@ class InputError(ValueError):
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
-    """`a, b, c and 5 more`."""
+    """The items as text, cut short as in `a, b, c and 5 more`."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

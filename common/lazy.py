@@ -1,3 +1,5 @@
+"""A cached property for objects that many threads make."""
+
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 

@@ -24,7 +24,10 @@ R = TypeVar("R")
 DEVICES = ("auto", "cpu", "cuda")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
-_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+# In cgroup v2, then v1: the files that hold the CPU quota and its period.
+_QUOTA_FILES = [["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]]
 # In cgroup v2, then v1: the limit, the usage, and the prefix in memory.stat of a subtree's totals.
 _MEMORY_FILES = [
     ("memory.max", "memory.current", ""),
@@ -41,8 +44,13 @@ def size_text(size: float) -> str:
 
 
 def _cgroups(controller: str) -> Iterator[Path]:
-    """This process's group and those above it. SLURM limits the job's, and Docker the top one."""
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
+    """The folders of this process's control group and of those above it.
+
+    SLURM puts its limits on the job's group, and Docker on the top one.
+    """
+    if not _MEMBERSHIP.exists():
+        return
+    for line in _MEMBERSHIP.read_text().splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             group = Path(name.lstrip("/"))
@@ -51,35 +59,45 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 
 def visible_cores() -> int:
-    """What the numerical libraries take to be theirs."""
+    """The number of cores that the numerical libraries take to be theirs."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def free_cores() -> int:
+    """The number of cores that this process can keep busy, under any CPU quota."""
     cores = visible_cores()
     for group in _cgroups("cpu"):
-        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        for files in _QUOTA_FILES:
             with suppress(OSError, ValueError):  # no such file, or a quota of "max"
-                quota, period = (int(n) for f in files for n in (group / f).read_text().split())
-                cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+                text = " ".join((group / name).read_text() for name in files)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    cores = min(cores, math.ceil(quota / period))
     return cores
 
 
 def free_memory() -> int:
-    free: int = psutil.virtual_memory().available  # the host's
+    """The bytes that this process can still get, under the host's, a group's and its own limit."""
+    free: int = psutil.virtual_memory().available
     for group in _cgroups("memory"):
-        for limit, usage, total in _MEMORY_FILES:
+        for files in _MEMORY_FILES:
             with suppress(OSError, ValueError):  # no such file, or a limit of "max"
-                room = int((group / limit).read_text()) - int((group / usage).read_text())
-                counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
-                # Usage counts cached files, which the kernel drops when it needs the room.
-                cached = (counts.get(f"{total}{age}_file", 0) for age in ("active", "inactive"))
-                free = min(free, room + sum(map(int, cached)))
+                free = min(free, _room_in_group(group, *files))
     if hasattr(psutil, "RLIMIT_AS"):  # `ulimit -v`
         process = psutil.Process()
-        if (most := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            free = min(free, most - process.memory_info().vms)
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        if limit != psutil.RLIM_INFINITY:
+            free = min(free, limit - process.memory_info().vms)
     return max(free, 0)
+
+
+def _room_in_group(group: Path, limit_file: str, usage_file: str, prefix: str) -> int:
+    limit = int((group / limit_file).read_text())
+    usage = int((group / usage_file).read_text())
+    counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+    # The usage counts cached files, which the kernel drops when it needs the room.
+    cached = sum(int(counts.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))
+    return limit - usage + cached
 
 
 def require_memory(size: int, what: object) -> None:
@@ -100,7 +118,7 @@ def require_disk(size: int, folder: Path) -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, so every batch would fault its pages in anew.
+    """Keep glibc from handing large blocks back, or every batch would fault its pages in anew.
 
     This holds for the whole process and can't be undone, so only commands and steps call it.
     """

@@ -4,7 +4,7 @@ import functools
 import modulefinder
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -65,44 +65,65 @@ def code_fingerprint(name: str) -> str:
 
 def function_fingerprint(function: Callable[..., Any]) -> str:
     """A hash of a function's code, with the functions, numbers, text and arrays that it names."""
-    seen: set[int] = set()
+    return fingerprint(_Description(function).of(function))
 
-    def describe(value: Any) -> Any:
+
+class _Description:
+    """Describes what a user's function depends on, in values that JSON can hold."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.seen: set[int] = set()  # callables, so that recursion ends
+
+    def of(self, value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
             return fingerprint(value)
         if isinstance(value, _PLAIN):
             return repr(value)
-        if isinstance(value, list | dict | set | frozenset):
-            items = [*value, *value.values()] if isinstance(value, dict) else list(value)
-            plain = [repr(item) for item in items if isinstance(item, _PLAIN)]
-            return sorted(plain) if isinstance(value, set | frozenset) else plain
+        if isinstance(value, set | frozenset):
+            return sorted(_plain_items(value))
+        if isinstance(value, list):
+            return _plain_items(value)
+        if isinstance(value, dict):
+            return _plain_items([*value, *value.values()])
         if isinstance(value, tuple):
-            return list(map(describe, value))
+            return [self.of(item) for item in value]
         if isinstance(value, types.CellType):
             with suppress(ValueError):  # a name that has no value yet
-                return describe(value.cell_contents)
+                return self.of(value.cell_contents)
         if isinstance(value, types.CodeType):
-            return [value.co_code.hex(), value.co_names, describe(value.co_consts)]
+            return [value.co_code.hex(), value.co_names, self.of(value.co_consts)]
         if isinstance(value, functools.partial):
-            return describe((value.func, value.args, *value.keywords.items()))
+            return self.of((value.func, value.args, *value.keywords.items()))
         if isinstance(value, types.MethodType):
-            return describe((value.__func__, *getattr(value.__self__, "__dict__", {}).items()))
+            return self.of((value.__func__, *_attributes(value.__self__)))
+        return self._of_object(value)
+
+    def _of_object(self, value: Any) -> Any:
         name = getattr(value, "__qualname__", getattr(value, "__name__", type(value).__name__))
-        if not callable(value) or id(value) in seen:
+        if not callable(value) or id(value) in self.seen:
             return str(name)
-        seen.add(id(value))
+        self.seen.add(id(value))
+        is_the_function = value is self.function
         if not isinstance(value, types.FunctionType):
-            state = getattr(value, "__dict__", {}).items() if value is function else ()
-            return [str(name), describe((type(value).__call__, *state))]
-        if value is not function and value.__module__ != getattr(function, "__module__", None):
-            return [name, describe(value.__code__)]  # a library's, whose globals are its own affair
+            state = _attributes(value) if is_the_function else []
+            return [str(name), self.of((type(value).__call__, *state))]
+        if not is_the_function and value.__module__ != getattr(self.function, "__module__", None):
+            return [name, self.of(value.__code__)]  # a library's, whose globals are its own affair
         named = [value.__globals__.get(name) for name in _names(value.__code__)]
         defaults = (value.__defaults__, *(value.__kwdefaults__ or {}).items())
-        return describe((value.__code__, defaults, value.__closure__, *named))
+        return self.of((value.__code__, defaults, value.__closure__, *named))
 
-    return fingerprint(describe(function))
+
+def _plain_items(items: Iterable[Any]) -> list[str]:
+    return [repr(item) for item in items if isinstance(item, _PLAIN)]
+
+
+def _attributes(value: Any) -> list[tuple[str, Any]]:
+    return list(getattr(value, "__dict__", {}).items())
 
 
 def _names(code: types.CodeType) -> list[str]:
+    """The global names that this code uses, and the functions defined inside it."""
     inner = [item for item in code.co_consts if isinstance(item, types.CodeType)]
     return [*code.co_names, *(name for item in inner for name in _names(item))]
