@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from ...common.errors import InputError
 from ...data.features.featureset import Head
 from ..nearest.space import Space, Sphere
 from .base import Method
+from .base import Unsuitable as Unsuitable
 from .batch import Batch
 from .equations import Array
 
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 
 # Scores (episodes, ways, M) from float32, and a bound (episodes, M) on their differences' error.
 Estimate = tuple[np.ndarray, np.ndarray | float]
-
-
-class Unsuitable(InputError):
-    """A method doesn't go with another, a protocol or the features. Tuning passes over it."""
 
 
 @dataclass(frozen=True)

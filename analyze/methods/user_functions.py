@@ -72,7 +72,7 @@ class UserFunction(Method):
 
     def using(self, settings: Mapping[str, Any]) -> Self:
         if not any(p.kind is p.VAR_KEYWORD for p in self.accepts):
-            self._check_names(settings, [p.name for p in self.accepts if p.kind not in _VARIADIC])
+            self._refuse_unknown(settings, [p.name for p in self.accepts if p.kind not in _VARIADIC])
         return replace(self, arguments={**self.arguments, **settings})
 
     def _loaded(self) -> Self:
