@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,114 +12,138 @@ from ...common.errors import InputError, log
 from ...common.usercode import code_fingerprint, function_fingerprint, load_function
 from ...data.features.featureset import row_blocks
 from ..nearest.space import Space
-from .base import Method, Needs, learned
-from .batch import Batch
+from .base import Method, Needs, Unsuitable, learned
+from .batch import Batch, Shots
 from .equations import Array
-from .kinds import Classifier, SplitNorm, Unsuitable
+from .kinds import Classifier, SplitNorm
 from .training_set import TrainingSet
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_ROWS_TRIED_ALONE = 64  # to see whether a normalization reads the other rows
 
 
 @dataclass(frozen=True)
 class UserFunction(Method):
-    title: str = ""
+    """A method whose work is done by a function that the user gave."""
+
+    leading_arrays: ClassVar[int] = 1  # how many arrays the function is given by position
+
+    function_name: str = ""
     source: Callable[..., Any] | str = field(default="", hash=False)  # or FILE.py:function
-    version: str = ""
+    fingerprint: str = ""  # of its code
     accepts: tuple[inspect.Parameter, ...] = field(default=(), compare=False)  # after the arrays
     arguments: Mapping[str, Any] = field(default_factory=dict, hash=False)
     function: Callable[..., Any] = learned()  # loaded by the process that calls it
 
-    arrays = 1  # how many it is given by position
-
     @classmethod
     def wrap(cls, source: Callable[..., Any] | str) -> Self:
-        """A wrong file or name is refused here, before any work."""
+        """Wrap a function or `FILE.py:function`. A wrong file or name is refused here."""
         if isinstance(source, str):
-            function, title = load_function(source), source.rpartition(":")[2]
-            version = code_fingerprint(source)
+            function = load_function(source)
+            name = source.rpartition(":")[2]
+            fingerprint = code_fingerprint(source)
         else:
-            function, title = source, getattr(source, "__name__", type(source).__name__)
-            version = function_fingerprint(source)
-        try:
-            declared = list(inspect.signature(function).parameters.values())[cls.arrays :]
-        except ValueError:  # built-ins may have no signature
-            declared = []
-        # Only whether there is a default is kept, as a default may not travel to a worker.
-        bare = [
-            p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None)
-            for p in declared
-        ]
-        return cls(title, source, version, tuple(bare))
+            function = source
+            name = getattr(source, "__name__", type(source).__name__)
+            fingerprint = function_fingerprint(source)
+        accepts = _bare_parameters(function)[cls.leading_arrays :]
+        return cls(function_name=name, source=source, fingerprint=fingerprint, accepts=accepts)
 
     @property
     def name(self) -> str:
-        return self.title
+        return self.function_name
 
     @property
     def call(self) -> str:
-        return self.source if isinstance(self.source, str) else self.title
+        return self.source if isinstance(self.source, str) else self.function_name
 
     @property
     def settings(self) -> dict[str, Any]:
         return dict(self.arguments)
 
-    changed = settings
+    @property
+    def changed(self) -> dict[str, Any]:
+        return self.settings
 
     @property
     def code(self) -> str:
-        return self.version
+        return self.fingerprint
 
     def using(self, settings: Mapping[str, Any]) -> Self:
-        if not any(p.kind is p.VAR_KEYWORD for p in self.accepts):
-            self._refuse_unknown(settings, [p.name for p in self.accepts if p.kind not in _VARIADIC])
+        takes_any_keyword = any(p.kind is p.VAR_KEYWORD for p in self.accepts)
+        if not takes_any_keyword:
+            names = [p.name for p in self.accepts if p.kind not in _VARIADIC]
+            self._refuse_unknown(settings, names)
         return replace(self, arguments={**self.arguments, **settings})
 
     def _loaded(self) -> Self:
         source = self.source
         return replace(self, function=load_function(source) if isinstance(source, str) else source)
 
-    def _call(self, *arrays: np.ndarray, **more: np.ndarray) -> np.ndarray:
+    def _run(self, *arrays: np.ndarray, **named_arrays: np.ndarray) -> np.ndarray:
         try:
             with np.errstate(all="ignore"):  # the caller refuses what isn't finite
-                return np.asarray(self.function(*arrays, **more, **self.arguments), np.float64)
+                result = self.function(*arrays, **named_arrays, **self.arguments)
+                return np.asarray(result, np.float64)
         except MemoryError:
             raise
         except Exception as error:
             raise InputError(f"Your function {self.name} failed: {error!r}. Mend it.") from error
 
 
+def _bare_parameters(function: Callable[..., Any]) -> tuple[inspect.Parameter, ...]:
+    """A function's parameters, with no annotations and with None for every default.
+
+    They are sent to workers, and an annotation or a default may be impossible to pickle.
+    """
+    try:
+        declared = inspect.signature(function).parameters.values()
+    except ValueError:  # a built-in may have no signature
+        return ()
+    return tuple(
+        p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None)
+        for p in declared
+    )
+
+
 @dataclass(frozen=True)
 class UserNorm(UserFunction, SplitNorm):
+    """A function from the rows (n, D) of a whole split to n rows."""
+
     training: TrainingSet = learned()
 
     @property
-    def _from_training(self) -> dict[str, bool]:
-        """`train_features`, `train_labels` and any without a value, and which take labels."""
-        names = [
+    def needs(self) -> Needs:  # type: ignore[override]
+        return Needs.ROWS if self._training_parameters() else Needs.NOTHING
+
+    def _training_parameters(self) -> list[str]:
+        """Those named `train_features` or `train_labels`, and any that would have no value."""
+        return [
             p.name
             for p in self.accepts
             if p.name in ("train_features", "train_labels")
             or (p.default is p.empty and p.kind not in _VARIADIC and p.name not in self.arguments)
         ]
-        return {n: "label" in n or (i > 0 and "feat" not in n) for i, n in enumerate(names)}
 
-    @property
-    def needs(self) -> Needs:  # type: ignore[override]
-        return Needs.ROWS if self._from_training else Needs.NOTHING
+    def _training_arguments(self) -> dict[str, np.ndarray]:
+        """The training features or labels for each, by its name or else in that order.
+
+        They are copies, since the function may well change them in place.
+        """
+        arguments = {}
+        for position, name in enumerate(self._training_parameters()):
+            assert self.training.split is not None
+            if "label" in name or (position > 0 and "feat" not in name):
+                arguments[name] = np.array(self.training.split.labels)
+            else:
+                arguments[name] = self.training.space.take(slice(None))
+        return arguments
 
     def fit(self, training: TrainingSet) -> Self:
         return replace(self._loaded(), training=training)
 
     def apply(self, x: Array) -> Array:
-        # Copies, as a function may well work in place.
-        given = {
-            name: np.array(self.training.split and self.training.split.labels)
-            if labels
-            else self.training.space.take(slice(None))
-            for name, labels in self._from_training.items()
-        }
-        result = self._call(x, **given)
+        result = self._run(x, **self._training_arguments())
         if result.ndim != 2 or len(result) != len(x) or not np.isfinite(result).all():
             raise InputError(
                 f"Your normalization {self.name} returned shape {result.shape}, or NaN or "
@@ -128,17 +152,20 @@ class UserNorm(UserFunction, SplitNorm):
         return result
 
     def over(self, space: Space) -> Space:
+        """Normalize the whole split at once, and mark it if a row's result depends on others."""
         result = self.apply(space.take(slice(None)))
-        some = slice(min(64, (len(result) + 1) // 2))
-        alone = agrees(lambda: self.apply(space.take(some)), result[some])
-        return Space(space.name, result, transductive=space.transductive or not alone)
+        some = slice(min(_ROWS_TRIED_ALONE, (len(result) + 1) // 2))
+        independent = _same_alone(lambda: self.apply(space.take(some)), result[some])
+        return Space(space.name, result, transductive=space.transductive or not independent)
 
 
 @dataclass(frozen=True)
 class UserClassifier(UserFunction, Classifier):
-    arrays = 2
+    """A function from supports (episodes, ways, shots, D) and queries to their scores."""
 
-    def for_protocol(self, shots: tuple[int, ...], queries: int) -> Self:
+    leading_arrays = 2
+
+    def for_protocol(self, shots: Shots, queries: int) -> Self:
         if len(set(shots)) > 1:
             raise Unsuitable(
                 f"The classifier {self.name} needs as many supports in each class. Even them out, "
@@ -150,8 +177,9 @@ class UserClassifier(UserFunction, Classifier):
         return self._loaded()
 
     def scores(self, batch: Batch) -> Array:
-        result = self._call(batch.by_way.copy(), batch.query.copy())
-        if result.shape != (expected := (*batch.query.shape[:2], batch.ways)):
+        result = self._run(batch.by_way.copy(), batch.query.copy())
+        expected = (*batch.query.shape[:2], batch.ways)
+        if result.shape != expected:
             raise InputError(
                 f"Your classifier {self.name} returned shape {result.shape}. Return scores of "
                 f"shape (episodes, M, ways), here {expected}."
@@ -159,28 +187,28 @@ class UserClassifier(UserFunction, Classifier):
         return result
 
     def reads_other_queries(self, batch: Batch) -> bool:
-        half, same = batch.asked // 2, True
-        # In blocks like those that it is scored in, as it may take far more memory than its input.
-        for block in row_blocks(
-            len(batch.query), batch.support[0].size + batch.query[0].size, 1 << 19
-        ):
-            support, query = batch.support[block], batch.query[block]
-            fewer = partial(self.scores, Batch(support, query[:, :half], batch.shots))
-            whole = self.scores(Batch(support, query, batch.shots))
-            same = same and (not half or agrees(fewer, whole[:, :half]))
-        if same:
+        """Whether the first half of the queries get other scores without the second half."""
+        episodes, queries, _ = batch.query.shape
+        half = queries // 2
+        if half == 0:
             return False
-        log.warning(f"{self.name} looks at the other queries: marked transductive.")
-        return True
-
-
-def agrees(alone: Callable[[], np.ndarray], among_others: np.ndarray) -> bool:
-    """Whether rows get the same values without the others, but for rounding, in float32 too."""
-    try:
-        found = alone()
-    except InputError:  # it relies on their number
+        # In blocks like those that it is scored in, as it may take far more memory than its input.
+        for block in row_blocks(episodes, batch.support[0].size + batch.query[0].size, 1 << 19):
+            whole = Batch(batch.support[block], batch.query[block], batch.shots)
+            halved = Batch(whole.support, whole.query[:, :half], batch.shots)
+            if not _same_alone(partial(self.scores, halved), self.scores(whole)[:, :half]):
+                log.warning(f"{self.name} looks at the other queries: marked transductive.")
+                return True
         return False
-    spread = np.abs(among_others[np.isfinite(among_others)]).max(initial=0)
-    return found.shape == among_others.shape and np.allclose(
-        found, among_others, rtol=0, atol=1e-4 * spread
-    )
+
+
+def _same_alone(compute_alone: Callable[[], np.ndarray], among_others: np.ndarray) -> bool:
+    """Whether some rows get the same values without the others, but for float32's rounding."""
+    try:
+        alone = compute_alone()
+    except InputError:  # the function relies on the number of rows
+        return False
+    if alone.shape != among_others.shape:
+        return False
+    largest = np.abs(among_others[np.isfinite(among_others)]).max(initial=0)
+    return np.allclose(alone, among_others, rtol=0, atol=1e-4 * largest)
