@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.errors import InputError
+from .options import FileOptions
 
 # The split in which each role's rows are found, unless another is asked for.
 HOMES = {
@@ -26,6 +27,11 @@ class Hints:
     key: str | None = None
     columns: str | Sequence[str] | None = None
     queries: Path | None = None  # a file that has this role is no other's sibling
+
+    @classmethod
+    def of(cls, options: FileOptions) -> "Hints":
+        labels = None if options.labels is None else Path(options.labels)
+        return cls(labels, options.class_split, options.key, options.columns)
 
 
 @dataclass(frozen=True)

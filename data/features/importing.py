@@ -1,6 +1,5 @@
 """`hubless import`: other projects' files as one of ours, or several networks' side by side."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,20 +12,29 @@ from .featureset import FeatureSet
 from .files import announced
 from .hints import Hints
 from .joining import join_features
+from .options import ImportOptions
 
 
-def import_files(paths: Sequence[str], hints: Hints, out: Path, join: bool = False) -> FeatureSet:
-    sets = find_feature_sets(paths)
-    check_output(out, "imported", [*sets, hints.labels])
-    if join and len(sets) < 2:
-        raise InputError("--join needs the features of at least two networks. Name a file of each.")
-    if join:
+def import_files(options: ImportOptions) -> FeatureSet:
+    """Read the files as one feature set, and write that as our feature file."""
+    hints = Hints.of(options)
+    sets = find_feature_sets(options.files)
+    check_output(options.out, "imported", [*sets, hints.labels])
+    if not options.join:
+        features = announced(load_set(FeatureFiles.merged(sets), hints))
+    elif len(sets) > 1:
         features = join_features([announced(load_set(files, hints)) for files in sets])
     else:
-        features = announced(load_set(FeatureFiles.merged(sets), hints))
-    files = [path for files in sets for path in files.roles]
-    unique = len({path.name for path in files}) == len(files)
-    origins = {path.name if unique else str(path): file_fingerprint(path) for path in files}
+        raise InputError("--join needs the features of at least two networks. Name a file of each.")
+    origins = _fingerprints([path for files in sets for path in files.roles])
     features = replace(features, provenance=features.provenance | {"imported_from": origins})
-    hdf5.write(out, features)
+    hdf5.write(options.out, features)
     return features
+
+
+def _fingerprints(paths: list[Path]) -> dict[str, str]:
+    """Each file's hash, under its name, or under its path where two files share a name."""
+    names = [path.name for path in paths]
+    if len(set(names)) < len(names):
+        names = [str(path) for path in paths]
+    return {name: file_fingerprint(path) for name, path in zip(names, paths, strict=True)}

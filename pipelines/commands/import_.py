@@ -1,5 +1,12 @@
 """`hubless import`."""
 
-from .inspection import import_
+from ...data.features.options import ImportOptions
+from .flags import with_flags
+from .info import describe_splits
 
-command = import_
+
+@with_flags(ImportOptions)
+def command(options: ImportOptions) -> None:
+    from ...data.features.importing import import_files
+
+    describe_splits(f"Wrote {options.out}", import_files(options))
