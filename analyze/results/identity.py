@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +27,22 @@ READS = {
 _PLAIN = re.compile(r"\w+(\(shrinkage=[\d.e+-]+\))?")  # what the other fields say already
 _FORMAT_1_RULES = ("centroid", "cosine", "imp", "sen")  # any other classifier was the user's
 _KEYED = "features split norm norm_kind shrinkage base provenance content labelling"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSet:
+    """The tasks that an accuracy was measured on."""
+
+    key: str  # the fingerprint of their rows and labels; only results that share it are paired
+    count: int
+    ways: int
+    shots: int | None  # None for a single task with given supports
+    queries: int | None  # of each class, if that is a whole number
+    asked: int  # all the queries of one task
+    seed: int | None = None
+    dirichlet: float | None = None
+    balanced: bool = True  # each class has as many queries
+    dropped_classes: tuple[str, ...] = ()
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

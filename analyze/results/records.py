@@ -15,6 +15,22 @@ from ..methods.base import Registry, call_text
 FORMAT_VERSION = 2
 
 
+@dataclass(frozen=True, kw_only=True)
+class Chosen:
+    """What tuning chose."""
+
+    spelling: str
+    where: str  # the features that it was chosen on
+    candidates: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caveats:
+    """What limits the meaning of a result's numbers."""
+
+    transductive_parts: tuple[str, ...] = ()  # those that read the other queries
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Record:
     kind: ClassVar[str]
