@@ -93,7 +93,9 @@ class Reader:
                 source, None if in_file else labels, self.network.skip_unreadable
             )
             labels = labels if in_file else None
-        subject = LoadedSplit.in_role(source, "support", self.request, labels)
+        subject = LoadedSplit.only(
+            source, self.request.model_copy(update={"labels": labels}), "support"
+        )
         if subject.split.labels is None:
             raise InputError(
                 f"The examples in {subject.features.name} have no labels. Add them to the file, or "

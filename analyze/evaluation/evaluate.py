@@ -1,7 +1,7 @@
 """Few-shot accuracy of cached features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +11,8 @@ from ...common.errors import InputError, log
 from ...common.options import takes
 from ...common.storage import check_output
 from ..inputs.parallel import for_each, raise_errors
-from ..inputs.sources import Features, Labels, LoadedSplit, Request, sources
+from ..inputs.request import Request
+from ..inputs.sources import Features, Labels, LoadedSplit, sources
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.devices import find_device
 from ..methods.norms import PAPERS
@@ -122,9 +123,9 @@ def run_evaluation(
     if request.norms and all(choice.norm for choice in plan.classifiers):
         log.warning("--norm has no effect, as each classifier is given with its own.")
     tables.check_folder(request.out)
-    request = replace(request, also=tuple(splits_read(asked) - {"mean"}))
+    request = request.model_copy(update={"also": splits_read(asked)})
     records, errors = for_each(
-        found, request, lambda subject: _measure(subject, plan), jobs, "scored"
+        found, request, lambda subject: _measure(subject, plan), jobs, role="scored"
     )
     tables.note_pairing(records, baseline)
     if request.out and records:

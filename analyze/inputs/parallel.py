@@ -2,99 +2,143 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 import joblib
 
-from ...common.errors import InputError, concerning, log
+from ...common.errors import InputError, concerning, log, unknown
 from ...common.progress import track
 from ...common.resources import end_with, free_cores, free_memory
 from ...common.storage import make_folder
 from ...data.features.discovery import FeatureFiles
-from ..arguments import whole_number
-from ..results.records import Record
-from .request import Request
+from .options import ResultOptions
 from .sources import LoadedSplit, Source
 
-R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+_WORKERS_OWN_MEMORY = 2**29  # bytes, for Python and the libraries
+_COPIES_OF_A_FILE = 4  # that a worker may hold while it measures
 
 
 def for_each(
-    found: Sequence[Source],
-    request: Request,
-    measure: Callable[[LoadedSplit], list[R]],
-    jobs: int | None,
+    sources: Sequence[Source],
+    options: ResultOptions,
+    measure: Callable[[LoadedSplit], list[T]],
+    jobs: int | None = None,
+    *,
     role: str = "gallery",
-) -> tuple[list[R], list[InputError]]:
-    """Measure every feature set, side by side. One bad file doesn't stop the others."""
-    request = request.for_sources([source.name for source in found])
-    if request.out:
-        make_folder(request.out)
-    files = [source for source in found if isinstance(source, FeatureFiles)]
-    if jobs is None:
-        largest = max((sum(p.stat().st_size for p in f.roles) for f in files), default=0)
-        jobs = min(free_cores(), max(1, free_memory() // (4 * largest + 2**29)))
-    jobs = min(whole_number("jobs", jobs), len(files))
-    if jobs <= 1:
-        outcomes: Any = (_attempt(source, request, role, measure) for source in found)
-    else:
-        tasks = (joblib.delayed(_in_worker)(source, request, role, measure) for source in found)
-        threads = max(1, free_cores() // jobs)
-        with joblib.parallel_config(
-            "loky", inner_max_num_threads=threads, initializer=end_with, initargs=(os.getpid(),)
-        ):
-            outcomes = map(_replay, joblib.Parallel(jobs, return_as="generator")(tasks))
-    records, errors = [], []
-    for outcome in track(outcomes, "Feature sets", len(found)) if len(found) > 1 else outcomes:
-        if isinstance(outcome, InputError):
-            errors.append(outcome)
+    also: Collection[str] = (),
+    queries: object = None,
+) -> tuple[list[T], list[InputError]]:
+    """Load and measure every feature set, and return all their records and their mistakes.
+
+    `jobs` takes the place of --jobs. `role`, `also` and `queries` are those of `LoadedSplit`.
+    """
+    dataset_names = _by_source_name(options.dataset_name, [source.name for source in sources])
+    options = options.model_copy(update={"dataset_name": dataset_names})
+    if options.out:
+        make_folder(options.out)
+    load = partial(LoadedSplit, options=options, role=role, also=also, queries=queries)
+    attempt = partial(_attempt, load=load, measure=measure)
+
+    workers = _count_workers(sources, jobs or getattr(options, "jobs", None))
+    results = _in_processes(attempt, sources, workers) if workers > 1 else map(attempt, sources)
+    if len(sources) > 1:
+        results = track(results, "Feature sets", len(sources))
+    records: list[T] = []
+    errors: list[InputError] = []
+    for result in results:
+        if isinstance(result, InputError):
+            errors.append(result)
         else:
-            records += outcome
+            records += result
     if not records and not errors:
-        raise InputError(f"No feature set has a {request.split} split. Choose another --split.")
+        raise InputError(f"No feature set has a {options.split} split. Choose another --split.")
     return records, errors
 
 
-def _attempt(
-    source: Source, request: Request, role: str, measure: Callable[[LoadedSplit], list[R]]
-) -> list[R] | InputError:
-    try:
-        with concerning(source.name):
-            subject = LoadedSplit(source, request, role)
-            incidental = isinstance(source, FeatureFiles) and source.found_in_folder
-            if incidental and request.split not in subject.features.splits:
-                log.warning(f"Skipped {source.name}, which has no {request.split} split.")
-                return []
-            return measure(subject)
-    except InputError as error:
-        return error
-
-
-def _in_worker(*arguments: Any) -> tuple[Any, list[tuple[int, str]]]:
-    """A worker's messages travel back with its result, to be shown as the caller has chosen."""
-    messages: list[tuple[int, str]] = []
-
-    def keep(record: logging.LogRecord) -> bool:
-        messages.append((record.levelno, record.getMessage()))
-        return False
-
-    log.setLevel(logging.INFO)
-    log.addFilter(keep)
-    try:
-        return _attempt(*arguments), messages
-    finally:
-        log.removeFilter(keep)
-
-
-def _replay(outcome: tuple[Any, list[tuple[int, str]]]) -> Any:
-    for level, message in outcome[1]:
-        log.log(level, message)
-    return outcome[0]
-
-
 def raise_errors(errors: list[InputError]) -> None:
+    """Raise the mistakes that `for_each` collected, if there are any, as one."""
     if len(errors) == 1:
         raise errors[0]
     if errors:
         raise InputError("\n".join([f"{len(errors)} feature sets failed:", *map(str, errors)]))
+
+
+def _by_source_name(dataset_names: Mapping[str, str], sources: Sequence[str]) -> dict[str, str]:
+    """Each --dataset-name under its feature set's name, though it was given by path or for all."""
+    found: dict[str, str] = {}
+    for features, dataset in dataset_names.items():
+        if not features:
+            found |= dict.fromkeys(sources, dataset)
+        elif features in sources:
+            found[features] = dataset
+        elif Path(features).name in sources:
+            found[Path(features).name] = dataset
+        else:
+            raise unknown("feature set in --dataset-name:", features, sources)
+    return found
+
+
+def _count_workers(sources: Sequence[Source], jobs: int | None) -> int:
+    """At most one for each file, and by default as many as the cores and the memory allow."""
+    files = [source for source in sources if isinstance(source, FeatureFiles)]
+    if jobs is None:
+        sizes = [sum(path.stat().st_size for path in file.roles) for file in files]
+        memory_of_each = _COPIES_OF_A_FILE * max(sizes, default=0) + _WORKERS_OWN_MEMORY
+        jobs = min(free_cores(), free_memory() // memory_of_each)
+    return min(jobs, len(files))
+
+
+def _attempt(
+    source: Source,
+    load: Callable[[Source], LoadedSplit],
+    measure: Callable[[LoadedSplit], list[T]],
+) -> list[T] | InputError:
+    try:
+        with concerning(source.name):
+            loaded = load(source)
+            found_in_folder = isinstance(source, FeatureFiles) and source.found_in_folder
+            if found_in_folder and loaded.split_name not in loaded.features.splits:
+                log.warning(f"Skipped {source.name}, which has no {loaded.split_name} split.")
+                return []
+            return measure(loaded)
+    except InputError as error:
+        return error
+
+
+def _in_processes(
+    work: Callable[[Source], T], sources: Sequence[Source], workers: int
+) -> Iterator[T]:
+    """`map` in other processes. Their messages are logged here, as the caller has configured."""
+    calls = (joblib.delayed(_with_messages)(work, source) for source in sources)
+    with joblib.parallel_config(
+        "loky",
+        inner_max_num_threads=max(1, free_cores() // workers),
+        initializer=end_with,
+        initargs=(os.getpid(),),
+    ):
+        results = joblib.Parallel(workers, return_as="generator")(calls)
+    for result, messages in results:
+        for level, message in messages:
+            log.log(level, message)
+        yield result
+
+
+def _with_messages(work: Callable[[Source], T], source: Source) -> tuple[T, list[tuple[int, str]]]:
+    """Do the work in a worker, and hold back what it logs."""
+    messages: list[tuple[int, str]] = []
+
+    def hold_back(record: logging.LogRecord) -> bool:
+        messages.append((record.levelno, record.getMessage()))
+        return False
+
+    log.setLevel(logging.INFO)
+    log.addFilter(hold_back)
+    try:
+        return work(source), messages
+    finally:
+        log.removeFilter(hold_back)

@@ -1,79 +1,39 @@
-"""The options that `evaluate`, `hubness`, `search` and `predict` share."""
+"""The options of the commands that have no class of their own yet."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import unknown
-from ...data.features.files import one_set
 from ...data.features.hints import Hints
-from ...data.splits import split_name
 from ..methods.parsing import Spelled, parse_norms
-from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
-from .options import ResultOptions, _names_by_features
+from .options import ManySetsOptions, ResultOptions
+from .sources import check_base
 
 
-@dataclass(frozen=True)
-class Request:
-    """The options that don't depend on what is measured."""
-
-    norms: list[Spelling] | None = None
-    split: str = "test"
-    base: Any = None  # files, a loaded set, an array or a (features, labels) pair
-    hints: Hints = field(default_factory=Hints)
-    out: Path | None = None
-    dataset_names: Mapping[str, str] = field(default_factory=dict)  # "" stands for every set
-    also: tuple[str, ...] = ()  # the other splits that will be read, if they are there
+class Request(ManySetsOptions):
+    norms: Any = None
+    also: Any = ()
+    query_file: Any = None
 
     @classmethod
-    def make(
-        cls,
-        *,
-        norm: Spelled | None,
-        base: Any,
-        key: str | None,
-        columns: str | Sequence[str] | None,
-        split: str = "test",
-        labels: Any = None,
-        class_split: str | None = None,
-        out: str | Path | None = None,
-        dataset_name: Any = None,
-    ) -> "Request":
-        base = one_set(base, "train") if isinstance(base, str | Path) else base
-        hints = Hints(
-            Path(labels) if isinstance(labels, str | Path) else None, class_split, key, columns
-        )
+    def make(cls, *, norm: Spelled | None, **values: Any) -> "Request":
         norms = parse_norms(norm)
-        return cls(
-            norms,
-            split_name(split),
-            base,
-            hints,
-            None if out is None else Path(out),
-            _names_by_features(dataset_name),
-            tuple({"train"} & {what for norm in norms or [] for what in reads_of(norm.methods)}),
-        )
+        also = {what for norm in norms or [] for what in reads_of(norm.methods)}
+        request = cls.checked(norms=norms, also=also, **values)
+        check_base(request)
+        return request
 
     @classmethod
     def of(cls, options: ResultOptions, norm: Spelled | None) -> "Request":
-        shared = {name: getattr(options, name) for name in ResultOptions.declared()}
-        return cls.make(norm=norm, class_split=getattr(options, "class_split", None), **shared)
+        names = [name for name in ManySetsOptions.declared() if hasattr(options, name)]
+        return cls.make(norm=norm, **{name: getattr(options, name) for name in names})
+
+    @property
+    def hints(self) -> Hints:
+        labels = Path(self.labels) if isinstance(self.labels, str | Path) else None
+        return Hints(labels, self.class_split, self.key, self.columns, self.query_file)
 
     def beside(self, query: object) -> "Request":
-        """So that the queries don't become the training features, by being called `train`."""
         if not isinstance(query, str | Path):
             return self
-        return replace(self, hints=replace(self.hints, queries=Path(query).resolve()))
-
-    def for_sources(self, names: Sequence[str]) -> "Request":
-        """With each --dataset-name under its feature set's name, though it was given by path."""
-        given: dict[str, str] = {}
-        for features, name in self.dataset_names.items():
-            matches = [n for n in names if features in ("", n)]
-            matches = matches or [n for n in names if n == Path(features).name]
-            if not matches:
-                raise unknown("feature set in --dataset-name:", features, names)
-            given |= dict.fromkeys(matches, name)
-        return replace(self, dataset_names=given)
+        return self.model_copy(update={"query_file": Path(query).resolve()})

@@ -2,24 +2,28 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from ...common.errors import InputError, listed, log, once
 from ...data.features.discovery import FeatureFiles, find_feature_sets
 from ...data.features.featureset import FeatureSet, Split
-from ...data.features.files import load_role
+from ...data.features.files import load_role, one_set
+from ...data.features.hints import Hints
+from ...data.splits import SPLITS
 from ..methods.heads import centres_on_supports
 from ..methods.kinds import EpisodeNorm, Unsuitable
 from ..methods.norms import PAPERS
-from ..methods.parsing import parse_norms
+from ..methods.parsing import parse_norm
 from ..methods.pipeline import Fitter
 from ..methods.spelling import Spelling
 from ..methods.training_set import TrainingSet
-from .request import Request
+from .options import ResultOptions
+
+OF_BASE = {"mean", "train", "base val"}  # what can be read from --base, as `Record.reads` names it
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,115 +40,172 @@ Features = ArrayLike | str | Path | FeatureSet | Sequence[ArrayLike | str | Path
 Labels = ArrayLike | str | Path
 
 
+def find_sources(features: Any, options: ResultOptions) -> list[Source]:
+    """The feature sets that are meant by paths, loaded sets, a list of either, or one array."""
+    check_base(options)
+    return sources(features, options.labels, options.split)
+
+
 def sources(features: Any, labels: Any, split: str) -> list[Source]:
-    """From paths, loaded feature sets, lists of either, or one array."""
     items = list(features) if isinstance(features, list | tuple) else [features]
     if not items or not all(isinstance(item, str | Path | FeatureSet) for item in items):
         return [InMemory(features, labels)]
     if labels is not None and not isinstance(labels, str | Path):
         raise InputError("A feature file brings its own labels. Give labels only with arrays.")
+    loaded = [item for item in items if isinstance(item, FeatureSet)]
     paths = [item for item in items if not isinstance(item, FeatureSet)]
-    found: list[Source] = [
-        *(item for item in items if isinstance(item, FeatureSet)),
-        # Another split than the usual one is looked for by its name.
-        *find_feature_sets(paths, "test" if split == "test" else None),
-    ]
+    # A file that names no split is the test split. Any other is looked for by its name.
+    found: list[Source] = [*loaded, *find_feature_sets(paths, "test" if split == "test" else None)]
     if len({source.name for source in found}) < len(found):
         raise InputError('Two feature sets share a name. Load them as "NAME=FILE".')
     return found
 
 
+def check_base(options: ResultOptions) -> None:
+    """Refuse a --base that names no feature set, or several, before any work is done."""
+    if isinstance(options.base, str | Path):
+        one_set(options.base, "train")
+
+
 class LoadedSplit:
     """One split of one feature set, with the training statistics that go with it.
 
-    As a `gallery` it keeps every row. As `scored` or `support`, it needs their labels.
+    In the `role` of a gallery it keeps every row; as `scored` or `support`, only the labelled ones.
+    `also` names other splits that will be read, so that they are loaded in the same pass.
+    `queries` are the command's own, which mustn't be taken for a sibling split by their file name.
     """
 
-    def __init__(self, source: Source, request: Request, role: str = "gallery") -> None:
-        self.request, self._said = request, set[str]()
-        self._splits: dict[tuple[bool, str], Split | None] = {}
-        given, labels = (
-            (source, None) if not isinstance(source, InMemory) else (source.values, source.labels)
+    def __init__(
+        self,
+        source: Source,
+        options: ResultOptions,
+        role: str = "gallery",
+        also: Collection[str] = (),
+        queries: object = None,
+    ) -> None:
+        also = also or getattr(options, "also", ())  # of a Request
+        queries = getattr(options, "query_file", None) or queries  # of a Request
+        self.options = options
+        self.split_name = options.split
+        self.hints = Hints(
+            labels=Path(options.labels) if isinstance(options.labels, str | Path) else None,
+            class_split=getattr(options, "class_split", None),  # not every command has it
+            key=options.key,
+            columns=options.columns,
+            queries=Path(queries).resolve() if isinstance(queries, str | Path) else None,
         )
-        own = partial(load_role, given, role, request.hints, labels=labels, split=request.split)
-        with once(self._said):
-            try:
-                also = [name for name in request.also if request.base is None or name != "train"]
-                self.features = self.base = own(also=also)
-            except InputError:
-                if request.base is None:
-                    raise
-                own = partial(own, mean=False)  # --base settles which training file is meant
-                self.features = own(also=also)
-            self._load = {False: own}
-            if request.base is not None:
-                like = self.features if request.split in self.features.splits else None
-                self._load[True] = partial(
-                    load_role, request.base, "base", request.hints, like=like
-                )
-                self.base = self._load[True](also=request.also, rows="train" in request.also)
+        self._source = source
+        self._role = role
+        self._said: set[str] = set()
+        self._loaded_later: dict[tuple[str, bool], Split | None] = {}
+        self._with_own_mean = True
+
+        others = [name for name in SPLITS if name in also]
+        if options.base is None:
+            self.features = self.base = self._load_own(others)
+        else:
+            self.features = self._load_beside_base([name for name in others if name != "train"])
+            self.base = self._load_base(others, rows="train" in others)
 
     @classmethod
-    def in_role(
-        cls, features: Any, role: str, request: Request, labels: Any = None
-    ) -> "LoadedSplit":
-        found = sources(features, labels, request.split)
+    def only(
+        cls,
+        features: Any,
+        options: ResultOptions,
+        role: str,
+        also: Collection[str] = (),
+        queries: object = None,
+    ) -> Self:
+        """Load features that must be exactly one feature set."""
+        found = find_sources(features, options)
         if len(found) > 1:
             names = listed(source.name for source in found)
             raise InputError(f"The {role} must be one feature set, not {names}. Name one.")
-        return cls(found[0], request, role)
+        return cls(found[0], options, role, also, queries)
+
+    def _load_own(self, also: Collection[str], rows: bool = True) -> FeatureSet:
+        source = self._source
+        with once(self._said):
+            return load_role(
+                source.values if isinstance(source, InMemory) else source,
+                self._role,
+                self.hints,
+                labels=source.labels if isinstance(source, InMemory) else None,
+                split=self.split_name,
+                also=also,
+                mean=self._with_own_mean,
+                rows=rows,
+            )
+
+    def _load_beside_base(self, also: Collection[str]) -> FeatureSet:
+        """With --base, it is no mistake that the set's own training file is ambiguous."""
+        try:
+            return self._load_own(also)
+        except InputError:
+            self._with_own_mean = False
+            return self._load_own(also)
+
+    def _load_base(self, also: Collection[str], rows: bool) -> FeatureSet:
+        like = self.features if self.split_name in self.features.splits else None
+        with once(self._said):
+            return load_role(self.options.base, "base", self.hints, like=like, also=also, rows=rows)
 
     @property
     def split(self) -> Split:
-        return self.features[self.request.split]
+        return self.features[self.split_name]
 
-    def _other(self, name: str, of_base: bool) -> Split | None:
-        """Another split, which is read now if it wasn't foreseen."""
-        if of_base not in self._load:
+    @property
+    def dataset_name(self) -> str | None:
+        """The data set that --dataset-name says these features are of."""
+        return self.options.dataset_name.get(self.features.name)
+
+    def other_split(self, name: str, of_base: bool = False) -> Split | None:
+        """Another split of the features or of --base, which is read now if it wasn't foreseen."""
+        if of_base and self.options.base is None:
             return None
         features = self.base if of_base else self.features
-        if name in features.splits or not features.files:
-            return features.splits.get(name)
-        if (of_base, name) not in self._splits and name in features.provenance.get("splits", ()):
-            with once(self._said):
-                found = self._load[of_base](also=[name], rows=False)
-            self._splits[of_base, name] = found.splits.get(name)
-        return self._splits.get((of_base, name))
+        if name in features.splits:
+            return features.splits[name]
+        if not features.files or name not in features.provenance.get("splits", ()):
+            return None
+        if (name, of_base) not in self._loaded_later:
+            load = self._load_base if of_base else self._load_own
+            self._loaded_later[name, of_base] = load([name], rows=False).splits.get(name)
+        return self._loaded_later[name, of_base]
+
+    def validation(self, read: str) -> Split | None:
+        """The validation split that `Record.reads` calls `val`, or `base val`."""
+        return self.other_split("val", of_base=read != "val")
 
     def training_of(self, of_base: bool) -> TrainingSet:
         features = self.base if of_base else self.features
         return TrainingSet(
             features.name,
             features.train_mean,
-            lambda: self._other("train", of_base),
+            lambda: self.other_split("train", of_base),
             self.features.head,
         )
 
     @cached_property
     def training(self) -> TrainingSet:
-        return self.training_of(self.request.base is not None)
-
-    def validation(self, read: str) -> Split | None:
-        """`val` of the features, or `base val`."""
-        return self._other("val", of_base=read != "val")
+        """What methods learn from: --base if it is given, or else the set's own train split."""
+        return self.training_of(of_base=self.options.base is not None)
 
     @cached_property
     def fitter(self) -> Fitter:
         return Fitter(self.split.features, self.training)
 
-    def say(self, warning: str) -> None:
-        """Once for each feature set."""
-        if warning not in self._said:
-            self._said.add(warning)
-            log.warning(f"{self.features.name}: {warning}")
+    def default_norms(self, whole_split: bool = False) -> list[Spelling]:
+        """Those of the papers' normalizations that can be run here, and a trained model's head.
 
-    def norms(self, whole_split: bool = False) -> list[Spelling]:
-        """Those asked for, or else those of the papers' five that apply, and a trained head."""
-        if self.request.norms:
-            return self.request.norms
-        head, found = self.features.head, []
-        trained = head and not (whole_split and centres_on_supports(head))
-        for norm in parse_norms([*PAPERS, *["trained"] * bool(trained)]) or []:
+        With `whole_split`, those that work within an episode are left out.
+        """
+        names = list(PAPERS)
+        head = self.features.head
+        if head and not (whole_split and centres_on_supports(head)):
+            names.append("trained")
+        usable = []
+        for norm in map(parse_norm, names):
             try:
                 self.fitter.check(norm)
             except Unsuitable:
@@ -154,13 +215,25 @@ class LoadedSplit:
                 )
                 continue
             if not (whole_split and isinstance(norm.methods[0], EpisodeNorm)):
-                found.append(norm)
-        return found
+                usable.append(norm)
+        return usable
+
+    def say(self, warning: str) -> None:
+        """Give a warning about this feature set, unless it has been given."""
+        if warning not in self._said:
+            self._said.add(warning)
+            log.warning(f"{self.features.name}: {warning}")
 
     def note_unused_base(self, reads: Collection[str]) -> None:
-        """`reads` is all that the command's methods read, as `Record.reads` names it."""
-        if self.request.base is not None and not OF_BASE & {*reads}:
+        """Warn if none of what the command's methods read comes from --base."""
+        if self.options.base is not None and OF_BASE.isdisjoint(reads):
             self.say("--base has no effect, as no method here reads training features.")
 
+    # For the callers that still make a Request.
 
-OF_BASE = {"mean", "train", "base val"}
+    @property
+    def request(self) -> Any:
+        return self.options
+
+    def norms(self, whole_split: bool = False) -> list[Spelling]:
+        return self.request.norms or self.default_norms(whole_split)

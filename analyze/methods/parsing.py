@@ -30,6 +30,12 @@ def parse_norms(value: Spelled | None) -> list[Spelling] | None:
     return None if value is None else choices(value, NORMS, UserNorm)
 
 
+def parse_norm(text: str) -> Spelling:
+    """The one normalization that `text` spells."""
+    [norm] = choices([text], NORMS, UserNorm)
+    return norm
+
+
 def parse_classifiers(value: Spelled) -> list[Spelling]:
     return choices(value, CLASSIFIERS, UserClassifier, after=parse_norms)
 

@@ -6,7 +6,8 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from hubless.analyze import evaluate, neighbors
-from hubless.analyze.inputs.sources import LoadedSplit, Request
+from hubless.analyze.inputs.options import ResultOptions
+from hubless.analyze.inputs.sources import LoadedSplit
 from hubless.analyze.methods.parsing import parse_classifiers
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.tasks.sampling import Part
@@ -52,7 +53,7 @@ def test_every_method_agrees_with_the_reference_predictions(feat_features, real_
     if not expected.exists():
         pytest.skip("the reference predictions aren't beside the data")
     episodes, expected = np.load(episodes), np.load(expected)
-    fitter, checked = LoadedSplit(load_features(feat_features), Request()).fitter, 0
+    fitter, checked = LoadedSplit(load_features(feat_features), ResultOptions()).fitter, 0
     for key in (key for key in expected if not key.startswith("search")):
         protocol, method = key.split("/", 1)
         [choice] = parse_classifiers(method)
