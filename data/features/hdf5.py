@@ -8,6 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from ...common.outputs import output
 from ...common.storage import atomic
 from .containers.hdf5 import BLANK_CHUNKS, blank_chunks
 from .featureset import FeatureSet
@@ -38,8 +39,10 @@ class _Sink(io.FileIO):
         return size or 0
 
 
-def write(path: Path, features: FeatureSet) -> None:
-    with atomic(path) as temporary, _Sink(temporary, "w+") as sink:
+def write(path: Path, features: FeatureSet, kind: str | None = None) -> None:
+    """Write the file whole or not at all. A command names the `kind` of output that it is."""
+    destination = atomic(path) if kind is None else output(path, kind)
+    with destination as temporary, _Sink(temporary, "w+") as sink:
         try:
             # From HDF5 1.10 on, the names, shapes and places of datasets have checksums too.
             with h5py.File(sink, "w", libver=("v110", "v110")) as file:

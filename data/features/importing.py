@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...common.errors import InputError
-from ...common.storage import check_output, file_fingerprint
+from ...common.outputs import check_output
+from ...common.storage import file_fingerprint
 from . import hdf5
 from .assembly import load_set
 from .discovery import FeatureFiles, find_feature_sets
@@ -28,7 +29,7 @@ def import_files(options: ImportOptions) -> FeatureSet:
         raise InputError("--join needs the features of at least two networks. Name a file of each.")
     origins = _fingerprints([path for files in sets for path in files.roles])
     features = replace(features, provenance=features.provenance | {"imported_from": origins})
-    hdf5.write(options.out, features)
+    hdf5.write(options.out, features, "imported")
     return features
 
 

@@ -35,7 +35,7 @@ def command(
     from ...analyze.arguments import as_list
     from ...data.images.dataset import DataSpec
     from ...extract.embedding import extract
-    from .inspection import describe_splits
+    from .info import describe_splits
 
     features = extract(
         weights,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ...common.errors import InputError, log
 from ...common.options import option
 from ...data.features.options import FileOptions
+from ...data.images.options import DatasetOptions
 from .flags import with_flags
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _LONGEST_LIST = 8  # of a longer one, only the length is shown
 
 
-class InfoOptions(FileOptions):
+class InfoOptions(FileOptions, DatasetOptions):
     """What `info` was asked."""
 
     path: str | None = option(
@@ -26,10 +27,9 @@ class InfoOptions(FileOptions):
         metavar="[FEATURES|RUN_DIR]",
         argument=True,
     )
-    dataset: str | None = option(None, "Describe this data set.", metavar="NAME|FOLDER")
-    data: str | None = option(None, "Where the benchmark lies.", metavar="PATH")
-    download: bool = option(False, "Fetch fc100, cifar-fs or omniglot.")
-    skip_unreadable: bool = option(False, "Leave out images that can't be decoded.")
+    dataset: str | None = option(  # type: ignore[assignment]
+        None, "Describe this data set.", metavar="NAME|FOLDER"
+    )
 
 
 @with_flags(InfoOptions)
@@ -60,8 +60,7 @@ def _describe_dataset(options: InfoOptions) -> None:
     from ...data.images.dataset import DataSpec, open_dataset
     from .. import printing
 
-    spec = DataSpec(str(options.dataset), options.data, options.download, options.skip_unreadable)
-    dataset = open_dataset(spec)
+    dataset = open_dataset(DataSpec.of(options))
     rows = [
         [name, f"{len(split):,}", *_classes_and_sizes(split.labels)]
         for name, split in dataset.splits.items()
