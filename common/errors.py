@@ -14,6 +14,10 @@ class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the mend."""
 
 
+class DamagedFileError(InputError):
+    """A file's bytes aren't what its format requires."""
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     """The items as text, cut short as in `a, b, c and 5 more`."""
     names = [str(item) for item in items]
@@ -49,7 +53,7 @@ def refuse_placeholder(path: Path | str) -> None:
                 f"{path} is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`."
             )
         if start.startswith((b"<!doctype html", b"<html")):
-            raise InputError(
+            raise DamagedFileError(
                 f"{path} is damaged, or not this kind of file: it is a web page, such as a failed "
                 "download leaves. Download the file itself."
             )
@@ -69,7 +73,7 @@ def reading(path: Path | str, kind: str) -> Iterator[None]:
     except Exception as error:
         refuse_placeholder(path)
         detail = str(error).partition("\n")[0][:200] or type(error).__name__
-        raise InputError(
+        raise DamagedFileError(
             f"{path} is damaged, or not {kind} ({detail}). Download or write it again."
         ) from error
 
