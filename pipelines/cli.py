@@ -12,7 +12,7 @@ from .stopping import stoppable
 if TYPE_CHECKING:
     from typer import Typer
 
-_RUN_NETWORKS = ("train", "extract", "fit", "predict")
+_COMMANDS_THAT_RUN_NETWORKS = ("train", "extract", "fit", "predict")
 
 
 def _app(arguments: Sequence[str]) -> "Typer":
@@ -45,14 +45,14 @@ def _app(arguments: Sequence[str]) -> "Typer":
             bool, typer.Option("--version", callback=print_version, help="Print the version.")
         ] = False,
     ) -> None:
-        if context.invoked_subcommand in _RUN_NETWORKS:
+        if context.invoked_subcommand in _COMMANDS_THAT_RUN_NETWORKS:
             keep_freed_memory()
 
     return app
 
 
 def _keep_to_the_quota() -> None:
-    """Under a CPU quota, torch and BLAS would start a thread for each of the host's cores."""
+    """Limit the threads under a CPU quota, where torch and BLAS would count the host's cores."""
     from ..common.resources import free_cores, visible_cores
 
     if (cores := free_cores()) < visible_cores():
@@ -60,13 +60,15 @@ def _keep_to_the_quota() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    with stoppable(last=arguments is None):
+    """Run the command that these arguments name. By default, they are the process's own."""
+    owns_process = arguments is None
+    with stoppable(process_ends=owns_process):
         from .faults import reported
 
         with reported():
-            if "numpy" not in sys.modules:  # the libraries read it when they are loaded
+            if "numpy" not in sys.modules:  # the libraries read the limit when they are loaded
                 _keep_to_the_quota()
-            if arguments is None and isinstance(sys.stdout, io.TextIOWrapper):
+            if owns_process and isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
-            words = sys.argv[1:] if arguments is None else arguments
-            _app(words)(arguments, prog_name="hubless")
+            app = _app(sys.argv[1:] if arguments is None else arguments)
+            app(arguments, prog_name="hubless")

@@ -14,7 +14,8 @@ _NEEDED = (
 
 def _main() -> None:
     checkout = Path(__file__).resolve().parents[1]
-    if missing := [name for name in _NEEDED.split() if not importlib.util.find_spec(name)]:
+    missing = [name for name in _NEEDED.split() if not importlib.util.find_spec(name)]
+    if missing:
         print(
             f"Error: {', '.join(missing)} not installed. Install the project with:\n"
             f'  {sys.executable} -m pip install -e "{checkout}"',

@@ -10,36 +10,51 @@ from types import FrameType
 
 
 @contextmanager
-def stoppable(last: bool) -> Iterator[None]:
-    """`last` says that the process ends after this block."""
-    received: list[int] = []
+def stoppable(process_ends: bool) -> Iterator[None]:
+    """Make either signal raise `KeyboardInterrupt` in the block, and then exit as it asks.
 
-    def stop(number: int, frame: FrameType | None) -> None:
+    With `process_ends`, a signal that comes after the block ends the process at once. Otherwise
+    the caller gets its own handlers back.
+    """
+    received: list[int] = []
+    earlier_hook = sys.unraisablehook
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
         received.append(number)
         raise KeyboardInterrupt
 
-    def unraisable(event: "sys.UnraisableHookArgs") -> None:
+    def on_unraisable(event: "sys.UnraisableHookArgs") -> None:
         if not received:
-            hook(event)
+            earlier_hook(event)
         elif event.exc_type is KeyboardInterrupt:  # it struck in a destructor, which drops it
-            again = threading.Timer(0.01, os.kill, (os.getpid(), received[0]))
-            again.daemon = True
-            again.start()
+            _send_again_soon(received[0])
 
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, stop) for number in numbers if in_main}
-    hook, sys.unraisablehook = sys.unraisablehook, unraisable
+    earlier_handlers = {number: signal.signal(number, interrupt) for number in _signals_to_handle()}
+    sys.unraisablehook = on_unraisable
     try:
         yield
     except BaseException:
-        # It may arrive as anything: an extension module turns it into an ImportError.
+        # The interrupt may arrive as anything: an extension module turns it into an ImportError.
         if not received:
             raise
     finally:
-        sys.unraisablehook = hook
-        for number, handler in handlers.items():
-            signal.signal(number, signal.SIG_DFL if last else handler)
+        sys.unraisablehook = earlier_hook
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, signal.SIG_DFL if process_ends else handler)
     if received:
         print("Stopped. What was finished is kept.", file=sys.stderr)
         raise SystemExit(128 + received[0])
+
+
+def _signals_to_handle() -> list[int]:
+    """Those that aren't ignored, as in a background job. Only the main thread may handle any."""
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+
+
+def _send_again_soon(number: int) -> None:
+    timer = threading.Timer(0.01, os.kill, (os.getpid(), number))
+    timer.daemon = True
+    timer.start()

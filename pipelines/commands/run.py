@@ -1,48 +1,31 @@
-"""`run`."""
+"""`hubless run`."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
-
-from typer import Exit, Option
+from typing import TYPE_CHECKING
 
 from ...common.errors import listed
-from . import options as o
+from ..recipes.options import RunOptions
+from .flags import with_flags
+
+if TYPE_CHECKING:
+    from ..execution.runner import FailedStep
 
 
-def command(
-    dataset: Annotated[
-        str | None,
-        Option(metavar="NAME|FOLDER", help="A benchmark or a folder; glyphs by default."),
-    ] = None,
-    data: o.Data = None,
-    recipe: o.Recipe = "standard",
-    overrides: o.Set = None,
-    only: Annotated[
-        list[str] | None,
-        Option(metavar="PATTERN", help="Run a part, such as table4 or 'resnet12/*'."),
-    ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="By default, runs/DATASET-RECIPE.")
-    ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only list the steps.")] = False,
-    device: o.Device = "auto",
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or its scheduler file.")
-    ] = None,
-    download: o.Download = False,
-    skip_unreadable: o.SkipUnreadable = False,
-) -> None:
-    from ...data.images.dataset import DataSpec
+@with_flags(RunOptions)
+def command(options: RunOptions) -> None:
     from ..execution.recipe_run import run_recipe
 
-    spec = DataSpec(dataset or "glyphs", data, download, skip_unreadable)
-    failures = run_recipe(
-        spec, bool(dataset), recipe, overrides or [], only or [], out, dry_run, device, scheduler
-    )
-    for message in dict.fromkeys(failure.fault.message for failure in failures):
-        same = [failure for failure in failures if failure.fault.message == message]
-        steps = f"step{'s' * (len(same) > 1)} {listed(failure.step for failure in same)}"
-        print(f"Error: the {steps} failed. {message} Log: {same[0].log}", file=sys.stderr)
+    failures = run_recipe(options)
     if failures:
-        raise Exit(min(failure.fault.status for failure in failures))
+        _print_failures(failures)
+        # The status is 2 only if every failure was a mistake in the input.
+        raise SystemExit(min(failure.fault.status for failure in failures))
+
+
+def _print_failures(failures: "list[FailedStep]") -> None:
+    """Print each message once, with the steps that it is of."""
+    for message in dict.fromkeys(failure.fault.message for failure in failures):
+        alike = [failure for failure in failures if failure.fault.message == message]
+        noun = "steps" if len(alike) > 1 else "step"
+        names = listed(failure.name for failure in alike)
+        print(f"Error: the {noun} {names} failed. {message} Log: {alike[0].log}", file=sys.stderr)

@@ -2,99 +2,116 @@
 
 import os
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from ...common.errors import InputError, log
-from ..faults import Fault
-from ..planning.steps import Step
-from .children import Child, Event
-
-_STAGE_ONE = ("train", "extract", "count_gpus", "try_networks")
+from ...common.devices import chooses_gpu
+from ..planning.steps import NETWORK_KINDS, PlannedStep
+from .children import Child
+from .messages import JobOutcome, JobRequest, Listener
 
 
-def request_for(step: Step, out: Path, device: str) -> dict[str, Any]:
-    job = step.job | {"device": device}
-    return {"kind": step.kind, "job": job, "folder": str(out / step.name), "processes": step.gpus}
+class StepExecutor(Protocol):
+    """A place where steps run."""
 
+    def has_room(self, step: PlannedStep) -> bool:
+        """Whether the step could start now."""
 
-class Executor(Protocol):
-    def has_room(self, step: Step) -> bool: ...
-
-    def submit(self, step: Step, listen: Callable[[Event], None]) -> Future[Event]: ...
-
-    def close(self) -> None: ...
-
-
-class Local:
-    """A slot is a GPU, or the whole CPU. It keeps one child for each stage."""
-
-    def __init__(self, out: Path, device: str) -> None:
-        self.out, self.device = out, device
-        self.children: dict[tuple[bool, tuple[str, ...]], Child] = {}
-        self.gpus: list[str] = []
-        self.free = [""]
-        self.threads = ThreadPoolExecutor(64)
-
-    def ask(self, kind: str, job: dict[str, Any]) -> Any:
-        """Of a child, as torch takes seconds to import and the child will need it anyway."""
-        with tempfile.TemporaryDirectory() as scratch:
-            request = {"kind": kind, "job": job, "folder": scratch}
-            outcome = self._child(kind, ()).run(request, lambda event: None)
-        if "error" in outcome:
-            raise Fault(*outcome["error"]).as_error()
-        return outcome["value"]
-
-    def find_gpus(self) -> None:
-        if self.device == "cpu":
-            return
-        count, fault = self.ask("count_gpus", {})
-        if count:
-            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-            self.gpus = (visible.split(",") if visible else list(map(str, range(count))))[:count]
-            self.free = list(self.gpus)
-            self.children.pop((True, ())).stop()
-        elif self.device == "cuda":
-            cause = fault or "Use --device cpu."
-            raise InputError(f"--device cuda was given, but torch finds no GPU. {cause}")
-        elif fault:
-            log.warning(f"This runs on the CPU. {fault}")
-            self.device = "cpu"
-
-    def _child(self, kind: str, gpus: tuple[str, ...]) -> Child:
-        key = (kind in _STAGE_ONE, gpus)
-        if key not in self.children:
-            self.children[key] = Child(gpus)
-        return self.children[key]
-
-    def _slots(self, step: Step) -> int:
-        return min(step.gpus, len(self.gpus)) or 1
-
-    def has_room(self, step: Step) -> bool:
-        return len(self.free) >= self._slots(step)
-
-    def submit(self, step: Step, listen: Callable[[Event], None]) -> Future[Event]:
-        taken = [self.free.pop(0) for _ in range(self._slots(step))]
-        gpus = tuple(filter(None, taken))
-        child = self._child(step.kind, gpus)
-        request = request_for(step, self.out, self.device)
-        request["processes"] = len(gpus) or step.gpus
-
-        def run() -> Event:
-            try:
-                outcome = child.run(request, listen)
-                # A fresh child returns the GPU's memory, and forgets whatever went wrong.
-                if "error" in outcome or (gpus and step.kind == "train"):
-                    self.children.pop((step.kind in _STAGE_ONE, gpus)).stop()
-                return outcome
-            finally:
-                self.free.extend(taken)
-
-        return self.threads.submit(run)
+    def submit(self, step: PlannedStep, listen: Listener) -> Future[JobOutcome]:
+        """Start the step, and pass its events to `listen`."""
 
     def close(self) -> None:
-        for child in list(self.children.values()):
+        """Stop whatever still runs."""
+
+
+class _ChildKey(NamedTuple):
+    """What two jobs must have in common to share a child."""
+
+    runs_networks: bool  # the stages never share a process
+    gpus: tuple[str, ...]
+
+
+_ASKED_CHILD = _ChildKey(runs_networks=True, gpus=())
+
+
+class LocalExecutor:
+    """Runs steps in child processes: one on each GPU, or without a GPU one at a time."""
+
+    def __init__(self, out: Path, device: str) -> None:
+        self.out = out.absolute()
+        self.device = device
+        self.gpus: list[str] = []  # as CUDA_VISIBLE_DEVICES names them
+        self._free_gpus: list[str] = []
+        self._cpu_is_free = True
+        self._children: dict[_ChildKey, Child] = {}
+        self._threads = ThreadPoolExecutor(64)  # each only waits for a child
+
+    def ask(self, kind: str, job: dict[str, Any]) -> Any:
+        """Run a short job that needs torch, and return its value.
+
+        It runs in a child, since torch takes seconds to import and the child will need it anyway.
+        """
+        with tempfile.TemporaryDirectory() as scratch:
+            outcome = self._child(_ASKED_CHILD).run(JobRequest(kind, job, Path(scratch)))
+        if outcome.fault:
+            raise outcome.fault
+        return outcome.value
+
+    def find_gpus(self) -> None:
+        """Settle the device, and run later steps on the GPUs if there are any."""
+        if self.device == "cpu":
+            return
+        found = self.ask("find_gpus", {})
+        if not chooses_gpu(self.device, "torch", lambda: found):
+            if found.fault:  # it has been reported, and each step would do so again
+                self.device = "cpu"
+            return
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = visible.split(",") if visible else [str(number) for number in range(found.usable)]
+        self.gpus = names[: found.usable]
+        self._free_gpus = list(self.gpus)
+        self._children.pop(_ASKED_CHILD).stop()
+
+    def has_room(self, step: PlannedStep) -> bool:
+        if self.gpus:
+            return len(self._free_gpus) >= self._gpus_for(step)
+        return self._cpu_is_free
+
+    def submit(self, step: PlannedStep, listen: Listener) -> Future[JobOutcome]:
+        gpus = tuple(self._free_gpus.pop(0) for _ in range(self._gpus_for(step)))
+        self._cpu_is_free = False
+        key = _ChildKey(step.kind in NETWORK_KINDS, gpus)
+        child = self._child(key)
+        request = JobRequest(
+            step.kind, step.job, self.out / step.name, self.device, processes=len(gpus) or step.gpus
+        )
+
+        def run() -> JobOutcome:
+            try:
+                outcome = child.run(request, listen)
+                # A fresh child forgets whatever went wrong, and returns the GPU's memory.
+                if outcome.fault or (gpus and step.kind == "train"):
+                    self._children.pop(key).stop()
+                return outcome
+            finally:
+                self._free_gpus.extend(gpus)
+                self._cpu_is_free = True
+
+        return self._threads.submit(run)
+
+    def close(self) -> None:
+        for child in list(self._children.values()):
             child.stop()
-        self.threads.shutdown()
+        self._threads.shutdown()
+
+    def _gpus_for(self, step: PlannedStep) -> int:
+        return min(step.gpus, len(self.gpus))
+
+    def _child(self, key: _ChildKey) -> Child:
+        if key not in self._children:
+            environment = dict(os.environ)
+            if key.gpus:
+                environment["CUDA_VISIBLE_DEVICES"] = ",".join(key.gpus)
+            self._children[key] = Child(environment)
+        return self._children[key]

@@ -1,62 +1,61 @@
-"""What a step does, inside its child process. Each job returns the names of its outputs."""
+"""What each kind of job does, inside its child process.
+
+The job of a step returns the names of its outputs. Each job imports its own work, so that a child
+of stage one loads no FAISS, and one of stage two no torch.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...common.devices import torch_gpus
 from ...common.errors import InputError, concerning, log
 from ...data.images.dataset import DataSpec
 from ...extract import runfolder
 from ...extract.settings import Training
 from ..planning.steps import FEATURES
-
-Job = dict[str, Any]
-Report = Callable[[float], None]  # told what share of the job is done, first before any work
+from .messages import JobRequest
 
 
-def _best(candidates: list[str]) -> str:
-    """The run with the highest validation accuracy, or the first of those that tie."""
-    if len(candidates) == 1:
-        return candidates[0]
-    from ...extract.training.claim import selected
-
-    scores = {run: selected(Path(run))["val_accuracy"] or 0 for run in candidates}
-    best = max(scores, key=scores.__getitem__)
-    tried = ", ".join(f"{Path(run).name}: {score:.2f} %" for run, score in scores.items())
-    log.info(f"Validation chooses {Path(best).name} ({tried}).")
-    return best
+def perform(request: JobRequest, tell_share: Callable[[float], None] = lambda share: None) -> Any:
+    """Do the job. A training calls `tell_share` with the share of it that is done."""
+    if request.kind == "train":
+        return _train(request, tell_share)
+    return _JOBS[request.kind](request)
 
 
-def train(job: Job, folder: Path, report: Report) -> list[str]:
+def _train(request: JobRequest, tell_share: Callable[[float], None]) -> list[str]:
     from ...extract.training.run import train
 
+    job = request.job
     train(
         Training.from_json(job["training"]),
         DataSpec(**job["spec"]),
-        folder,
-        weights=_best(job["weights"]) if "weights" in job else None,
+        request.folder,
+        weights=_best_weights(job["weights"]) if "weights" in job else None,
         split_seed=job["split_seed"],
-        device=job["device"],
+        device=request.device,
         quiet=True,
-        report=report,
+        report=tell_share,
     )
     return [runfolder.WEIGHTS]
 
 
-def extract(job: Job, folder: Path, report: Report) -> list[str]:
+def _extract(request: JobRequest) -> list[str]:
     from ...extract.embedding import extract
 
+    job = request.job
     extract(
-        _best(job["weights"]),
+        _best_weights(job["weights"]),
         DataSpec(**job["spec"]),
         backbone=job["backbone"],
         preprocess=job["preprocess"],
         size=job.get("size"),
         views=job.get("views"),
         splits=job["splits"],
-        device=job["device"],
-        out=folder / FEATURES,
+        device=request.device,
+        out=request.folder / FEATURES,
         split_seed=job["split_seed"],
         quiet=True,
         grid=job["grid"],
@@ -64,17 +63,64 @@ def extract(job: Job, folder: Path, report: Report) -> list[str]:
     return [FEATURES]
 
 
-def join(job: Job, folder: Path, report: Report) -> list[str]:
+def _best_weights(candidates: list[str]) -> str:
+    """The training with the highest validation accuracy, or the first of those that tie."""
+    if len(candidates) == 1:
+        return candidates[0]
+    from ...extract.training.claim import selected
+
+    accuracies = {folder: selected(Path(folder))["val_accuracy"] or 0 for folder in candidates}
+    best = max(candidates, key=lambda folder: accuracies[folder])
+    tried = ", ".join(f"{Path(folder).name}: {accuracies[folder]:.2f} %" for folder in candidates)
+    log.info(f"Validation chooses {Path(best).name} ({tried}).")
+    return best
+
+
+def _join(request: JobRequest) -> list[str]:
     from ...data.features import hdf5
     from ...data.features.files import load_features
     from ...data.features.joining import join_features
 
-    sets = [replace(load_features(path), name=name) for name, path in job["features"].items()]
-    hdf5.write(folder / FEATURES, join_features(sets))
+    paths = request.job["features"]
+    sets = [replace(load_features(path), name=name) for name, path in paths.items()]
+    hdf5.write(request.folder / FEATURES, join_features(sets))
     return [FEATURES]
 
 
-def try_networks(job: Job, folder: Path, report: Report) -> None:
+def _evaluate(request: JobRequest) -> list[str]:
+    from ...analyze import evaluate
+
+    options = dict(request.job["options"])
+    device = "cuda" if request.device == "cuda" else "cpu"  # only if asked, as it loads torch
+    for split in options.pop("splits"):
+        evaluate(request.job["features"], split=split, device=device, out=request.folder, **options)
+    return _record_names(request.folder)
+
+
+def _hubness(request: JobRequest) -> list[str]:
+    from ...analyze import hubness
+
+    # torch having a GPU doesn't mean that FAISS has, and both devices give the same answers.
+    device = "cpu" if request.device == "cpu" else "auto"
+    hubness(request.job["features"], device=device, out=request.folder, **request.job["options"])
+    return _record_names(request.folder)
+
+
+def _record_names(folder: Path) -> list[str]:
+    from ...analyze.results.records import record_files
+
+    return [path.relative_to(folder).as_posix() for path in record_files(folder)]
+
+
+def _report(request: JobRequest) -> list[str]:
+    from ...analyze.report.writing import write_report
+
+    results = [Path(folder) for folder in request.job["results"]]
+    written = write_report(results, request.folder, title=request.job["title"])
+    return [path.relative_to(request.folder).as_posix() for path in written]
+
+
+def _try_networks(request: JobRequest) -> None:
     """Build each network and embed an image with it, so that none fails hours into a run."""
     import numpy as np
 
@@ -84,9 +130,9 @@ def try_networks(job: Job, folder: Path, report: Report) -> None:
     from ...extract.devices import pick_device
     from ...extract.embedding import Embedder, find_model
 
-    dataset = open_dataset(DataSpec(**job["spec"]), quiet=True)
+    dataset = open_dataset(DataSpec(**request.job["spec"]), quiet=True)
     split = next(iter(dataset.splits.values()))
-    for backbone, weights, preprocess, size in job["networks"]:
+    for backbone, weights, preprocess, size in request.job["networks"]:
         with concerning(backbone):
             source = weights or create_backbone(backbone)
             preprocess = preprocess or (None if weights else "auto")
@@ -101,50 +147,12 @@ def try_networks(job: Job, folder: Path, report: Report) -> None:
                 ) from error
 
 
-def _records(folder: Path) -> list[str]:
-    from ...analyze.results.records import record_files
-
-    return [path.relative_to(folder).as_posix() for path in record_files(folder)]
-
-
-def evaluate(job: Job, folder: Path, report: Report) -> list[str]:
-    from ...analyze import evaluate
-
-    options = dict(job["options"])
-    device = "cuda" if job["device"] == "cuda" else "cpu"  # only if asked, as it loads torch
-    for split in options.pop("splits"):
-        evaluate(job["features"], split=split, device=device, out=folder, **options)
-    return _records(folder)
-
-
-def hubness(job: Job, folder: Path, report: Report) -> list[str]:
-    from ...analyze import hubness
-
-    # torch having a GPU doesn't mean that FAISS has, and both devices give the same answers.
-    device = "cpu" if job["device"] == "cpu" else "auto"
-    hubness(job["features"], device=device, out=folder, **job["options"])
-    return _records(folder)
-
-
-def report(job: Job, folder: Path, report: Report) -> list[str]:
-    from ...analyze.report.writing import write_report
-
-    written = write_report([Path(path) for path in job["results"]], folder, title=job["title"])
-    return [path.relative_to(folder).as_posix() for path in written]
-
-
-def count_gpus(job: Job, folder: Path, report: Report) -> tuple[int, str | None]:
-    import torch
-
-    from ...extract.devices import gpu_fault
-
-    # With a driver that is too old, torch counts GPUs that it can't use.
-    if torch.cuda.is_available():
-        return torch.cuda.device_count(), None
-    return 0, gpu_fault()
-
-
-JOBS: dict[str, Callable[[Job, Path, Report], Any]] = {
-    job.__name__: job
-    for job in (train, extract, join, evaluate, hubness, report, count_gpus, try_networks)
+_JOBS: dict[str, Callable[[JobRequest], Any]] = {
+    "extract": _extract,
+    "join": _join,
+    "evaluate": _evaluate,
+    "hubness": _hubness,
+    "report": _report,
+    "try_networks": _try_networks,
+    "find_gpus": lambda request: torch_gpus(),
 }

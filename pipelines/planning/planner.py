@@ -23,7 +23,7 @@ from ..recipes.reading import listify
 from .analyses import Subject, analyses
 from .files import FeatureFile, published_weights
 from .grid import ModelPlan, can_join, folder_name
-from .steps import FEATURES, Step
+from .steps import FEATURES, PlannedStep
 
 # Raise a kind's number whenever the same inputs would give other results.
 REVISIONS = {
@@ -32,7 +32,6 @@ REVISIONS = {
     "join": 1,
     "evaluate": measuring.REVISION,
     "hubness": analysis.REVISION,
-    "report": 1,
 }
 _UNKNOWN_SIZES = {"train": 50_000, "val": 10_000, "test": 10_000}
 
@@ -95,9 +94,9 @@ class Planner:
         known = spec.benchmark.classes if spec.benchmark else {}
         self.images = images or dict.fromkeys(known or SPLITS, "")
         self.side = spec.benchmark.side if spec.benchmark else 84
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, PlannedStep] = {}
 
-    def plan(self, models: list[ModelPlan]) -> dict[str, Step]:
+    def plan(self, models: list[ModelPlan]) -> dict[str, PlannedStep]:
         for _, row in itertools.groupby(models, lambda model: model.row):
             members = list(row)
             for model in members:
@@ -110,7 +109,7 @@ class Planner:
         self, name: str, kind: str, reads: Any, job: dict[str, Any], parents: list[str], **more: Any
     ) -> str:
         key = fingerprint(kind, REVISIONS[kind], reads, [self.steps[p].key for p in parents])
-        step = self.steps.setdefault(name, Step(name, kind, key, job, parents, **more))
+        step = self.steps.setdefault(name, PlannedStep(name, kind, key, job, parents, **more))
         if step.key != key:
             raise InputError(
                 f"Two rows of the recipe make {name} with different settings. Give one a `name`, "

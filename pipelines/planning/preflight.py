@@ -13,7 +13,7 @@ from ...extract.training.checks import check_data
 from .analyses import protocols_of, questions_of
 from .files import Outline
 from .grid import ModelPlan
-from .steps import PLAN, RECORD, Step, is_plan, step_folders
+from .steps import PLAN, RECORD, PlannedStep, read_checked, step_folders
 
 # What a run writes at the top of its folder, and what marks the folder as another command's.
 _TAKEN = (
@@ -26,7 +26,7 @@ def check_folder(out: Path, models: list[ModelPlan]) -> None:
     """A run rewrites its tables, and moves the steps that its recipe doesn't describe."""
     steps = list(step_folders(out))
     found = [name for name in _TAKEN.split() if (out / name).exists()]
-    if found and not steps and not is_plan(out):
+    if found and not steps and not read_checked(out / PLAN):
         raise InputError(
             f"{out} holds {listed(found)}, and is not the folder of a run. Choose another --out."
         )
@@ -41,7 +41,7 @@ def check_folder(out: Path, models: list[ModelPlan]) -> None:
             )
 
 
-def check_trainings(dataset: Dataset, models: list[ModelPlan], steps: list[Step]) -> None:
+def check_trainings(dataset: Dataset, models: list[ModelPlan], steps: list[PlannedStep]) -> None:
     """Their batches, episodes and validation against the sizes of the classes."""
     trained = {step.name.rpartition("/")[0] for step in steps if step.kind == "train"}
     seen = set()
@@ -61,7 +61,9 @@ def check_trainings(dataset: Dataset, models: list[ModelPlan], steps: list[Step]
         dataset.split(split)
 
 
-def check_analyses(dataset: Dataset | None, models: list[ModelPlan], steps: list[Step]) -> None:
+def check_analyses(
+    dataset: Dataset | None, models: list[ModelPlan], steps: list[PlannedStep]
+) -> None:
     """Every protocol and k of these steps against the sizes of the classes."""
     files = {file.path: file for model in models for file in model.files}
     splits = dataset.splits if dataset else {}
@@ -111,7 +113,7 @@ def _check_hubness(options: dict[str, Any], split: Outline) -> None:
         )
 
 
-def networks(steps: list[Step]) -> list[tuple[str, str | None, str | None, int | None]]:
+def networks(steps: list[PlannedStep]) -> list[tuple[str, str | None, str | None, int | None]]:
     """The (backbone, published weights, preprocessing, size) to try before any is trained."""
     found = []
     for step in steps:
@@ -128,7 +130,7 @@ def networks(steps: list[Step]) -> list[tuple[str, str | None, str | None, int |
     return found if found[1:] and any(step.kind == "train" for step in steps) else []
 
 
-def results_size(steps: list[Step]) -> int:
+def results_size(steps: list[PlannedStep]) -> int:
     # A training also holds its best weights and the optimizer's state, twice while it saves.
     passing = max((8 * step.disk for step in steps if step.kind == "train"), default=0)
     return sum(step.disk for step in steps) + passing + 20_000_000 * bool(steps)
@@ -140,5 +142,5 @@ def cache_size(spec: DataSpec) -> int:
     return 2 * sum(benchmark.images.values()) * benchmark.side**2 * 3 if benchmark else 0
 
 
-def check_space(steps: list[Step], out: Path) -> None:
+def check_space(steps: list[PlannedStep], out: Path) -> None:
     require_disk(results_size(steps), out)

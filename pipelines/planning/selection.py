@@ -3,15 +3,15 @@
 import fnmatch
 
 from ...common.errors import unknown
-from .steps import Step
+from .steps import PlannedStep
 
 
-def with_ancestors(steps: dict[str, Step], names: set[str]) -> set[str]:
+def with_ancestors(steps: dict[str, PlannedStep], names: set[str]) -> set[str]:
     parents = {parent for name in names for parent in steps[name].parents}
     return names | with_ancestors(steps, parents) if parents else names
 
 
-def select(steps: dict[str, Step], patterns: list[str]) -> list[Step]:
+def select(steps: dict[str, PlannedStep], patterns: list[str]) -> list[PlannedStep]:
     """The steps that match and what they need, with the cheapest tables first."""
     tags = {tag for step in steps.values() for tag in step.tags}
     wanted = set() if patterns else set(steps)

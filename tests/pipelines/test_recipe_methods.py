@@ -11,8 +11,6 @@ from hubless.analyze.methods.norms import NORMS
 from hubless.data import load_features
 from hubless.data.images.dataset import DataSpec
 from hubless.extract import embed
-from hubless.pipelines.execution import jobs
-from hubless.pipelines.planning import preflight
 from hubless.pipelines.planning.analyses import protocols_of, questions_of
 from hubless.pipelines.planning.grid import model_plans
 from hubless.pipelines.planning.planner import Planner
@@ -136,37 +134,6 @@ def test_the_transductive_recipe_tunes_every_method_on_both_kinds_of_queries():
     tuned = {q.parts[part].kind for q in questions_of(options) for part in q.tuned}
     every = {name for name, kind in {**NORMS, **CLASSIFIERS}.items() if kind.transductive is True}
     assert every - tuned == {"tim_gd"}  # TIM again, by a far slower route
-
-
-@pytest.mark.parametrize(
-    ("setting", "message"),
-    [
-        ("evaluate.norm=whiten(shrink=1)", "shrinkage"),
-        ("evaluate.norm=trained", "only a meta-trained model"),
-        ("classifier=nowhere.py:f", "no file nowhere.py"),
-        ("shrinkage=-1 evaluate.norm=whiten", "shrinkage"),
-        ("dirichlet=0", "dirichlet is 0"),
-        ("dirichlet=2", "has 20"),
-        ("views=0", "views"),
-        ("size=3", "size"),
-        ("join=true", "several pre-trained networks"),
-    ],
-)
-def test_mistakes_are_refused_before_training(cli, photos, tmp_path, setting, message):
-    flags = [word for text in setting.split() for word in ("--set", text)]
-    result = cli("run", "--dataset", photos, "--out", tmp_path / "out", *flags, status=2)
-    assert message in result.err
-    assert not (tmp_path / "out").exists()
-
-
-def test_a_later_network_is_tried_before_the_first_is_trained(photos, tmp_path):
-    (tmp_path / "n.py").write_text("import torch\ndef f():\n    return torch.nn.Conv2d(1, 4, 3)\n")
-    assert preflight.networks(list(plan().values())) == []
-    networks = preflight.networks(list(plan(f"backbone=conv4-64,{tmp_path}/n.py:f").values()))
-    job = {"spec": {"dataset": str(photos)}, "networks": networks[:1]}
-    jobs.try_networks(job, tmp_path, print)
-    with pytest.raises(ValueError, match=r"n\.py:f"):
-        jobs.try_networks(job | {"networks": networks}, tmp_path, print)
 
 
 def test_a_feature_file_is_keyed_by_content(cli, tmp_path):

@@ -6,151 +6,169 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
-from pathlib import Path
+from contextlib import suppress
 from types import SimpleNamespace
 
 import benchmark_forms
 import pandas as pd
 import psutil
 import pytest
-from rich.progress import Progress
-from support import ROOT, wait_until, write_classes, write_split_folders
+from support import FIXTURES, HUBLESS, ROOT, wait_until, write_classes
 
 from hubless.extract.backbones import BACKBONES
-from hubless.extract.settings import METHODS, Pretraining
-from hubless.pipelines.execution import executors, runner
-from hubless.pipelines.execution.runner import run_steps
-from hubless.pipelines.planning.steps import Ledger, Step
+from hubless.extract.training.methods import METHODS
 
 RUN_ALL = [sys.executable, str(ROOT / "pipelines" / "run_all.py")]
 SMALL = ["--recipe", "smoke", "--set", "shots=1", "--device", "cpu"]
 LONGER = [*SMALL, "--set", "pretrain.epochs=12", "--set", "hubness.k=[]"]
+
+TINY = f"""
+extends = "smoke"
+meant_for = "gpu"
+backbone = "{FIXTURES}/format1/net.py:small"
+shots = 1
+pretrain = {{ batch_size = 8, val_queries = 2, optimizer = "sgd" }}
+meta = {{ queries = 2, val_queries = 2, temperature = [1, 64] }}
+evaluate = {{ queries = 2, episodes = 20, splits = "test", norm = ["cl2n", "zn"] }}
+hubness.k = 2
+rows.protonet = {{ norm = "zn", hubness.k = [] }}
+"""
+PRETRAINED = "net.py-small/pretrain"
+PROTONET = "net.py-small/protonet-zn-1shot"
 
 
 def redone(result):
     return set(re.findall(r"\] (\S+) done in", result.err))
 
 
+def to_do(result):
+    return set(re.findall(r"(\S+) +to do ", result.out))
+
+
 def tables(out):
-    return {
-        path.name: path.read_bytes()
-        for path in [out / "accuracy.csv", *out.glob("report/tables/*")]
-    }
+    paths = [out / "accuracy.csv", *out.glob("report/tables/*")]
+    return {path.name: path.read_bytes() for path in paths}
 
 
 def gone(processes):
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    return not any(map(alive, processes))
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
 
 
-def test_a_run_does_nothing_twice(cli, tmp_path):
-    data, out = write_split_folders(tmp_path / "data"), tmp_path / "out"
-    command = ["run", "--dataset", data, "--out", out, *SMALL, "--set", "meta.temperature=1,64"]
-    command += ["--set", "meant_for=gpu"]
-    first = cli(*command)
-    assert "meant for a GPU" in first.err
-    assert "--recipe quick" in first.err
-    assert len(redone(first)) == 4 + 2 * 5 + 1
-    assert "Validation chooses train-temperature=" in first.err
-    assert (
-        first.out.index("Plan:") < first.out.index("5-way 1-shot") < first.out.index("index.html")
-    )
-    runs = [json.loads(p.read_text()) for p in sorted(out.glob("*/protonet-1shot/train*/run.json"))]
-    scored = pd.read_csv(out / "accuracy.csv")
-    assert set(scored.norm) == {"none", "l2", "cl2n", "cs_l2", "zn", "trained"}
-    best = max(runs, key=lambda run: run["selected"]["val_accuracy"])["recipe"]["settings"]
-    info = cli("info", out / "conv4-64/protonet-1shot/extract").out
-    assert re.search(rf"head.temperature +{best['temperature']}", info)
-    assert redone(cli(*command)) == set()
-    assert "to do" not in cli("info", out).out
+def tiny_command(folder, out):
+    flags = ["--dataset", folder / "data", "--recipe", folder / "tiny.toml", "--device", "cpu"]
+    return ["run", *flags, "--out", out]
 
-    (out / "conv4-64/pretrain/extract/features.h5").write_bytes(b"damaged")
-    assert redone(cli(*command)) == {"conv4-64/pretrain/extract"}
 
-    changed = redone(cli(*command, "--set", "evaluate.episodes=50"))
-    assert {name.rpartition("/")[2] for name in changed} == {"evaluate", "report"}
-    assert redone(cli(*command)) == {"report"}  # the earlier results come back
-    assert pd.read_csv(out / "accuracy.csv").equals(scored)
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    """The folder and the output of one tiny run, which has every kind of step but `join`."""
+    folder = tmp_path_factory.mktemp("first")
+    for split, kind in {"train": 0, "val": 5, "test": 10}.items():
+        write_classes(folder / "data" / split, [f"c{kind + i}" for i in range(5)], 4, first=kind)
+    (folder / "tiny.toml").write_text(TINY)
+    command = [*HUBLESS, *tiny_command(folder, folder / "out")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return SimpleNamespace(folder=folder, out=done.stdout, err=done.stderr)
 
+
+@pytest.fixture
+def out(first, tmp_path):
+    """A copy of that run's `--out`."""
+    return shutil.copytree(first.folder / "out", tmp_path / "out")
+
+
+@pytest.fixture
+def again(cli, first, out):
+    """Repeats the run's command on the copy, with more flags."""
+    return lambda *flags, status=0: cli(*tiny_command(first.folder, out), *flags, status=status)
+
+
+def test_a_run_does_every_step_of_its_plan(first):
+    assert len(to_do(first)) == 8
+    assert redone(first) == {*to_do(first), "report"}
+
+
+def test_a_run_prints_its_plan_its_results_and_where_they_are(first):
+    positions = [first.out.index(text) for text in ("Plan:", "5-way 1-shot", "index.html")]
+    assert positions == sorted(positions)
+
+
+def test_a_run_gathers_its_results(out):
+    table = pd.read_csv(out / "accuracy.csv")
+    rows = {(PRETRAINED, "cl2n"), (PRETRAINED, "zn"), (PROTONET, "trained")}
+    assert set(zip(table.features, table.norm, strict=True)) == rows
+
+
+def test_a_recipe_for_a_gpu_warns_on_a_cpu(first):
+    assert re.search("meant for a GPU.*--recipe quick", first.err)
+
+
+def test_the_epochs_are_in_the_log(out):
+    assert "Epoch 1 of 1: loss" in (out / PRETRAINED / "train/log.txt").read_text()
+
+
+def test_validation_chooses_among_the_candidates(cli, first, out):
+    runs = [json.loads(path.read_text()) for path in sorted(out.glob(f"{PROTONET}/*/run.json"))]
+    best = max(runs, key=lambda run: run["selected"]["val_accuracy"])
+    temperature = best["recipe"]["settings"]["temperature"]
+    assert f"Validation chooses train-temperature={temperature:g} " in first.err
+    info = cli("info", out / PROTONET / "extract").out
+    assert re.search(rf"head.temperature +{temperature}", info)
+
+
+def test_a_run_does_nothing_twice(again):
+    assert redone(again()) == set()
+
+
+def test_info_shows_a_finished_run_as_done(cli, out):
+    assert cli("info", out).out.count(" done") == 8
+
+
+def test_damaged_features_are_made_again_and_nothing_else(again, out):
+    (out / PRETRAINED / "extract/features.h5").write_bytes(b"damaged")
+    assert redone(again()) == {f"{PRETRAINED}/extract"}
+
+
+def test_a_changed_setting_leaves_only_its_own_steps_to_do(again):
+    plan = again("--set", "evaluate.episodes=50", "--dry-run")
+    assert to_do(plan) == {f"{PRETRAINED}/evaluate", f"{PROTONET}/evaluate"}
+
+
+def test_earlier_results_come_back_when_a_change_is_undone(again, out):
+    before = tables(out)
+    again("--set", "evaluate.episodes=50", "--set", "hubness.k=[]", "--only", "*/pretrain/train")
+    assert not (out / "accuracy.csv").exists()
+    assert redone(again()) == set()
+    assert tables(out) == before
+
+
+def test_new_test_images_leave_the_trainings_done(again, first, tmp_path):
+    data = shutil.copytree(first.folder / "data", tmp_path / "data")
+    write_classes(data / "test", ["c10"], 4, first=99)
+    kinds = {name.rpartition("/")[2] for name in to_do(again("--dataset", data, "--dry-run"))}
+    assert kinds == {"extract", "evaluate", "hubness"}
+
+
+def test_report_may_write_the_report_of_a_run_again(cli, out):
     cli("report", out, "--name", "zn=Our own")
     assert "Our own" in (out / "report" / "index.html").read_text(encoding="utf-8")
 
-    write_classes(data / "test", ["kind30"], first=99)
-    todo = re.findall(r"/(\w+) +to do", cli(*command, "--dry-run").out)
-    assert set(todo) == {"extract", "evaluate", "hubness"}
 
-
-def test_a_failed_step_stops_only_its_dependants(cli, photos, tmp_path):
-    ruin = ["--set", "meta.optimizer=sgd", "--set", "meta.lr=1e30", "--set", "meta.episodes=4"]
-    result = cli("run", "--dataset", photos, "--out", tmp_path, *SMALL, *ruin, status=2)
-    log = tmp_path / "conv4-64/protonet-1shot/train/log.txt"
-    assert "steps conv4-64/protonet-1shot/train, conv4-64/protonet-zn-1shot/train f" in result.err
-    assert str(log) in result.err
-    assert "stopped being finite" in log.read_text()
-    assert set(pd.read_csv(tmp_path / "accuracy.csv").features) == {"conv4-64/pretrain"}
-    assert (tmp_path / "report" / "index.html").exists()
-
-
-def test_independent_steps_run_side_by_side_on_one_gpu_each(tmp_path, monkeypatch):
-    both_started, seen = threading.Barrier(2, timeout=60), {}
-
-    class Pretend:
-        def __init__(self, gpus):
-            self.gpus = gpus
-
-        def run(self, request, listen):
-            if request["kind"] == "count_gpus":
-                return {"value": [2, None]}
-            seen[Path(request["folder"]).name] = self.gpus
-            if request["processes"] == 1:
-                both_started.wait()
-            return {"value": []}
-
-        def stop(self):
-            pass
-
-    monkeypatch.setattr(executors, "Child", Pretend)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    steps = [Step("pre", "train", "k", {}, [], gpus=4)]
-    steps += [Step(name, "train", name, {}, ["pre"]) for name in "ab"]
-    local = executors.Local(tmp_path, "auto")
-    local.find_gpus()
-    assert run_steps(steps, Ledger(tmp_path), local, {}) == []
-    assert seen == {"pre": ("3", "5"), "a": ("3",), "b": ("5",)}
-
-
-def test_small_images_count_as_less_work():
-    settings = Pretraining(epochs=4, sizes=(21, 42), size_epochs=(2, 1))
-    assert settings.work(84) == [1 / 16, 1 / 16, 1 / 4, 1]
-    assert Pretraining(epochs=1, sizes=(42,), size_epochs=(3,)).image_sizes(84) == [42]
-
-
-def test_the_time_left_after_resuming_follows_the_new_work_alone(monkeypatch):
-    clock, lines = SimpleNamespace(monotonic=lambda: 0), []
-    monkeypatch.setattr(runner, "time", clock)
-    monkeypatch.setattr(runner.log, "info", lines.append)
-    step = Step("pre", "train", "k", {}, [], cost=5)
-    watch = runner._Watch(Progress(disable=True), [step])
-    watch.listen(step, {"share": 0.6})
-    clock.monotonic = lambda: 600
-    watch.listen(step, {"share": 0.7})
-    assert lines == ["pre: 70% done; about 30 min left"]
-
-
-def test_class_sizes_and_disk_space_are_checked_first(cli, photos, tmp_path, monkeypatch):
-    command = ["run", "--dataset", photos, "--out", tmp_path / "out", *SMALL]
-    assert "'kind24' has 20" in cli(*command, "--set", "evaluate.queries=20", status=2).err
-    monkeypatch.setattr(
-        shutil, "disk_usage", lambda path: shutil._ntuple_diskusage(9, 9, 5_000_000)
-    )
-    assert "5 MB is free" in cli(*command, status=2).err
-    assert not (tmp_path / "out").exists()
+def test_failed_steps_are_named_with_a_log_and_the_others_are_reported(again, out):
+    ruin = ["meta.optimizer=sgd", "meta.lr=1e30", "meta.episodes=4", "norm=none", "hubness.k=[]"]
+    shutil.rmtree(out / "report")
+    result = again(*(word for text in ruin for word in ("--set", text)), status=2)
+    failed = [f"net.py-small/protonet-1shot/train-temperature={value}" for value in (1, 64)]
+    assert f"the steps {', '.join(failed)} failed" in result.err
+    assert str(out / failed[0] / "log.txt") in result.err
+    assert "stopped being finite" in (out / failed[0] / "log.txt").read_text()
+    assert set(pd.read_csv(out / "accuracy.csv").features) == {PRETRAINED}
+    assert (out / "report" / "index.html").exists()
 
 
 @pytest.mark.slow

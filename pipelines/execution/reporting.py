@@ -1,0 +1,56 @@
+"""The end of a run: its CSV files, its report, and its main tables on the terminal."""
+
+from ...analyze.results import tables
+from ...analyze.results.records import Accuracy, Hubness, Record, read_record, record_files
+from ...common.storage import fingerprint
+from .. import printing
+from ..planning.run_plan import RunPlan
+from ..planning.steps import ANALYSIS_KINDS, REPORT, PlannedStep
+from .executors import StepExecutor
+from .runner import FailedStep, run_steps
+from .store import StepStore
+
+_REVISION = 1  # raise it to have the reports of finished runs written again
+
+
+def report_results(plan: RunPlan, store: StepStore, executor: StepExecutor) -> list[FailedStep]:
+    """Report all that is done, including what an earlier run with another `--only` did."""
+    finished = [
+        step for step in plan.all_steps if step.kind in ANALYSIS_KINDS and step.name in store.done
+    ]
+    records = [
+        read_record(path) for step in finished for path in record_files(plan.out / step.name)
+    ]
+    tables.write_tables(plan.out, records)
+    if not records:
+        return []
+    report = _report_step(plan, finished)
+    store.reuse(report)
+    failures = run_steps([report], store, executor)
+    _print_tables(records, models=[step.model for step in finished])
+    print(f"Results: {plan.out / 'accuracy.csv'}")
+    if not failures:
+        print(f"Tables and figures: {plan.out / REPORT / 'index.html'}")
+    return failures
+
+
+def _report_step(plan: RunPlan, finished: list[PlannedStep]) -> PlannedStep:
+    title = f"{plan.data_name}, recipe {plan.recipe_name}"
+    folders = [str((plan.out / step.name).absolute()) for step in finished]
+    return PlannedStep(
+        name=REPORT,
+        kind=REPORT,
+        key=fingerprint(_REVISION, title),
+        job={"results": folders, "title": title},
+        parents=[step.name for step in finished],
+    )
+
+
+def _print_tables(records: list[Record], models: list[str]) -> None:
+    """Print the accuracy on the test split, or else on validation, in the order of the models."""
+    records = sorted(records, key=tables.reading_order)
+    records.sort(key=lambda record: models.index(record.features))
+    split = "test" if any(record.split == "test" for record in records) else "val"
+    accuracy = [r for r in records if isinstance(r, Accuracy) and r.split == split]
+    printing.accuracy(tables.accuracy_table(accuracy))
+    printing.skewness(tables.hubness_table([r for r in records if isinstance(r, Hubness)]))

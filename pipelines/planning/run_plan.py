@@ -1,0 +1,107 @@
+"""From the options of `run` to its plan: the steps of a recipe on the data at hand."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...common.errors import InputError, log
+from ...data.images.dataset import Dataset, DataSpec, open_dataset
+from ..recipes.options import RunOptions
+from ..recipes.reading import load_recipe
+from . import preflight
+from .grid import ModelPlan, dataset_word, folder_name, model_plans
+from .planner import Planner
+from .selection import select
+from .steps import PLAN, PlannedStep, read_plan
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """All that a run is to do, whether or not some of it is done already."""
+
+    recipe_name: str
+    overrides: list[str]
+    meant_for_gpu: bool
+    data_name: str  # of the data set, or else of the first feature file
+    spec: DataSpec | None  # None if the recipe reads only feature files
+    dataset: Dataset | None  # also None in a dry run that doesn't need the images
+    images: dict[str, str] | None  # each split's fingerprint
+    out: Path
+    models: list[ModelPlan]
+    all_steps: list[PlannedStep]  # parents come before their children
+    chosen_steps: list[PlannedStep]  # those of `--only`, the most urgent first
+
+    def as_json(self) -> dict[str, Any]:
+        """What the run's folder keeps of the plan."""
+        return {
+            "recipe": self.recipe_name,
+            "overrides": self.overrides,
+            "dataset": self.data_name,
+            "images": self.images,
+            "steps": {step.name: {"key": step.key, "job": step.job} for step in self.all_steps},
+        }
+
+
+def plan_run(options: RunOptions) -> RunPlan:
+    spec = DataSpec.of(options)
+    spec.check_name()
+    recipe = load_recipe(options.recipe, options.set)
+    settings = recipe.resolve([dataset_word(spec)])
+    models = model_plans(recipe, spec)
+    reads_images = not all(model.files for model in models)
+    if not reads_images and "dataset" in options.model_fields_set:
+        log.warning("The recipe reads only feature files, so no images are read.")
+    data_name = spec.name if reads_images else folder_name(models[0].files[0].name)
+    out = options.out or Path("runs", f"{data_name}-{recipe.name}")
+
+    # Opening the images may take minutes, so mistakes are first looked for without them.
+    steps = Planner(spec, out).plan(models)
+    select(steps, options.only)
+    preflight.check_folder(out, models)
+
+    dataset = None
+    images = None
+    if reads_images:
+        dataset = _open_images(spec, settings["split_seed"], out, options.dry_run)
+    if dataset:
+        spec = _with_absolute_path(spec, dataset)
+        images = dataset.provenance()["images"]
+        sizes = {name: len(split) for name, split in dataset.splits.items()}
+        steps = Planner(spec, out, images, sizes).plan(models)
+    elif reads_images and (out / PLAN).exists():
+        log.info("The images aren't at hand. Assuming that they are those of the last run.")
+        images = read_plan(out)["images"]
+        steps = Planner(spec, out, images).plan(models)
+    return RunPlan(
+        recipe_name=recipe.name,
+        overrides=options.set,
+        meant_for_gpu=settings["meant_for"] == "gpu",
+        data_name=data_name,
+        spec=spec if reads_images else None,
+        dataset=dataset,
+        images=images,
+        out=out,
+        models=models,
+        all_steps=list(steps.values()),
+        chosen_steps=select(steps, options.only),
+    )
+
+
+def _open_images(spec: DataSpec, split_seed: int, out: Path, dry_run: bool) -> Dataset | None:
+    """Open the data set. A dry run tries only to tell whether an earlier run's steps still hold."""
+    if not dry_run:
+        return open_dataset(spec, split_seed)
+    if (out / PLAN).exists():
+        with suppress(InputError):
+            return open_dataset(replace(spec, download=False), split_seed, quiet=True)
+    return None
+
+
+def _with_absolute_path(spec: DataSpec, dataset: Dataset) -> DataSpec:
+    """The spec as workers need it, whose current folder and environment may be others."""
+    if dataset.root is None:
+        return spec
+    if spec.benchmark:
+        return replace(spec, data=str(dataset.root))
+    return replace(spec, dataset=str(dataset.root))
