@@ -1,13 +1,27 @@
 """Mistakes in the input, and the wording that their messages share."""
 
 import difflib
+import errno
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # Warnings reach stderr even when nobody has configured logging.
 log = logging.getLogger("hubless")
+
+# torch, FAISS, HDF5 and threads report a failed allocation as a plain RuntimeError or OSError, so
+# here alone an error is told by its words.
+_NO_MEMORY = (
+    os.strerror(errno.ENOMEM),
+    "out of memory",
+    "not enough memory",
+    "can't allocate memory",
+    "bad_alloc",
+    "can't start new thread",
+    "failed to map segment",
+)
 
 
 class InputError(ValueError):
@@ -16,6 +30,20 @@ class InputError(ValueError):
 
 class DamagedFileError(InputError):
     """A file's bytes aren't what its format requires."""
+
+
+class OutOfMemory(MemoryError):
+    """Memory ran out. The message names the cause and the mend."""
+
+
+class NoRoom(OSError):
+    """The disk is full. The message names the cause and the mend."""
+
+
+def ran_out_of_memory(error: BaseException) -> bool:
+    """Whether an error is a failed allocation, whichever library raised it."""
+    first_line = str(error).partition("\n")[0]
+    return isinstance(error, MemoryError) or any(words in first_line for words in _NO_MEMORY)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

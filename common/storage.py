@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, NoRoom
 
 # Results whose inputs have changed move to a folder of this name, which no reader enters.
 SUPERSEDED = "superseded"
@@ -66,7 +66,7 @@ def atomic(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise OSError(
+        raise NoRoom(
             f"There is no room to write {path} ({os.strerror(error.errno)}). Free some space, or "
             "choose another place. What was there before is unchanged."
         ) from error

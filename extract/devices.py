@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..common.devices import chooses_gpu, torch_gpus
+from ..common.errors import OutOfMemory, ran_out_of_memory
 from ..common.torch_state import full_float32 as full_float32
 from ..common.torch_state import set_until_exit
 
@@ -84,16 +85,12 @@ def training_state(device: torch.device, deterministic: bool) -> Iterator[None]:
 
 @contextmanager
 def memory_advice(mend: str) -> Iterator[None]:
-    """Turn a failed allocation into a MemoryError that ends with `mend`.
-
-    On a CPU, torch raises a plain RuntimeError, so only its words tell.
-    """
+    """Turn a failed allocation into a MemoryError that ends with `mend`."""
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise MemoryError(f"The GPU's memory ran out. {mend}") from error
+        raise OutOfMemory(f"The GPU's memory ran out. {mend}") from error
     except (MemoryError, RuntimeError) as error:
-        signs = ("can't allocate memory", "not enough memory", "bad_alloc", "out of memory")
-        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in signs):
+        if not ran_out_of_memory(error):
             raise
-        raise MemoryError(f"Memory ran out. {mend}") from error
+        raise OutOfMemory(f"Memory ran out. {mend}") from error

@@ -10,6 +10,7 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array
 
 from ...common.devices import chooses_gpu, driver_cuda, torch_gpus
+from ...common.errors import OutOfMemory
 from ...data.features.featureset import row_blocks
 from ..nearest.space import Space
 from .equations import Array
@@ -44,7 +45,7 @@ class TorchDevice:
             with full_float32(self.torch.device(self.name)):
                 yield
         except self.torch.OutOfMemoryError as error:
-            raise MemoryError("The GPU's memory ran out. Free it, or use --device cpu.") from error
+            raise OutOfMemory("The GPU's memory ran out. Free it, or use --device cpu.") from error
 
 
 def find_device(name: str) -> TorchDevice | None:
