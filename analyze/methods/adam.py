@@ -1,31 +1,43 @@
-"""Adam (Kingma and Ba 2015), with torch's defaults, in as few passes over its arrays as it can."""
+"""Adam (Kingma and Ba 2015), for the methods whose gradients are written out by hand."""
 
 import math
 
 from .equations import Array
 from .kernels import namespace
 
-_FIRST, _SECOND = 0.9, 0.999  # β₁ and β₂
+_BETA_1 = 0.9
+_BETA_2 = 0.999
 
 
 class Adam:
+    """The steps of `torch.optim.Adam` with its defaults, in fewer passes over the arrays.
+
+    Its plain form is w ← w − lr·μ̂/(√ν̂ + ε), for the bias-corrected means μ̂ of the gradient and ν̂
+    of its square. Here the arrays hold decayed sums, and every constant factor is applied once.
+    """
+
     def __init__(self, like: Array, lr: float, epsilon: float = 1e-8) -> None:
-        self.xp, self.lr, self.epsilon, self.steps = namespace(like), lr, epsilon, 0
-        # The moments μ/(1 − β₁) and ν/(1 − β₂).
-        self.first, self.second = self.xp.zeros_like(like), self.xp.zeros_like(like)
+        self.xp = namespace(like)
+        self.lr = lr
+        self.epsilon = epsilon
+        self.steps = 0
+        self.gradient_sum = self.xp.zeros_like(like)
+        self.square_sum = self.xp.zeros_like(like)
 
     def step(self, values: Array, gradient: Array) -> None:
         """Move `values` in place. `gradient` is overwritten."""
         self.steps += 1
-        self.first *= _FIRST
-        self.first += gradient
+        self.gradient_sum *= _BETA_1
+        self.gradient_sum += gradient
         gradient *= gradient
-        self.second *= _SECOND
-        self.second += gradient
-        to_mean = (1 - _FIRST) / (1 - _FIRST**self.steps)  # μ̂ = to_mean·first
-        to_root = math.sqrt((1 - _SECOND) / (1 - _SECOND**self.steps))  # √ν̂ = to_root·√second
-        move = self.xp.sqrt(self.second, out=gradient)
-        move += self.epsilon / to_root
-        self.xp.divide(self.first, move, out=move)
+        self.square_sum *= _BETA_2
+        self.square_sum += gradient
+
+        # μ̂ = to_mean·gradient_sum, and √ν̂ = to_root·√square_sum.
+        to_mean = (1 - _BETA_1) / (1 - _BETA_1**self.steps)
+        to_root = math.sqrt((1 - _BETA_2) / (1 - _BETA_2**self.steps))
+        denominator = self.xp.sqrt(self.square_sum, out=gradient)
+        denominator += self.epsilon / to_root
+        move = self.xp.divide(self.gradient_sum, denominator, out=denominator)
         move *= self.lr * to_mean / to_root
         values -= move

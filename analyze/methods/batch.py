@@ -1,4 +1,7 @@
-"""A batch of episodes as a method sees it, in NumPy or torch. It holds no answers."""
+"""A batch of episodes as a method sees it, in NumPy or torch. It holds no answers.
+
+In shapes, an episode has S supports and M queries, all of D dimensions.
+"""
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
@@ -11,35 +14,51 @@ from ...common.lazy import lazy
 from ...data.features.featureset import row_blocks
 from .equations import Array
 
-Shots = tuple[int, ...]  # of each way; they differ in `predict`
+Shots = tuple[int, ...]  # the number of supports of each way
+
+
+def typical_shots(shots: Shots) -> int:
+    """The rounded mean, for defaults that go by the number of shots."""
+    return round(sum(shots) / len(shots))
 
 
 class Batch:
+    """Episodes of one shape."""
+
     def __init__(self, support: Array, query: Array, shots: Shots) -> None:
         self.support = support  # (episodes, S, D), way after way
         self.query = query  # (episodes, M, D), shuffled
-        self.shots, self.asked, self._like = shots, query.shape[1], support
-
-    @lazy
-    def xp(self) -> Any:
-        return array_namespace(self._like)
+        self.shots = shots
+        self.query_count: int = query.shape[1]
+        self._like = support  # any array with the vectors' library, type, device and D
 
     @property
-    def dimensions(self) -> int:
-        return self._like.shape[-1]
+    def support_count(self) -> int:
+        return sum(self.shots)
 
     @property
     def ways(self) -> int:
         return len(self.shots)
 
+    @property
+    def dimensions(self) -> int:
+        return self._like.shape[-1]
+
+    @lazy
+    def xp(self) -> Any:
+        """The array API of its vectors: NumPy's or torch's."""
+        return array_namespace(self._like)
+
     def constant(self, values: Any) -> Array:
-        """Numbers as an array of the batch's own library, type and device."""
+        """Convert numbers to an array of the batch's own library, type and device."""
         return self.xp.asarray(values, dtype=self._like.dtype, device=device(self._like))
 
     def indices(self, values: np.ndarray) -> Array:
+        """Convert whole numbers to an array that can index the batch's."""
         return self.xp.asarray(values, dtype=self.xp.int64, device=device(self._like))
 
     def converted(self, function: Callable[[Array], Array]) -> "Batch":
+        """The same episodes, with `function` applied to the supports and to the queries."""
         return Batch(function(self.support), function(self.query), self.shots)
 
     @lazy
@@ -49,41 +68,53 @@ class Batch:
 
     @property
     def by_way(self) -> Array:
-        """The supports as (episodes, ways, shots, D), where all ways have as many."""
+        """(episodes, ways, shots, D): the supports, where all ways have as many."""
         return self.xp.reshape(self.support, (len(self.support), self.ways, self.shots[0], -1))
 
     @lazy
     def means(self) -> Array:
-        """(episodes, ways, D): the prototypes."""
+        """(episodes, ways, D): the prototypes, which are the means of each way's supports."""
         xp = self.xp
         if len(set(self.shots)) == 1:
             return xp.mean(self.by_way, axis=2)
-        spans = pairwise(accumulate(self.shots, initial=0))
-        return xp.stack([xp.mean(self.support[:, a:b], axis=1) for a, b in spans], axis=1)
+        bounds = pairwise(accumulate(self.shots, initial=0))
+        means = [xp.mean(self.support[:, start:stop], axis=1) for start, stop in bounds]
+        return xp.stack(means, axis=1)
 
-    def reduced(self, function: Callable[["Batch"], tuple[Array, ...]]) -> tuple[Array, ...]:
-        """`function(self)`, for one that boils each episode down to a few small arrays."""
-        return function(self)
+    def in_blocks(self, summarize: Callable[["Batch"], tuple[Array, ...]]) -> tuple[Array, ...]:
+        """`summarize(self)`, for a function that gives a few small arrays for each episode.
+
+        It may be called on a few episodes at a time, so that all the vectors are never in memory.
+        """
+        return summarize(self)
 
     def support_products(self, weights: Array = None) -> tuple[Array, ...]:
-        """The inner products with the supports of the supports (episodes, S, S) and the queries
-        (episodes, M, S), about the supports' mean, in which each has its share of `weights` (S,).
+        """Inner products about the supports' mean, in which `weights` (S,) may weigh them.
+
+        Returns those among the supports (episodes, S, S), and those of the queries with the
+        supports (episodes, M, S).
         """
-        weights = self.constant(np.ones(sum(self.shots))) if weights is None else weights
-        shares = (weights / self.xp.sum(weights))[None]
+        xp = self.xp
+        if weights is None:
+            weights = self.constant(np.ones(self.support_count))
+        shares = (weights / xp.sum(weights))[None]
 
-        def products(batch: Batch) -> tuple[Array, Array]:
-            if sum(self.shots) > self.dimensions:  # a singular matrix, where rounding would count
-                batch = batch.converted(lambda x: self.xp.astype(x, self.xp.float64))
-            mean = self.xp.astype(shares, batch.support.dtype) @ batch.support
-            centred = batch.support - mean
-            return centred @ centred.mT, batch.query @ centred.mT - mean @ centred.mT
+        def products(block: Batch) -> tuple[Array, Array]:
+            if self.support_count > self.dimensions:  # a singular matrix, where rounding counts
+                block = block.converted(lambda x: xp.astype(x, xp.float64))
+            mean = xp.astype(shares, block.support.dtype) @ block.support
+            centred = block.support - mean
+            return centred @ centred.mT, block.query @ centred.mT - mean @ centred.mT
 
-        return self.reduced(products)
+        return self.in_blocks(products)
 
 
 class Gathered(Batch):
-    """A batch whose vectors are copied from their split only when they are read."""
+    """A batch whose vectors are gathered from their split only when they are read.
+
+    `take` gives the vectors of some row numbers. `room` is how many numbers a block of episodes
+    may hold, which by default stay in the processor's cache.
+    """
 
     def __init__(
         self,
@@ -93,23 +124,29 @@ class Gathered(Batch):
         shots: Shots,
         room: int = 1 << 19,
     ) -> None:
-        self._take, self._support, self._query = take, support, query
-        self.asked, self._room = query.shape[1], room
-        self.shots, self._like = shots, take(support[0, :1])
+        self._take = take
+        self._support_rows = support  # (episodes, S)
+        self._query_rows = query  # (episodes, M)
+        self._room = room
+        self.shots = shots
+        self.query_count = query.shape[1]
+        self._like = take(support[0, :1])
 
     @lazy
     def support(self) -> Array:  # type: ignore[override]
-        return self._take(self._support)
+        return self._take(self._support_rows)
 
     @lazy
     def query(self) -> Array:  # type: ignore[override]
-        return self._take(self._query)
+        return self._take(self._query_rows)
 
-    def reduced(self, function: Callable[[Batch], tuple[Array, ...]]) -> tuple[Array, ...]:
-        # A few episodes at a time, so that their vectors stay in the processor's cache.
-        width = (self._support.shape[1] + self._query.shape[1]) * self._like.shape[-1]
-        parts = [
-            function(Batch(self._take(self._support[b]), self._take(self._query[b]), self.shots))
-            for b in row_blocks(len(self._query), width, self._room)
-        ]
-        return tuple(self.xp.concat(arrays) for arrays in zip(*parts, strict=True))
+    def in_blocks(self, summarize: Callable[[Batch], tuple[Array, ...]]) -> tuple[Array, ...]:
+        width = (self.support_count + self.query_count) * self.dimensions
+        blocks = row_blocks(len(self._query_rows), width, self._room)
+        summaries = [summarize(self._gather(block)) for block in blocks]
+        return tuple(self.xp.concat(arrays) for arrays in zip(*summaries, strict=True))
+
+    def _gather(self, episodes: slice) -> Batch:
+        support = self._take(self._support_rows[episodes])
+        query = self._take(self._query_rows[episodes])
+        return Batch(support, query, self.shots)

@@ -12,7 +12,7 @@ from array_api_compat import array_namespace
 Array = Any
 
 TRAINING_EPSILON = 1e-5  # under ZN's root, where a vector may pass through zero variance
-LEAST_MASS = 1e-3  # of an IMP cluster that exists
+IMP_LEAST_MASS = 1e-3  # a cluster that holds less of the supports doesn't exist
 SEN_OTHER_CLASSES = -1e-7  # SEN's ε in training, for all classes but the query's own
 
 
@@ -50,12 +50,15 @@ def whiten(x: Array, mean: Array, matrix: Array) -> Array:
 
 
 def prototypes(support: Array) -> Array:
-    """Eq. 1, (..., ways, D). A mean of normalized supports is not normalized again."""
+    """Eq. 1: the class means (..., ways, D), which are not normalized again."""
     return array_namespace(support).mean(support, axis=-2)
 
 
 def squared_distances(query: Array, centres: Array) -> Array:
-    """(..., M, C) for centres (..., C, D). Differences, unlike products, lose no digits."""
+    """‖q − c‖² as (..., M, C), for centres (..., C, D).
+
+    It is computed from differences, which lose no digits, unlike ‖q‖² + ‖c‖² − 2·q·c.
+    """
     xp = array_namespace(query, centres)
     gaps = (query - centres[..., c : c + 1, :] for c in range(centres.shape[-2]))
     return xp.stack([xp.vecdot(gap, gap) for gap in gaps], axis=-1)
@@ -67,6 +70,7 @@ def centroid_scores(support: Array, query: Array, temperature: float = 1.0) -> A
 
 
 def cosine_scores(support: Array, query: Array) -> Array:
+    """The cosine of each query with each prototype."""
     return l2(query) @ l2(prototypes(support)).mT
 
 
@@ -86,15 +90,16 @@ def sen_scores(support: Array, query: Array, epsilon: Array) -> Array:
 
 
 def imp_threshold(means: Array, sigma: Array, alpha: float) -> Array:
-    """IMP's λ, as (...,), from class means (..., ways, D)."""
+    """IMP's λ (...,): a support whose squared distance from its mean is more opens a cluster."""
     xp = array_namespace(means)
     rho = xp.mean(xp.var(means, axis=-2, correction=1), axis=-1)
     return imp_lambda(rho, means.shape[-1], sigma, alpha)
 
 
-def imp_lambda(rho: Array, size: int, sigma: Array, alpha: float) -> Array:
+def imp_lambda(rho: Array, dimensions: int, sigma: Array, alpha: float) -> Array:
     """λ = −2σ·ln α + D·σ·ln(1 + ρ/σ), where ρ is the variance of the class means."""
-    return -2 * sigma * math.log(alpha) + size * sigma * array_namespace(rho).log1p(rho / sigma)
+    xp = array_namespace(rho)
+    return -2 * sigma * math.log(alpha) + dimensions * sigma * xp.log1p(rho / sigma)
 
 
 def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Array]:
@@ -103,14 +108,18 @@ def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Arr
     A class has a slot for its mean, and one for each support, used if that lies beyond λ.
     """
     xp = array_namespace(support)
-    fixed, sigma = _constant(support), _constant(sigma)  # assignments carry no gradient
+    # The assignments carry no gradient.
+    fixed = _detached(support)
+    sigma = _detached(sigma)
     means = prototypes(fixed)
-    distances = squared_distances(fixed, xp.concat([means[..., None, :], fixed], axis=-2))
+    slots = xp.concat([means[..., None, :], fixed], axis=-2)
+    distances = squared_distances(fixed, slots)
     threshold = imp_threshold(means, sigma, alpha)[..., None, None]
     shares = imp_shares(distances, threshold, sigma)
     mass = xp.sum(shares, axis=-2)
-    exist = mass > LEAST_MASS
-    return shares.mT @ support / xp.where(exist, mass, xp.ones_like(mass))[..., None], exist
+    exist = mass > IMP_LEAST_MASS
+    centres = shares.mT @ support / xp.where(exist, mass, xp.ones_like(mass))[..., None]
+    return centres, exist
 
 
 def imp_shares(distances: Array, threshold: Array, sigma: Array) -> Array:
@@ -130,5 +139,5 @@ def imp_scores(support: Array, query: Array, sigma: Array, alpha: float) -> Arra
     return -nearest.mT / (2 * sigma)
 
 
-def _constant(x: Array) -> Array:
+def _detached(x: Array) -> Array:
     return x.detach() if hasattr(x, "detach") else x

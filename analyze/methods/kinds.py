@@ -1,50 +1,47 @@
 """What a normalization and a classifier can do. A new one subclasses one of these."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ...data.features.featureset import Head
+from ..nearest.in_place import InPlace
 from ..nearest.space import Space, Sphere
 from .base import Method
 from .base import Unsuitable as Unsuitable
-from .batch import Batch
+from .batch import Batch, Shots
 from .equations import Array
-
-if TYPE_CHECKING:
-    from ..nearest.in_place import InPlace
-    from .training_set import TrainingSet
-
-# Scores (episodes, ways, M) from float32, and a bound (episodes, M) on their differences' error.
-Estimate = tuple[np.ndarray, np.ndarray | float]
+from .training_set import TrainingSet
 
 
 @dataclass(frozen=True)
 class Step(Method):
-    """One step on the way from features to scores."""
+    """One step on the way from features to scores: a normalization or a classifier."""
 
-    float32_safe: ClassVar[bool] = False  # so it may be given episodes in float32
-    slow: ClassVar[bool] = False  # so `auto` tries it only when it tries the transductive ones
-    assumes_balance: ClassVar[bool] = False  # of the queries' classes
-    fewest: ClassVar[int] = 1  # episodes that are worth giving it at once, whatever their `width`
+    float32_safe: ClassVar[bool] = False  # whether it may be given episodes in float32
+    slow: ClassVar[bool] = False  # if so, `auto` tries it only when it tries transductive methods
+    assumes_balance: ClassVar[bool] = False  # whether it expects as many queries of each class
+    fewest: ClassVar[int] = 1  # the fewest episodes that are worth giving it at once
 
-    def for_protocol(self, shots: tuple[int, ...], queries: int) -> Self:
-        """Settle the defaults that depend on each way's shots or on M, or raise `Unsuitable`."""
+    def for_protocol(self, shots: Shots, queries: int) -> Self:
+        """Settle the defaults that depend on the shots or on M, or raise `Unsuitable`."""
         return self
 
-    def width(self, supports: int, queries: int, size: int) -> int:
-        """About how many numbers it holds for one episode, which decides how many it is given."""
-        return 2 * (supports + queries) * size
+    def width(self, supports: int, queries: int, dimensions: int) -> int:
+        """About how many numbers it holds for one episode, which decides the size of a batch."""
+        return 2 * (supports + queries) * dimensions
 
-    def fit(self, training: "TrainingSet") -> "Step":
-        """The value with its `learned` fields filled in. `needs` declares what it reads."""
+    def fit(self, training: TrainingSet) -> "Step":
+        """Return the step with its `learned` fields filled in. `needs` declares what it reads."""
         return self
 
 
 @dataclass(frozen=True)
 class Norm(Step):
-    followed_by: ClassVar[str] = ""  # what `auto` applies after it
+    """A normalization, which is a `SplitNorm` or an `EpisodeNorm` once it is fitted."""
+
+    followed_by: ClassVar[str] = ""  # the normalization that `auto` applies after it
 
     def own_classifier(self, head: Head | None) -> "Classifier | None":
         """The classifier that it comes with, in place of any other."""
@@ -53,55 +50,70 @@ class Norm(Step):
 
 @dataclass(frozen=True)
 class SplitNorm(Norm):
-    """A normalization of a whole split."""
+    """A normalization of each row alone, which is applied once to a whole split."""
 
     def apply(self, x: Array) -> Array:
-        """(..., D) → (..., D′), each row alone."""
+        """Normalize the rows (..., D). The result may have another D."""
         raise NotImplementedError
 
     @property
     def sphere(self) -> Sphere | None:
+        """Its description as a shift and a rescaling, if it is one, which speeds up a search."""
         return None
 
     def over(self, space: Space) -> Space:
+        """The split after this normalization."""
         return space.then(self.apply, self.sphere)
 
 
 @dataclass(frozen=True)
 class EpisodeNorm(Norm):
-    """A normalization within each episode."""
+    """A normalization that depends on the episode, and so is applied within each."""
 
     def apply(self, batch: Batch) -> Batch:
         raise NotImplementedError
 
-    def in_place(self, rows: "InPlace") -> "InPlace | None":
-        """The same without copying any vector, where that can be done."""
+    def in_place(self, rows: InPlace) -> InPlace | None:
+        """An optional fast path: `apply` for `Classifier.estimate`, with no vector copied."""
         return None
+
+
+class Estimate(NamedTuple):
+    """Scores from float32 arithmetic. A query's two best must differ by more than its error."""
+
+    scores: np.ndarray  # (episodes, ways, M)
+    error: np.ndarray  # (episodes, M): a bound on the error of the difference between two scores
 
 
 @dataclass(frozen=True)
 class Classifier(Step):
+    """A rule that scores each query for each way."""
+
     usual_norm: ClassVar[str] = "cl2n"  # that of its authors, or the one that its defaults suit
-    collapse_mend: ClassVar[str] = ""  # said if most episodes end with all queries in one class
+    collapse_mend: ClassVar[str] = ""  # the advice if it puts all the queries in one class
 
     def scores(self, batch: Batch) -> Array:
         """(episodes, M, ways), of which the highest wins."""
         raise NotImplementedError
 
     def over(self, space: Space) -> Space:
-        """Work on each row alone is done once here, and not in every episode."""
+        """The split after any work on each row alone, which is then not done in every episode."""
         return space
 
-    def estimate(self, rows: "InPlace") -> Estimate | None:
-        """An optional fast path. Calls closer than its error are left to `scores`, in float64."""
+    def estimate(self, rows: InPlace) -> Estimate | None:
+        """An optional fast path, whose plain form is `scores`.
+
+        It need only put each query's ways in the same order. Calls that are closer than its error
+        are decided by `scores`, in float64.
+        """
         return None
 
 
 @dataclass(frozen=True)
 class GramClassifier(Classifier):
-    """One that reads only inner products with the supports, as `batch.support_products` gives."""
+    """A classifier that reads only inner products with the supports: `batch.support_products`."""
 
     float32_safe = True
 
-    def width(self, supports: int, queries: int, size: int) -> int:
+    def width(self, supports: int, queries: int, dimensions: int) -> int:
         return 2 * (supports + queries) * supports

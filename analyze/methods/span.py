@@ -1,6 +1,10 @@
-"""An episode in Gram form, where a step that moves the class centres costs nothing in D.
+"""Episodes in Gram form, where a step that moves the class centres costs nothing in D.
 
-A centre that is a weighted mean of the episode's n points is held as its n weights.
+Many transductive methods keep each centre w at a weighted mean of the episode's n points. Such a
+centre is held as its n weights, and its products with the points come from their Gram matrix. The
+points are the *anchors*, whose classes are known, followed by the queries.
+
+The plain forms of these methods, with centres in D dimensions, are in tests/plain_transductive.py.
 """
 
 from collections.abc import Callable
@@ -11,105 +15,126 @@ import numpy as np
 
 from .batch import Batch
 from .equations import Array
-from .kernels import mean_of, namespace, times, total
+from .kernels import mean_point, namespace, row_sums, thin_matmul
 from .kinds import Classifier
 
-_LOOK_EVERY = 8  # steps, for episodes that have come to rest
+_STEPS_BETWEEN_CHECKS = 8  # for episodes that have converged
 
 
 @dataclass(frozen=True)
 class SpanClassifier(Classifier):
-    """One that moves the class centres within the span of the supports and queries."""
+    """A classifier that moves the class centres within the span of the supports and queries."""
 
     transductive = True
     float32_safe = True
 
-    def width(self, supports: int, queries: int, size: int) -> int:
-        return (supports + queries) * min(supports + queries, 2 * size)
+    def width(self, supports: int, queries: int, dimensions: int) -> int:
+        points = supports + queries
+        return points * min(points, 2 * dimensions)
 
 
 def centred_points(anchors: Array, query: Array) -> Array:
-    """(episodes, n, D) about the queries' mean, which changes no distance and saves digits."""
+    """(episodes, n, D): both, about the queries' mean. That keeps distances, and saves digits."""
     points = namespace(query).concat([anchors, query], axis=1)
-    points -= mean_of(query)
+    points -= mean_point(query)
     return points
+
+
+def _prototypes_and_queries(batch: Batch) -> tuple[Array, Array]:
+    return batch.means, batch.query
 
 
 @dataclass(frozen=True)
 class Span:
-    factors: tuple[Array, ...]  # whose product is the Gram matrix, times the temperature
-    known: Array  # (ways, anchors): the weight in each class of the points before the queries
+    """A batch in Gram form. Centres, logits and soft labels are all (episodes, ways, n)."""
+
+    gram_factors: tuple[Array, ...]  # their product is the Gram matrix, times the temperature
+    anchor_weights: Array  # (ways, anchors): how many supports of each way an anchor stands for
 
     @classmethod
     def of(
         cls,
         batch: Batch,
         temperature: float,
-        points: Callable[[Batch], tuple[Array, Array]] = lambda b: (b.means, b.query),
-        known: Array = None,
+        points: Callable[[Batch], tuple[Array, Array]] = _prototypes_and_queries,
+        anchor_weights: Array = None,
     ) -> Self:
-        """Of the anchors and queries that `points` gives. By default, an anchor is a class's mean
-        and weighs as much as its supports."""
+        """The Gram form of the anchors and queries that `points` gives for a block of episodes.
 
-        def factors(part: Batch) -> tuple[Array, ...]:
-            x = centred_points(*points(part))
-            if x.shape[1] > 2 * x.shape[2]:  # then the matrix would cost more than the points
+        By default, an anchor is a class's prototype, and weighs as much as its supports.
+        """
+
+        def gram_factors(block: Batch) -> tuple[Array, ...]:
+            x = centred_points(*points(block))
+            _, count, dimensions = x.shape
+            if count > 2 * dimensions:  # then the matrix would cost more than its two factors
                 return temperature * x, x.mT
             gram = x @ x.mT
             gram *= temperature
             return (gram,)
 
-        known = batch.constant(np.diag(batch.shots)) if known is None else known
-        return cls(batch.reduced(factors), known)
+        if anchor_weights is None:
+            anchor_weights = batch.constant(np.diag(batch.shots))
+        return cls(batch.in_blocks(gram_factors), anchor_weights)
 
     @property
-    def anchors(self) -> int:
-        return self.known.shape[1]
+    def queries(self) -> slice:
+        """Where the queries lie along the last axis."""
+        return slice(self.anchor_weights.shape[1], None)
 
     @property
     def prototypes(self) -> Array:
-        """(episodes, ways, n): the centres at the means of the supports."""
-        like = self.factors[0]
-        shape = (len(like), len(self.known), like.shape[1])
-        nothing = namespace(like).zeros(shape, dtype=like.dtype, device=like.device)
-        return self.means(nothing)
+        """The centres at the means of the supports."""
+        like = self.gram_factors[0]
+        shape = (len(like), len(self.anchor_weights), like.shape[1])
+        no_queries = namespace(like).zeros(shape, dtype=like.dtype, device=like.device)
+        return self.weighted_means(no_queries)
 
-    def means(self, shares: Array) -> Array:
-        """The centres under the queries' soft labels in `shares`, which is overwritten."""
-        shares[..., : self.anchors] = self.known
-        shares /= total(shares)
-        return shares
+    def weighted_means(self, soft_labels: Array) -> Array:
+        """The centres at the means of the supports and the softly labelled queries.
+
+        They are written over `soft_labels`, whose values for the anchors are ignored.
+        """
+        soft_labels[..., : self.queries.start] = self.anchor_weights
+        soft_labels /= row_sums(soft_labels)
+        return soft_labels
 
     def logits(self, centres: Array) -> Array:
-        """(episodes, ways, n): −(T/2)·‖x − w‖², less the term in x alone."""
+        """T·(x·w − ‖w‖²/2), which is −(T/2)·‖x − w‖² less a term that all ways share."""
         products = centres
-        for factor in self.factors:
-            products = times(products, factor)
+        for factor in self.gram_factors:
+            products = thin_matmul(products, factor)
         products -= namespace(centres).vecdot(products, centres)[..., None] / 2
         return products
 
-    def scores(self, logits: Array) -> Array:
-        """The queries' part, as (episodes, M, ways)."""
-        return logits[..., self.anchors :].mT
+    def query_scores(self, logits: Array) -> Array:
+        """(episodes, M, ways): the queries' logits, as a classifier returns them."""
+        return logits[..., self.queries].mT
 
-    def repeat(self, step: Callable[["Span", Array], Array], steps: int) -> Array:
-        """The logits after `step` is applied to those of the prototypes so many times.
+    def iterate(self, step: Callable[["Span", Array], Array], steps: int) -> Array:
+        """Start from the prototypes' logits, and replace them with `step(span, logits)` so often.
 
-        An episode is set aside once a step changes nothing but rounding.
+        An episode is set aside once a step changes nothing but its rounding, so `step` may be
+        given a span of fewer episodes.
         """
-        span, logits = self, self.logits(self.prototypes)
+        span = self
+        logits = self.logits(self.prototypes)
         xp = namespace(logits)
         rounding = 100 * xp.finfo(logits.dtype).eps
-        final, places = xp.empty_like(logits), xp.arange(len(logits), device=logits.device)
+        final = xp.empty_like(logits)
+        episodes = xp.arange(len(logits), device=logits.device)  # those that are still moving
         for done in range(1, steps + 1):
-            before, logits = logits, step(span, logits)
-            if done % _LOOK_EVERY == 0:
-                moving = xp.max(xp.abs(logits - before), axis=(1, 2)) > rounding
-                if not xp.all(moving):
-                    final[places] = logits
-                    places, logits = places[moving], logits[moving]
-                    span = replace(span, factors=tuple(f[moving] for f in span.factors))
-                if not len(places):
-                    break
-        final[places] = logits
+            previous = logits
+            logits = step(span, previous)
+            if done % _STEPS_BETWEEN_CHECKS != 0:
+                continue
+            moving = xp.max(xp.abs(logits - previous), axis=(1, 2)) > rounding
+            if not xp.all(moving):
+                final[episodes] = logits
+                episodes = episodes[moving]
+                logits = logits[moving]
+                span = replace(span, gram_factors=tuple(f[moving] for f in span.gram_factors))
+            if len(episodes) == 0:
+                break
+        final[episodes] = logits
         return final

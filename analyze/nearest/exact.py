@@ -1,230 +1,159 @@
 """Exact search: the answers of a float64 brute force, with ties going to the lower row.
 
-Candidates come from float32 arithmetic, and the close calls among them are settled in float64.
-A query whose cut lies within float32's error searches the whole gallery again, in float64.
+A sweep shortlists rows in float32, with bounds on its own error, and the close calls among them are
+settled in float64. The plain form, which the tests compare it with, sorts all the costs.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from itertools import chain
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ...common.errors import InputError
 from ...common.progress import track
 from ...common.resources import free_memory, require_memory
-from ...data.features.featureset import row_blocks
-from . import faiss_routines, pairs
-from .candidates import Candidates, Frame, Keys, Sweep, slices
-from .ranking import Found, Ranking
+from . import MOST_NEIGHBORS as MOST_NEIGHBORS
+from . import faiss_routines
+from .frame import Float32Frame, slices
+from .keys import RankingKeys
+from .ranking import Exactness, Found, Ranking
+from .settling import settle
 from .space import Space
+from .sweep import CpuSweep, GpuSweep
 
-MOST_NEIGHBORS = 2000
-_WORKING_MEMORY = 1 << 27  # bytes, for the queries of one sweep and their candidates
-
-# Which rows are the best k; also their order; or also their costs. Each takes longer than the last.
-Exact = Literal["members", "order", "costs"]
+_WORKING_MEMORY = 1 << 27  # bytes, for the queries of one sweep and their shortlists
+_BYTES_FOUND = 16  # for a row and its cost
+_BYTES_SHORTLISTED = 12  # for a row and its key
 
 
 def nearest(spaces: list[Space], k: int, gpu: bool = False) -> list[np.ndarray]:
-    """(n, k) rows for each space, nearest first. A point is not its own neighbour."""
+    """For each space, every row's k nearest other rows (n, k), nearest first."""
     return [found.rows for found in best([Ranking(space, space, k) for space in spaces], gpu)]
 
 
-def best(rankings: Sequence[Ranking], gpu: bool = False, exact: Exact = "order") -> list[Found]:
-    """Rankings of the same sets share one pass over the gallery."""
+def best(
+    rankings: Sequence[Ranking], gpu: bool = False, exact: Literal["order", "costs"] = "order"
+) -> list[Found]:
+    """The answer to each ranking. Rankings of the same rows share one pass over the gallery."""
     for ranking in rankings:
         check_depth(ranking)
-    # Of the plain rankings of one pair of sets, the deepest serves the others.
-    assert exact != "members"
-    deepest = {(r.queries, r.gallery): r for r in sorted(rankings, key=lambda r: r.k) if r.plain}
-    served_by = [deepest[r.queries, r.gallery] if r.plain else r for r in rankings]
-    shapes = {r: (len(r.queries.features), r.k) for r in served_by}
-    if (size := 16 * sum(n * k for n, k in shapes.values())) > _WORKING_MEMORY:
-        require_memory(size, "Holding the neighbours")
-    found = {r: Found(np.empty(shape, np.int64), np.empty(shape)) for r, shape in shapes.items()}
-    for frame, family in _families(list(found), gpu):
-        for ranking, queries, part in _in_parts(frame, family, gpu, exact):
-            found[ranking].rows[queries], found[ranking].costs[queries] = part
+    searched = _deepest_equivalents(rankings)
+    found = _empty_answers(searched)
+    for family in _families(list(found), gpu):
+        for part in _search(family, gpu, exact):
+            found[part.ranking].rows[part.queries] = part.found.rows
+            found[part.ranking].costs[part.queries] = part.found.costs
     return [
-        Found(*(part[:, : ranking.k] for part in found[served]))
-        for ranking, served in zip(rankings, served_by, strict=True)
+        Found(found[deeper].rows[:, : ranking.k], found[deeper].costs[:, : ranking.k])
+        for ranking, deeper in zip(rankings, searched, strict=True)
     ]
 
 
-def of_neighbors(
-    ranking: Ranking, summarize: Callable[[slice, Found], np.ndarray], gpu: bool, exact: Exact
+def summarize_neighbours(
+    ranking: Ranking, summarize: Callable[[slice, Found], np.ndarray], gpu: bool, exact: Exactness
 ) -> np.ndarray:
-    """A summary of each query's neighbours, which needn't all fit in memory together."""
+    """`summarize(queries, found)` for some queries at a time, as all answers may not fit memory."""
     check_depth(ranking)
-    parts = _in_parts(Frame(ranking.queries, ranking.gallery), [ranking], gpu, exact)
-    return np.concatenate([summarize(queries, found) for _, queries, found in parts])
+    parts = _search([ranking], gpu, exact)
+    return np.concatenate([summarize(part.queries, part.found) for part in parts])
 
 
 def check_depth(ranking: Ranking) -> None:
-    k, n = ranking.k, len(ranking.gallery.features)
-    if k > ranking.choices:
-        others = f"each of the {n} points has {n - 1} others"
-        raise InputError(
-            f"k is {k}, but {others if ranking.within else f'only {n} rows are searched'}. Lower k."
-        )
+    """Refuse a ranking of more rows than there are."""
+    if ranking.k <= ranking.choices:
+        return
+    rows = len(ranking.gallery.features)
+    if ranking.within:
+        reason = f"each of the {rows} points has {rows - 1} others"
+    else:
+        reason = f"only {rows} rows are searched"
+    raise InputError(f"k is {ranking.k}, but {reason}. Lower k.")
 
 
-def _families(rankings: list[Ranking], gpu: bool) -> Iterator[tuple[Frame, list[Ranking]]]:
-    """Rankings that can share their products: of one space, or of spheres made from raw rows."""
-    families: dict[tuple[object, ...], list[Ranking]] = {}
+def _deepest_equivalents(rankings: Sequence[Ranking]) -> list[Ranking]:
+    """The ranking to search in place of each. Among plain ones, the deepest serves all."""
+    by_depth = sorted(rankings, key=lambda ranking: ranking.k)
+    deepest = {(r.queries, r.gallery): r for r in by_depth if r.plain}
+    return [deepest[r.queries, r.gallery] if r.plain else r for r in rankings]
+
+
+def _empty_answers(rankings: list[Ranking]) -> dict[Ranking, Found]:
+    shapes = {ranking: (len(ranking.queries.features), ranking.k) for ranking in rankings}
+    size = _BYTES_FOUND * sum(queries * k for queries, k in shapes.values())
+    if size > _WORKING_MEMORY:
+        require_memory(size, "Holding the neighbours")
+    return {r: Found(np.empty(shape, np.int64), np.empty(shape)) for r, shape in shapes.items()}
+
+
+def _families(rankings: list[Ranking], gpu: bool) -> list[list[Ranking]]:
+    """Group the rankings that can share their products.
+
+    Those are the rankings of the same spaces. On the CPU, they are also those of the same raw rows,
+    under any normalizations that are spheres.
+    """
+    families = defaultdict(list)
     for r in rankings:
-        derived = not gpu and (r.gallery.sphere or r.gallery.is_raw)
-        sets = (r.queries.features, r.gallery.features) if derived else (r.queries, r.gallery)
-        families.setdefault((*map(id, sets), r.within), []).append(r)
-    for family in families.values():
-        queries, gallery = family[0].queries, family[0].gallery
-        if any(r.gallery is not gallery for r in family):
-            gallery = Space(gallery.name, gallery.features)
-            queries = gallery if family[0].within else Space(queries.name, queries.features)
-        yield Frame(queries, gallery), family
+        if not gpu and (r.gallery.sphere or r.gallery.is_raw):
+            families[id(r.queries.features), id(r.gallery.features), r.within].append(r)
+        else:
+            families[id(r.queries), id(r.gallery), r.within].append(r)
+    return list(families.values())
 
 
-def _in_parts(
-    frame: Frame, rankings: list[Ranking], gpu: bool, exact: Exact
-) -> Iterator[tuple[Ranking, slice, Found]]:
-    asked, n = len(frame.queries.features), len(frame.gallery.features)
-    # The further down the ranking, the closer the costs, and the more spares a clean cut takes.
-    keys = [Keys(r, frame, min(r.k + 4 + r.k // 8, r.choices)) for r in rankings]
-    gpu = gpu and max(k.count for k in keys) < faiss_routines.MOST_GPU_NEIGHBORS
-    each = (
+def _shared_frame(family: list[Ranking]) -> Float32Frame:
+    """The frame of a family's spaces, or of their raw rows if they are normalized differently."""
+    first = family[0]
+    if all(ranking.gallery is first.gallery for ranking in family):
+        return Float32Frame(first.queries, first.gallery)
+    gallery = Space(first.gallery.name, first.gallery.features)
+    queries = gallery if first.within else Space(first.queries.name, first.queries.features)
+    return Float32Frame(queries, gallery)
+
+
+class _PartialAnswer(NamedTuple):
+    ranking: Ranking
+    queries: slice
+    found: Found
+
+
+def _search(family: list[Ranking], gpu: bool, exact: Exactness) -> Iterator[_PartialAnswer]:
+    """Sweep the gallery with as many queries at a time as fit, and settle each ranking's."""
+    frame = _shared_frame(family)
+    all_keys = [RankingKeys(ranking, frame) for ranking in family]
+    longest = max(keys.shortlist_length for keys in all_keys)
+    kind = GpuSweep if gpu and longest < faiss_routines.MOST_GPU_NEIGHBORS else CpuSweep
+    sweeps = [kind(frame, queries) for queries in _query_chunks(frame, all_keys)]
+
+    def steps() -> Iterator[_PartialAnswer | None]:
+        """Yields None after each job of a sweep, which only moves the progress bar."""
+        for sweep in sweeps:
+            queries = sweep.queries
+            count = queries.stop - queries.start
+            heaps = {k: faiss_routines.Smallest(count, k.shortlist_length) for k in all_keys}
+            yield from sweep.run(heaps)
+            for keys in all_keys:
+                found = settle(keys, heaps.pop(keys), queries, exact)
+                yield _PartialAnswer(keys.ranking, queries, found)
+
+    title = f"Neighbours of {len(frame.queries.features):,} rows"
+    if not family[0].within:
+        title += f" among {len(frame.gallery.features):,}"
+    step_count = sum(len(sweep.jobs) + len(family) for sweep in sweeps)
+    return (step for step in track(steps(), title, step_count) if step is not None)
+
+
+def _query_chunks(frame: Float32Frame, all_keys: list[RankingKeys]) -> list[slice]:
+    """The queries of each sweep."""
+    count = len(frame.queries.features)
+    bytes_per_query = (
         4 * frame.gallery.dimensions
-        + 12 * sum(k.count for k in keys)
-        + 16 * max(r.k for r in rankings)
+        + _BYTES_SHORTLISTED * sum(keys.shortlist_length for keys in all_keys)
+        + _BYTES_FOUND * max(keys.ranking.k for keys in all_keys)
     )
-    # Within one set, a single sweep is half the work of several.
-    step = max(1, _WORKING_MEMORY // each)
-    whole = rankings[0].within and step < asked and 2 * each * asked < free_memory()
-    chunks = slices(slice(0, asked), asked if whole else step)
-    sweeps = [Sweep(frame, chunk, gpu) for chunk in chunks]
-    total = sum(len(sweep.tasks) for sweep in sweeps)
-    title = f"Neighbours of {asked:,} rows" + f" among {n:,}" * (not rankings[0].within)
-
-    def work(sweep: Sweep) -> Iterator[tuple[Ranking, slice, Found] | None]:
-        chunk = sweep.queries
-        heaps = [faiss_routines.Smallest(chunk.stop - chunk.start, k.count) for k in keys]
-        yield from sweep.run(keys, heaps)
-        for ranking, own_keys, heap in zip(rankings, keys, heaps, strict=True):
-            yield ranking, chunk, _settled(ranking, own_keys, heap, chunk, exact)
-
-    steps = chain.from_iterable(map(work, sweeps))
-    return filter(None, track(steps, title, total + len(sweeps) * len(keys)))
-
-
-def _settled(
-    ranking: Ranking, keys: Keys, heap: faiss_routines.Smallest, chunk: slice, exact: Exact
-) -> Found:
-    values, hits = heap.sorted()
-    gallery, exact = ranking.gallery, exact if ranking.linear else "costs"
-    vectors = pairs.Vectors(
-        gallery, len(hits) * (ranking.k if exact == "costs" else ranking.k // 8)
-    )
-    found = Found(np.empty((len(hits), ranking.k), np.int64), np.empty((len(hits), ranking.k)))
-
-    def settle(block: slice) -> np.ndarray:
-        queries = slice(chunk.start + block.start, chunk.start + block.stop)
-        candidates = keys.candidates(queries, values[block], hits[block])
-        own = np.arange(queries.start, queries.stop)
-        (found.rows[block], found.costs[block]), limits = _order(
-            ranking, own, candidates, vectors, exact
-        )
-        return limits
-
-    step = max(1, (1 << 18) // max(keys.count, gallery.dimensions))
-    blocks = slices(slice(0, len(hits)), step)
-    limits = np.concatenate([*faiss_routines.in_parallel(settle, blocks)])
-    unsure = np.flatnonzero(limits > -np.inf)
-    # Of many identical rows, only the first k + 1 can be anybody's neighbours.
-    eligible = cache(lambda: np.flatnonzero(pairs.copy_numbers(gallery.features) <= ranking.k))
-
-    def widen(block: slice) -> None:
-        some = unsure[block]
-        found.rows[some], found.costs[some] = _widen(
-            ranking, chunk.start + some, limits[some], eligible(), vectors
-        )
-
-    blocks = list(row_blocks(len(unsure), 1, pairs.TILE))
-    for _ in faiss_routines.in_parallel(widen, blocks):
-        pass
-    return found
-
-
-def _order(
-    ranking: Ranking,
-    queries: np.ndarray,
-    candidates: Candidates,
-    vectors: pairs.Vectors,
-    exact: Exact,
-) -> tuple[Found, np.ndarray]:
-    """The best k candidates. Where another row might beat them, also the most that they cost."""
-    (rows, lower, upper), k = candidates, ranking.k
-    costs, cut = lower.copy(), lower[:, -1].copy()
-    close = lower <= upper[:, :k].max(1, keepdims=True)
-    if exact == "members":
-        close &= upper >= lower[:, k:].min(1, keepdims=True, initial=np.inf)
-    else:  # where a candidate's bounds touch no other's, float32 already had its place
-        touching = np.maximum.accumulate(upper, 1)[:, :-1] >= lower[:, 1:]
-        close &= np.pad(touching, ((0, 0), (0, 1))) | np.pad(touching, ((0, 0), (1, 0)))
-    if not ranking.linear:
-        close[:], cut[:] = True, -np.inf
-    if exact == "costs":
-        close[:, :k] = False
-        squared = vectors.squared_distances(ranking.queries.take(queries), rows[:, :k])
-        costs[:, :k] = upper[:, :k] = ranking.cost(squared, queries[:, None], rows[:, :k])
-    i, j = np.nonzero(close)
-    costs[i, j] = upper[i, j] = _costs(ranking, queries[i], rows[i, j], vectors)
-    order = np.lexsort((rows, costs))[:, :k]
-    found = Found(*(np.take_along_axis(part, order, 1) for part in (rows, costs)))
-    limits = np.take_along_axis(upper, order, 1).max(1)
-    limits[(limits < cut) | (rows.shape[1] == ranking.choices)] = -np.inf
-    limits[(rows < 0).any(1)] = np.inf  # keys beyond float32's range leave a heap unfilled
-    return found, limits
-
-
-def _costs(
-    ranking: Ranking,
-    queries: np.ndarray,
-    rows: np.ndarray,
-    vectors: pairs.Vectors,
-) -> np.ndarray:
-    squared = np.empty(len(rows))
-    for block in row_blocks(len(rows), vectors.size):
-        asking = ranking.queries.take(queries[block])
-        squared[block] = vectors.squared_distances(asking, rows[block, None])[:, 0]
-    return ranking.cost(squared, queries, rows)
-
-
-def _widen(
-    ranking: Ranking,
-    queries: np.ndarray,
-    limits: np.ndarray,
-    eligible: np.ndarray,
-    vectors: pairs.Vectors,
-) -> Found:
-    """Try every row that might cost no more than the query's limit."""
-    k, count = ranking.k, len(queries)
-    found = Found(np.full((count, k), -1), np.full((count, k), np.inf))
-    asking = ranking.queries.take(queries)
-    for rows, least in pairs.tiles(asking, ranking.gallery, eligible, least=True):
-        admitted = ranking.admits(limits[:, None], least, queries[:, None], rows)
-        if ranking.within:
-            admitted &= queries[:, None] != rows
-        i, j = np.nonzero(admitted)
-        # Merge these pairs into the lists of the queries concerned.
-        some = np.unique(i)
-        owners = np.concatenate([np.repeat(some, k), i])
-        hits = np.concatenate([found.rows[some].ravel(), rows[j]])
-        costs = np.concatenate(
-            [found.costs[some].ravel(), _costs(ranking, queries[i], rows[j], vectors)]
-        )
-        order = np.lexsort((hits, costs, owners))
-        kept = order[np.searchsorted(owners[order], some)[:, None] + np.arange(k)]
-        found.rows[some], found.costs[some] = hits[kept], costs[kept]
-        limits = np.minimum(limits, found.costs[:, -1])
-    return found
+    step = max(1, _WORKING_MEMORY // bytes_per_query)
+    # Within one set, a single sweep is mirrored and so half the work, which is worth more memory.
+    within = frame.queries is frame.gallery
+    if within and step < count and 2 * bytes_per_query * count < free_memory():
+        step = count
+    return slices(slice(0, count), step)

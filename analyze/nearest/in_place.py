@@ -1,4 +1,8 @@
-"""Inner products for a batch of episodes in float32, read by FAISS from where the rows lie."""
+"""A batch of episodes for the classifiers' fast paths, whose vectors stay where they lie.
+
+Copying an episode's vectors out of their split takes longer than multiplying them. Here an episode
+is only its row numbers, and FAISS reads the rows for each float32 inner product.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,90 +17,116 @@ _MOST_BY_ROW = 12  # for more vectors, copying the queries for a matrix product 
 class InPlace:
     """Episodes as row numbers: supports (episodes, ways, shots) and queries (episodes, M)."""
 
+    recentred = False  # if so, the episodes' vectors are not the split's `points`
+
     def __init__(self, float32_rows: Float32Rows, support: np.ndarray, query: np.ndarray) -> None:
-        self.float32_rows, self.support_rows, self.query_rows = float32_rows, support, query
+        self.float32_rows = float32_rows
+        self.points = float32_rows.points
+        self.support_rows = support
+        self.query_rows = query
         self.shots = support.shape[2]
+        self.dimensions = self.points.shape[1]
 
     @lazy
     def means(self) -> np.ndarray:
-        """(episodes, ways, D)."""
+        """(episodes, ways, D): the prototypes."""
         if self.shots == 1:
-            return self.float32_rows.points[self.support_rows[..., 0]]
-        return self._sums(self.support_rows, 1 / self.shots)
+            return self.points[self.support_rows[..., 0]]
+        return self._weighted_sums(self.support_rows, 1 / self.shots)
 
-    def products(self, vectors: np.ndarray) -> np.ndarray:
-        """(episodes, ways, M): each query with each way's vector, less its product with the first.
+    def query_products(self, vectors: np.ndarray) -> np.ndarray:
+        """(episodes, ways, M): each query's product with each way's vector, less the first way's.
 
-        That changes no order, and saves one of the products.
+        The subtraction changes no order, and saves one of the products.
         """
-        found = np.zeros((*vectors.shape[:2], self.query_rows.shape[1]), np.float32)
-        found[:, 1:] = self._products(vectors[:, 1:] - vectors[:, :1])
-        return found
-
-    def _products(self, vectors: np.ndarray) -> np.ndarray:
-        count, each, size = vectors.shape
-        if each > _MOST_BY_ROW:
-            return vectors @ self.float32_rows.points[self.query_rows].mT
-        rows = np.repeat(self.query_rows.astype(np.int64), each, axis=0)
-        found = faiss_routines.inner_products(
-            vectors.reshape(-1, size), self.float32_rows.points, rows
-        )
-        return found.reshape(count, each, -1)
+        products = np.zeros((*vectors.shape[:2], self.query_rows.shape[1]), np.float32)
+        products[:, 1:] = self._inner_products(vectors[:, 1:] - vectors[:, :1])
+        return products
 
     @lazy
     def query_squares(self) -> np.ndarray:
-        """(episodes, M)."""
+        """(episodes, M): ‖q‖²."""
         return self.float32_rows.squares[self.query_rows]
 
+    @property
+    def query_lengths(self) -> np.ndarray:
+        return np.sqrt(self.query_squares)
+
     @lazy
-    def largest_square(self) -> np.ndarray:
-        """(episodes, 1), of any support."""
+    def largest_support_square(self) -> np.ndarray:
+        """(episodes, 1): the largest ‖s‖² of any support, which no mean of supports exceeds."""
         return self.float32_rows.squares[self.support_rows].max((1, 2))[:, None]
+
+    @property
+    def longest_support(self) -> np.ndarray:
+        return np.sqrt(self.largest_support_square)
 
     @lazy
     def tolerance(self) -> np.ndarray | float:
-        """Over ten times the deviation of a product's relative error, which is a random walk."""
-        steps = self.float32_rows.points.shape[1] ** 0.5 + self.support_rows[0].size ** 0.5 + 4
-        return 4 * faiss_routines.ROUNDING * steps
+        """A bound on the error of an inner product x·y, as a share of ‖x‖·‖y‖.
+
+        The D terms of a product and the S terms of a mean are each rounded. Such errors add up as a
+        random walk does, to about √D + √S roundings, and a few more come from the other steps. The
+        bound is over ten times that walk's deviation. It is not the worst case, which grows as D.
+        """
+        roundings = self.dimensions**0.5 + self.support_rows[0].size ** 0.5 + 4
+        return 4 * faiss_routines.ROUNDING * roundings
 
     @property
     def distance_error(self) -> np.ndarray:
-        """(episodes, M): a bound on the error of a squared distance from a mean of supports."""
-        return self.tolerance * (self.query_squares + self.largest_square) + 1e-30
+        """(episodes, M): a bound on the error of ‖q − p‖², for any mean p of supports.
 
-    def _sums(self, rows: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+        It follows from `tolerance`, since 2·‖q‖·‖p‖ ≤ ‖q‖² + ‖p‖². The constant covers underflow.
+        """
+        return self.tolerance * (self.query_squares + self.largest_support_square) + 1e-30
+
+    def _inner_products(self, vectors: np.ndarray) -> np.ndarray:
+        """(episodes, n, M): the products of each episode's n vectors with its queries."""
+        episodes, count, _ = vectors.shape
+        if count > _MOST_BY_ROW:
+            return vectors @ self.points[self.query_rows].mT
+        rows = np.repeat(self.query_rows.astype(np.int64), count, axis=0)
+        flat = vectors.reshape(-1, self.dimensions)
+        return faiss_routines.inner_products(flat, self.points, rows).reshape(episodes, count, -1)
+
+    def _weighted_sums(self, rows: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
         """Σ weights·points[rows] over the last axis of `rows`, as a sparse product."""
-        points = self.float32_rows.points
         values = np.broadcast_to(np.float32(weights), rows.shape).ravel()
         starts = np.arange(0, rows.size + 1, rows.shape[-1], dtype=np.int32)
-        matrix = csr_array((values, rows.ravel(), starts), (len(starts) - 1, len(points)))
-        return (matrix @ points).reshape(*rows.shape[:-1], -1)
+        matrix = csr_array((values, rows.ravel(), starts), (len(starts) - 1, len(self.points)))
+        return (matrix @ self.points).reshape(*rows.shape[:-1], -1)
 
 
 class Recentred(InPlace):
-    """The same episodes as unit vectors about each one's support mean m, never written out."""
+    """The same episodes as unit vectors (x − m)/‖x − m‖ about the mean m of each one's supports.
+
+    Those vectors are never written out. The plain form is `equations.cs_l2`.
+    """
+
+    recentred = True
 
     def __init__(self, rows: InPlace) -> None:
         super().__init__(rows.float32_rows, rows.support_rows, rows.query_rows)
-        members, points = (
-            self.support_rows.reshape(len(self.query_rows), -1),
-            self.float32_rows.points,
-        )
-        self._mean = self._sums(members, 1 / members.shape[1])
-        support, self._lengths = (
-            np.sqrt(faiss_routines.squared_distances(self._mean, points, some))
-            for some in (members, self.query_rows)
-        )
-        weights = 1 / (self.shots * support.reshape(self.support_rows.shape))
-        self.means = self._sums(self.support_rows, weights)
-        self.means -= weights.sum(-1, keepdims=True) * self._mean[:, None]
-        self.query_squares = np.ones_like(self._lengths)
-        self.largest_square = self.query_squares[:, :1]
-        # Subtracting m magnifies errors by the ratio of the lengths before and after.
-        largest = np.sqrt(rows.largest_square)
-        growth = (np.sqrt(rows.query_squares) + largest) / self._lengths
-        self.tolerance = rows.tolerance * (growth + largest / support.min(1, keepdims=True))
+        supports = self.support_rows.reshape(len(self.support_rows), -1)
+        self._centre = self._weighted_sums(supports, 1 / supports.shape[1])
+        support_distances = self._distances_from_centre(supports)
+        self._query_distances = self._distances_from_centre(self.query_rows)
 
-    def _products(self, vectors: np.ndarray) -> np.ndarray:
-        along = np.vecdot(vectors, self._mean[:, None])[..., None]
-        return (super()._products(vectors) - along) / self._lengths[:, None]
+        # A prototype is Σ weight·(s − m), where a support weighs 1/(shots·‖s − m‖).
+        weights = 1 / (self.shots * support_distances.reshape(self.support_rows.shape))
+        self.means = self._weighted_sums(self.support_rows, weights)
+        self.means -= weights.sum(-1, keepdims=True) * self._centre[:, None]
+        self.query_squares = np.ones_like(self._query_distances)
+        self.largest_support_square = self.query_squares[:, :1]
+
+        # Subtracting m magnifies a vector's error by the ratio of its lengths before and after.
+        query_growth = (rows.query_lengths + rows.longest_support) / self._query_distances
+        support_growth = rows.longest_support / support_distances.min(1, keepdims=True)
+        self.tolerance = rows.tolerance * (query_growth + support_growth)
+
+    def _distances_from_centre(self, rows: np.ndarray) -> np.ndarray:
+        return np.sqrt(faiss_routines.squared_distances(self._centre, self.points, rows))
+
+    def _inner_products(self, vectors: np.ndarray) -> np.ndarray:
+        with_centre = np.vecdot(vectors, self._centre[:, None])[..., None]
+        return (super()._inner_products(vectors) - with_centre) / self._query_distances[:, None]

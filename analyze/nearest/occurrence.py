@@ -27,17 +27,18 @@ def robin_hood(counts: np.ndarray) -> float:
 
 
 def gini(counts: np.ndarray) -> float:
-    """Σᵢ Σⱼ |Oᵢ − Oⱼ| / (2n·ΣO), by way of the sorted counts."""
+    """Gini's index, Σᵢ Σⱼ |Nᵢ − Nⱼ|/(2n·ΣN), computed from the sorted counts."""
     n = len(counts)
     return float((2 * np.arange(n) - n + 1) @ np.sort(counts) / (n * counts.sum()))
 
 
 def atkinson(counts: np.ndarray) -> float:
-    """With ε = ½."""
+    """Atkinson's index of inequality, with ε = ½."""
     return float(1 - np.sqrt(counts).mean() ** 2 / counts.mean())
 
 
 def summary(counts: np.ndarray, k: int) -> dict[str, float]:
+    """All the measures, by the names of their columns. A hub is a point with N_k ≥ 2k."""
     return {
         "skewness": skewness(counts),
         "robin_hood": robin_hood(counts),
@@ -50,8 +51,10 @@ def summary(counts: np.ndarray, k: int) -> dict[str, float]:
 
 
 def cosine_spread(cosines: np.ndarray) -> dict[str, float]:
-    """Over the rows that have a cosine with the mean."""
-    known = cosines[np.isfinite(cosines)] if np.isfinite(cosines).any() else cosines
+    """The mean and deviation of the rows' cosines with their mean, leaving out any that are NaN."""
+    known = cosines[np.isfinite(cosines)]
+    if len(known) == 0:
+        return {"cosine_mean": math.nan, "cosine_std": math.nan}
     return {"cosine_mean": float(known.mean()), "cosine_std": float(known.std())}
 
 

@@ -1,6 +1,7 @@
 """Distances in float64: of chosen pairs of rows, and of all pairs, a tile at a time."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,58 +9,38 @@ from scipy.sparse import csr_array
 from ...common.progress import track
 from ...data.features.featureset import row_blocks
 from . import faiss_routines
+from .copies import copy_numbers as copy_numbers
+from .copies import same_for_copies
 from .space import Space
 
-TILE = 500
+TILE = 500  # rows along each side
 _MOST_HELD = 1 << 28  # bytes
+_ROUNDING = 2.0**-53  # float64's relative error in one operation
 
 
-def first_copies(features: np.ndarray) -> np.ndarray:
-    """For each row, the first row that is identical to it."""
-    first = np.arange(len(features))
-    # Most rows are told apart by the sum of their bits, which is far quicker than a hash.
-    words = np.ascontiguousarray(features).view(f"u{features.itemsize}")
-    _, groups, sizes = np.unique(
-        words.sum(1, dtype=np.uint64), return_inverse=True, return_counts=True
-    )
-    seen: dict[int, int] = {}
-    for row in np.flatnonzero(sizes[groups] > 1).tolist():
-        vector = features[row]
-        earlier = seen.setdefault(hash(vector.tobytes()), row)
-        if earlier != row and np.array_equal(vector, features[earlier]):
-            first[row] = earlier
-    return first
+def product_tolerance(dimensions: int, rounding: float) -> float:
+    """The worst error of ‖x‖² + ‖y‖² − 2·x·y as one inner product, as a share of ‖x‖² + ‖y‖².
+
+    A sum of D terms is off by at most D roundings of the sum of their sizes, which here is at most
+    2·(‖x‖² + ‖y‖²). The other 32 cover the rounding of x and y, and the few operations around it.
+    """
+    return (2 * dimensions + 32) * rounding
 
 
-def copy_numbers(features: np.ndarray) -> np.ndarray:
-    """For each row, how many identical rows come before it."""
-    first = first_copies(features)
-    order = np.argsort(first, kind="stable")
-    numbers = np.empty_like(first)
-    numbers[order] = np.arange(len(first)) - np.searchsorted(first[order], first[order])
-    return numbers
+class Float64Rows:
+    """A space's rows, which are normalized only once if many `reads` are expected and they fit."""
 
-
-def alike_for_copies(values: np.ndarray, space: Space) -> np.ndarray:
-    """Rounding depends on a row's place in its tile, and mustn't break a tie between copies."""
-    return values[first_copies(space.features)]
-
-
-class Vectors:
-    """A space's rows in float64. They are held if each has several `uses`, and there is room."""
-
-    def __init__(self, space: Space, uses: int) -> None:
-        count, self.size = len(space.features), space.dimensions
-        self._space, self._held = space, None
-        if uses > 2 * count and 8 * count * self.size < _MOST_HELD:
-            self._held = np.empty((count, self.size))
-            for block in row_blocks(count, self.size):
-                self._held[block] = space.take(block)
+    def __init__(self, space: Space, reads: int) -> None:
+        self._space = space
+        self.dimensions = space.dimensions
+        rows = len(space.features)
+        worth_holding = reads > 2 * rows and 8 * rows * self.dimensions < _MOST_HELD
+        self._held = space.all_rows() if worth_holding else None
 
     def squared_distances(self, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """From each of `vectors` (m, D) to its `rows` (m, k). This defines the exact answer."""
+        """(m, k): from each of `vectors` (m, D) to its `rows` (m, k). This defines exactness."""
         result = np.empty(rows.shape)
-        for block in row_blocks(len(rows), rows.shape[1] * self.size, 1 << 16):
+        for block in row_blocks(len(rows), rows.shape[1] * self.dimensions, 1 << 16):
             some = rows[block]
             gaps = self._space.take(some) if self._held is None else self._held.take(some, 0)
             gaps -= vectors[block, None]
@@ -67,75 +48,84 @@ class Vectors:
         return result
 
     def means(self, rows: np.ndarray) -> np.ndarray:
-        """(m, D), of each k of `rows` (m, k)."""
+        """(m, D): the mean of each k of `rows` (m, k)."""
         count, k = rows.shape
         if self._held is None:
-            blocks = row_blocks(count, k * self.size)
+            blocks = row_blocks(count, k * self.dimensions)
             return np.concatenate([self._space.take(rows[block]).mean(1) for block in blocks])
-        members = np.full(rows.size, 1 / k), rows.ravel(), np.arange(0, rows.size + 1, k)
-        return csr_array(members, (count, len(self._held))) @ self._held
+        weights = np.full(rows.size, 1 / k)
+        starts = np.arange(0, rows.size + 1, k)
+        averaging = csr_array((weights, rows.ravel(), starts), (count, len(self._held)))
+        return averaging @ self._held
 
 
-def with_centres(
-    measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+def compare_with_neighbour_means(
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray],
     points: Space,
-    first: int,
     others: Space,
-    rows: np.ndarray,
+    neighbours: np.ndarray,
+    first_point: int = 0,
 ) -> np.ndarray:
-    """`measure` of the points from row `first` on, and of the means of their `rows` of `others`."""
-    vectors, own = Vectors(others, rows.size), first + np.arange(len(rows))
+    """(m,): `compare(point, mean of its neighbours)`, for m points from row `first_point` on.
 
-    def measured(block: slice) -> np.ndarray:
-        return measure(points.take(own[block]), vectors.means(rows[block]))
-
-    blocks = row_blocks(len(rows), vectors.size)
-    return np.concatenate([*faiss_routines.in_parallel(measured, blocks)])
-
-
-def tiles(
-    vectors: np.ndarray, space: Space, rows: np.ndarray, least: bool = False
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some of `rows` at a time, with their squared distances (m, some) from `vectors`.
-
-    These come from a matrix product, so they are a little off. `least` makes them lower bounds.
+    `neighbours` (m, k) are rows of `others`. `compare` is given many points at a time.
     """
-    centre = vectors.mean(0)
-    kept = 1 - least * (2 * vectors.shape[1] + 32) * 2.0**-53
-    left = vectors - centre
-    left = np.column_stack([-2 * left, kept * np.vecdot(left, left), np.ones(len(left))])
+    other_rows = Float64Rows(others, reads=neighbours.size)
+    point_rows = first_point + np.arange(len(neighbours))
+
+    def compare_block(block: slice) -> np.ndarray:
+        return compare(points.take(point_rows[block]), other_rows.means(neighbours[block]))
+
+    blocks = row_blocks(len(neighbours), others.dimensions)
+    return np.concatenate(list(faiss_routines.in_parallel(compare_block, blocks)))
+
+
+def distance_tiles(
+    vectors: np.ndarray, space: Space, rows: np.ndarray, lower_bounds: bool = False
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield some of `rows` at a time, with their squared distances (m, some) from `vectors`.
+
+    Each tile is one matrix product, of (−2x, ‖x‖², 1) with (y, 1, ‖y‖²), and so is a little off.
+    With `lower_bounds`, the squares are lowered by the most that it can be.
+    """
+    lowered = 1 - product_tolerance(vectors.shape[1], _ROUNDING) if lower_bounds else 1
+    centre = vectors.mean(0)  # measured from here, the vectors lose the fewest digits
+    x = vectors - centre
+    left = np.column_stack([-2 * x, lowered * np.vecdot(x, x), np.ones(len(x))])
     for block in row_blocks(len(rows), 1, TILE):
-        right = space.take(rows[block]) - centre
-        right = np.column_stack([right, np.ones(len(right)), kept * np.vecdot(right, right)])
+        y = space.take(rows[block]) - centre
+        right = np.column_stack([y, np.ones(len(y)), lowered * np.vecdot(y, y)])
         squared = left @ right.T
         yield rows[block], np.maximum(squared, 0, out=squared)
 
 
-def over_all(
+def summarize_all_distances(
     points: Space,
     others: Space,
     summarize: Callable[[np.ndarray], np.ndarray],
     join: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    neutral: float,
+    to_itself: float,
 ) -> np.ndarray:
     """For each point, a summary of its squared distances to all the others.
 
     `summarize` takes a tile (m, some) to (m, ...), and `join` makes one summary of two. A point's
-    distance to itself is replaced by `neutral`.
+    distance to itself is replaced by `to_itself`, which should add nothing to a summary.
     """
-    count, everyone = len(points.features), np.arange(len(others.features))
+    count = len(points.features)
+    other_rows = np.arange(len(others.features))
 
-    def summary(block: slice) -> np.ndarray:
-        own, total = np.arange(*block.indices(count)), None
-        for rows, squared in tiles(points.take(block), others, everyone):
-            if points is others:
-                squared[own[:, None] == rows] = neutral
-            part = summarize(squared)
-            total = part if total is None else join(total, part)
-        assert total is not None
-        return total
+    def summarize_block(block: slice) -> np.ndarray:
+        point_rows = np.arange(*block.indices(count))
+
+        def summaries() -> Iterator[np.ndarray]:
+            for rows, squared in distance_tiles(points.take(block), others, other_rows):
+                if points is others:
+                    squared[point_rows[:, None] == rows] = to_itself
+                yield summarize(squared)
+
+        return reduce(join, summaries())
 
     blocks = list(row_blocks(count, 1, TILE))
-    title = f"Distances of {count:,} rows to {len(everyone):,}"
-    parts = track(faiss_routines.in_parallel(summary, blocks), title, len(blocks))
-    return alike_for_copies(np.concatenate([*parts]), points)
+    title = f"Distances of {count:,} rows to {len(other_rows):,}"
+    parts = track(faiss_routines.in_parallel(summarize_block, blocks), title, len(blocks))
+    return same_for_copies(np.concatenate(list(parts)), points.features)

@@ -1,15 +1,19 @@
 """What a search asks for, and what it finds."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from .space import Space
 
+# What must be exact: which rows are the best k, also their order, or also their costs. Each takes
+# longer than the one before.
+Exactness = Literal["members", "order", "costs"]
+
 
 class Found(NamedTuple):
-    """(queries, k), best first."""
+    """Each query's best gallery rows and their costs, both (queries, k) with the best first."""
 
     rows: np.ndarray
     costs: np.ndarray  # exact if that was asked for, and otherwise only good for the order
@@ -17,7 +21,7 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """For each query, the k gallery rows of least cost: d²·weight + bias, at distance d.
+    """A request for each query's k gallery rows of least cost: d²·weight + bias, at distance d.
 
     Where the queries are the gallery itself, a row is not its own neighbour. Identical gallery
     rows must have the same weight and bias.
@@ -30,31 +34,39 @@ class Ranking:
     bias: np.ndarray | None = None  # (n,)
     biased: np.ndarray | None = None  # (queries,) bool: where the bias applies, if not everywhere
 
-    # A subclass with a cost of another form says so. The form above then gives a first guess.
+    # False in a subclass whose cost has another form. The form above then gives a first guess.
     linear: ClassVar[bool] = True
 
     @property
     def within(self) -> bool:
+        """Whether the queries are the gallery itself."""
         return self.queries is self.gallery
 
     @property
     def plain(self) -> bool:
+        """Whether the cost is d² alone."""
         return self.linear and self.weight is None and self.bias is None
 
     @property
     def choices(self) -> int:
         """How many rows a query chooses from."""
-        return len(self.gallery.features) - self.within
+        rows = len(self.gallery.features)
+        return rows - 1 if self.within else rows
 
     def cost(self, squared: np.ndarray, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """It rises with the squared distance. The three arrays broadcast."""
+        """The cost of each pair of a query and a row, which rises with their squared distance.
+
+        The three arrays broadcast.
+        """
         cost = squared if self.weight is None else squared * self.weight[rows]
         if self.bias is None:
             return cost
-        return cost + self.bias[rows] * (1 if self.biased is None else self.biased[queries])
+        if self.biased is None:
+            return cost + self.bias[rows]
+        return cost + np.where(self.biased[queries], self.bias[rows], 0)
 
     def admits(
         self, limit: np.ndarray, squared: np.ndarray, queries: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
-        """True at least where the cost is within `limit`."""
+        """True where the cost is within `limit`. A subclass may admit more, if that is quicker."""
         return self.cost(squared, queries, rows) <= limit

@@ -14,7 +14,7 @@ from support import normalized
 from hubless.analyze.methods import equations
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.methods.reductions.base import Sets
-from hubless.analyze.nearest import candidates, faiss_routines, pairs
+from hubless.analyze.nearest import faiss_routines, pairs, sweep
 from hubless.analyze.nearest import exact as nearest
 from hubless.analyze.nearest.space import Space, Sphere
 from hubless.analyze.retrieval.reduced import answer
@@ -88,9 +88,9 @@ def assert_as_defined(q, g, b, reductions=ALL, **options):
 @pytest.fixture
 def small_parts(monkeypatch):
     """So that a few hundred rows make many tiles, tasks and sweeps."""
-    monkeypatch.setattr(candidates, "_TILE", 70)
-    monkeypatch.setattr(candidates, "_MIRRORED_TILE", 50)
-    monkeypatch.setattr(candidates, "_TILES_IN_A_TASK", 2)
+    monkeypatch.setattr(sweep, "_TILE", 70)
+    monkeypatch.setattr(sweep, "_MIRRORED_TILE", 50)
+    monkeypatch.setattr(sweep, "_TILES_IN_A_JOB", 2)
     monkeypatch.setattr(nearest, "_WORKING_MEMORY", 100_000)
     monkeypatch.setattr(pairs, "TILE", 120)
 
@@ -177,7 +177,7 @@ def test_mutual_proximity_orders_rows_far_below_the_mean_distance():
     """Some 45 deviations below it, where 1 − MP is less than the least float."""
     g = np.random.default_rng(0).normal(size=(9, 4))
     ranking = REDUCTIONS["mp"]().ranking(Sets(*[Space("none", g)] * 3), 1)
-    ranking.of_gallery[:] = [[1], [0.02]]
+    ranking.gallery_moments[:] = [[1], [0.02]]
     first = np.zeros(3, int)
     assert (np.diff(ranking.cost(np.array([0.0, 0.001, 0.01]), first, first)) > 0).all()
 

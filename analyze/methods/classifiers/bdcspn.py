@@ -3,45 +3,63 @@ from dataclasses import dataclass
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
-from ..kernels import lengths, mean_of, softmax, times, total, unit
+from ..kernels import lengths, mean_point, row_sums, softmax, thin_matmul, unit
 from ..kinds import Classifier
 
 
 @dataclass(frozen=True)
 class BdCspn(Classifier):
-    """Prototypes rectified by the queries that are nearest to them."""
+    """Prototypes rectified by the queries that are nearest to them.
+
+    Its plain form is `bdcspn` in tests/plain_transductive.py.
+    """
 
     citation = "Liu et al. 2020, BD-CSPN, as Veilleux et al. 2021 run it"
     transductive = True
     float32_safe = True
 
-    temperature: float = parameter(10.0, above=0, most=1e6, grid=(1, 5, 10, 20, 50))
+    temperature: float = parameter(
+        10.0,
+        "The factor on the cosines that weigh a prototype's members. Higher is sharper.",
+        above=0,
+        most=1e6,
+        grid=(1, 5, 10, 20, 50),
+    )
 
-    def width(self, supports: int, queries: int, size: int) -> int:
+    def width(self, supports: int, queries: int, dimensions: int) -> int:
         return queries * supports
 
     def scores(self, batch: Batch) -> Array:
-        def closeness(part: Batch) -> tuple[Array]:
-            """−‖q − p‖² for the unshifted queries, less the term in q alone."""
-            p = rectified(part, shifted_queries(part), self.temperature)
-            return (times(2 * p, part.query.mT) - batch.xp.vecdot(p, p)[..., None],)
+        [scores] = batch.in_blocks(self._block_scores)
+        return scores.mT
 
-        return batch.reduced(closeness)[0].mT
+    def _block_scores(self, batch: Batch) -> tuple[Array]:
+        """(episodes, ways, M): −‖q − p‖² for the unshifted queries, less the term in q alone."""
+        prototypes = rectified_prototypes(batch, shifted_queries(batch), self.temperature)
+        squares = batch.xp.vecdot(prototypes, prototypes)[..., None]
+        return (thin_matmul(2 * prototypes, batch.query.mT) - squares,)
 
 
 def shifted_queries(batch: Batch) -> Array:
-    """With the same mean as the supports."""
-    return batch.query + (mean_of(batch.support) - mean_of(batch.query))
+    """The queries, moved so that they have the same mean as the supports."""
+    return batch.query + (mean_point(batch.support) - mean_point(batch.query))
 
 
-def rectified(batch: Batch, query: Array, temperature: float) -> Array:
-    """(episodes, ways, D). Each support and query joins the class of its highest cosine."""
-    xp, directions = batch.xp, temperature * unit(batch.means)
-    sums = sizes = 0
-    for x in (batch.support, query):
-        logits = times(directions, x.mT) / lengths(x).mT
-        members = xp.astype(logits == xp.max(logits, axis=1, keepdims=True), x.dtype)
-        sums, sizes = sums + times(members * softmax(logits), x), sizes + total(members)
-    # The weights don't sum to the number of members, so a prototype is shorter than a mean.
-    empty = xp.astype(sizes == 0, query.dtype)
-    return (sums + empty * batch.means) / (sizes + empty)
+def rectified_prototypes(batch: Batch, query: Array, temperature: float) -> Array:
+    """(episodes, ways, D): the prototypes once each point has joined its class of highest cosine.
+
+    A member is weighed by its confidence, but the sum is divided by the number of members, so a
+    prototype is shorter than a mean. A class that no point joins keeps its mean.
+    """
+    xp = batch.xp
+    directions = temperature * unit(batch.means)
+    sums = 0
+    member_counts = 0
+    for points in (batch.support, query):
+        logits = thin_matmul(directions, points.mT) / lengths(points).mT
+        members = xp.astype(logits == xp.max(logits, axis=1, keepdims=True), points.dtype)
+        confidences = softmax(logits)
+        sums = sums + thin_matmul(members * confidences, points)
+        member_counts = member_counts + row_sums(members)
+    empty = xp.astype(member_counts == 0, query.dtype)
+    return (sums + empty * batch.means) / (member_counts + empty)

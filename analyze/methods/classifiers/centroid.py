@@ -16,7 +16,7 @@ class Centroid(Classifier):
         return -equations.squared_distances(batch.query, batch.means)
 
     def estimate(self, rows: InPlace) -> Estimate:
-        # −‖q − p‖²/2, less the query's own term.
-        scores = rows.products(rows.means)
+        """q·p − ‖p‖²/2, which is −‖q − p‖²/2 less a shared term, and has half its error."""
+        scores = rows.query_products(rows.means)
         scores -= np.vecdot(rows.means, rows.means)[..., None] / 2
-        return scores, rows.distance_error / 2
+        return Estimate(scores, rows.distance_error / 2)

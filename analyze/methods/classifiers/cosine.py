@@ -13,11 +13,16 @@ class Cosine(Classifier):
     citation = "Chen et al. 2021, Meta-Baseline"
 
     def scores(self, batch: Batch) -> Array:
+        # Each mean goes in as its way's only support, since shots may differ.
         return equations.cosine_scores(batch.means[:, :, None], batch.query)
 
     def estimate(self, rows: InPlace) -> Estimate:
+        """q·p/‖p‖, which is the cosine times ‖q‖.
+
+        A mean's rounding error is in proportion to its longest support. Dividing by ‖p‖ therefore
+        magnifies the error of a product with a unit vector by the ratio of those two lengths.
+        """
         lengths = np.sqrt(np.vecdot(rows.means, rows.means))
-        scores = rows.products(rows.means / lengths[..., None])  # the cosines, times ‖q‖
-        # A mean that is short beside its supports has lost digits.
-        growth = np.sqrt(rows.largest_square) / lengths.min(1, keepdims=True)
-        return scores, rows.tolerance * growth * np.sqrt(rows.query_squares) + 1e-15
+        scores = rows.query_products(rows.means / lengths[..., None])
+        magnification = rows.longest_support / lengths.min(1, keepdims=True)
+        return Estimate(scores, rows.tolerance * magnification * rows.query_lengths + 1e-15)

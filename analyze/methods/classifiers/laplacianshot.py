@@ -1,32 +1,52 @@
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ....data.features.featureset import row_blocks
-from ..base import parameter
-from ..batch import Batch
+from ..base import Unsuitable, parameter
+from ..batch import Batch, Shots
 from ..equations import Array
-from ..kernels import softmax, times
-from ..kinds import Classifier, Unsuitable
-from .bdcspn import rectified, shifted_queries
+from ..kernels import softmax, thin_matmul
+from ..kinds import Classifier
+from .bdcspn import rectified_prototypes, shifted_queries
+
+_RECTIFYING_TEMPERATURE = 10
+_ENERGY_TOLERANCE = 1e-6  # relative
+_LEAST_STEPS = 3
 
 
 @dataclass(frozen=True)
 class LaplacianShot(Classifier):
-    """The nearest prototype, with neighbouring queries drawn to the same class."""
+    """The nearest prototype, with neighbouring queries drawn to the same class.
+
+    The soft labels are updated as u ← softmax(lam·A·u − c), where A links each query to its nearest
+    and c is its squared distance to each prototype. Its plain form is `laplacianshot` in
+    tests/plain_transductive.py.
+    """
 
     citation = "Ziko et al. 2020, Algorithm 1"
     transductive = True
     float32_safe = True
 
-    lam: float = parameter(0.7, least=0, most=1e6, grid=(0.1, 0.3, 0.5, 0.7, 0.8, 1, 1.2, 1.5))
-    knn: int = parameter(3, least=1, most=1000)  # it counts the query itself, so 3 links two
-    steps: int = parameter(20, least=0, most=100_000)
-    rectify: bool = parameter(True, grid=(True, False))  # the prototypes, as `bdcspn` does
+    lam: float = parameter(
+        0.7,
+        "The weight of the neighbours' labels beside the distance to a prototype.",
+        least=0,
+        most=1e6,
+        grid=(0.1, 0.3, 0.5, 0.7, 0.8, 1, 1.2, 1.5),
+    )
+    knn: int = parameter(
+        3, "The size of a query's neighbourhood, which counts the query itself.", least=1, most=1000
+    )
+    steps: int = parameter(20, "The most updates of the labels.", least=0, most=100_000)
+    rectify: bool = parameter(
+        True, "Whether to start from bdcspn's queries and prototypes.", grid=(True, False)
+    )
 
-    def for_protocol(self, shots: tuple[int, ...], queries: int) -> Self:
+    def for_protocol(self, shots: Shots, queries: int) -> Self:
         if self.knn > queries:
             raise Unsuitable(
                 f"laplacianshot's knn is {self.knn}, which is more than the number of queries, "
@@ -34,53 +54,83 @@ class LaplacianShot(Classifier):
             )
         return self
 
-    def width(self, supports: int, queries: int, size: int) -> int:
+    def width(self, supports: int, queries: int, dimensions: int) -> int:
         return queries * (supports + 10 * self.knn)
 
     def scores(self, batch: Batch) -> Array:
         xp = batch.xp
-        costs, *neighbours = batch.reduced(self._costs_and_neighbours)
-        starts = batch.indices(batch.asked * np.arange(len(costs) * batch.ways))
-        starts = xp.reshape(starts, (-1, batch.ways, 1))
-        links = [xp.reshape(starts + nearest[:, None], (-1,)) for nearest in neighbours]
+        costs, *neighbours = batch.in_blocks(self._costs_and_neighbours)
+        graph = _NeighbourGraph(batch, neighbours)
 
-        def logits_from(u: Array) -> Array:
-            """lam·A·u − c."""
-            flat = xp.reshape(u, (-1,))
-            votes = sum((xp.take(flat, link) for link in links), xp.zeros_like(flat))
-            return self.lam * xp.reshape(votes, u.shape) - costs
-
-        scores, logits = -costs, logits_from(softmax(-costs))
-        going, last = xp.ones_like(costs[:, :1, :1], dtype=xp.bool), math.inf
-        for done in range(self.steps):
-            scores, u = xp.where(going, logits, scores), softmax(logits)
-            logits = logits_from(u)
-            energy = xp.sum(u * (xp.log(u) - logits), axis=(1, 2), keepdims=True)
-            if done >= 2:  # each episode stops on its own
-                going &= xp.abs(energy - last) > 1e-6 * xp.abs(last)
-            if not xp.any(going):
+        scores = -costs
+        logits = self.lam * graph.votes(softmax(scores)) - costs
+        moving = xp.ones_like(costs[:, :1, :1], dtype=xp.bool)  # each episode stops on its own
+        last_energy = math.inf
+        for step in range(1, self.steps + 1):
+            scores = xp.where(moving, logits, scores)
+            soft_labels = softmax(logits)
+            logits = self.lam * graph.votes(soft_labels) - costs
+            energy = soft_labels * (xp.log(soft_labels) - logits)
+            energy = xp.sum(energy, axis=(1, 2), keepdims=True)
+            if step >= _LEAST_STEPS:
+                moving &= xp.abs(energy - last_energy) > _ENERGY_TOLERANCE * xp.abs(last_energy)
+            if not xp.any(moving):
                 break
-            last = energy
+            last_energy = energy
         return scores.mT
 
     def _costs_and_neighbours(self, batch: Batch) -> tuple[Array, ...]:
-        """‖q − p‖² (episodes, ways, M), then each query's nearest (episodes, M), its second, …"""
+        """The costs ‖q − p‖² (episodes, ways, M), followed by the arrays of `_nearest_queries`."""
         xp = batch.xp
-        query = shifted_queries(batch) if self.rectify else batch.query
-        prototypes = rectified(batch, query, 10) if self.rectify else batch.means
+        if self.rectify:
+            query = shifted_queries(batch)
+            prototypes = rectified_prototypes(batch, query, _RECTIFYING_TEMPERATURE)
+        else:
+            query = batch.query
+            prototypes = batch.means
         squares = xp.vecdot(query, query)[:, None]
-        costs = xp.vecdot(prototypes, prototypes)[..., None] - times(2 * prototypes, query.mT)
+        costs = xp.vecdot(prototypes, prototypes)[..., None] - thin_matmul(2 * prototypes, query.mT)
         costs += squares
-        found = []
-        for block in row_blocks(batch.asked, batch.asked, 1 << 22):
-            closeness = query[:, block] @ query.mT
-            closeness -= squares / 2
-            episodes, rows = (
-                batch.indices(i) for i in np.indices(closeness.shape[:2], sparse=True)
-            )
-            taken = [rows + block.start]  # itself
-            for _ in range(self.knn - 1):
-                closeness[episodes, rows, taken[-1]] = -math.inf
-                taken.append(xp.argmax(closeness, axis=-1))
-            found.append(taken[1:])
-        return costs, *(xp.concat(parts, axis=1) for parts in zip(*found, strict=True))
+        return costs, *_nearest_queries(batch, query, squares, self.knn - 1)
+
+
+def _nearest_queries(batch: Batch, query: Array, squares: Array, count: int) -> list[Array]:
+    """`count` arrays (episodes, M): each query's nearest other query, its second, and so on.
+
+    So few are wanted that taking the best again and again is quicker than a sort.
+    """
+    xp = batch.xp
+    blocks = []
+    for block in row_blocks(batch.query_count, batch.query_count, 1 << 22):
+        closeness = query[:, block] @ query.mT
+        closeness -= squares / 2
+        episodes, rows = map(batch.indices, np.indices(closeness.shape[:2], sparse=True))
+        taken = rows + block.start  # at first, the query itself
+        nearest = []
+        for _ in range(count):
+            closeness[episodes, rows, taken] = -math.inf
+            taken = xp.argmax(closeness, axis=-1)
+            nearest.append(taken)
+        blocks.append(nearest)
+    return [xp.concat(parts, axis=1) for parts in zip(*blocks, strict=True)]
+
+
+class _NeighbourGraph:
+    """The matrix A, held as positions in the flattened soft labels, which are quick to gather."""
+
+    def __init__(self, batch: Batch, neighbours: Sequence[Array]) -> None:
+        xp = self.xp = batch.xp
+        self.positions = []
+        for nearest in neighbours:
+            row_starts = batch.indices(batch.query_count * np.arange(len(nearest) * batch.ways))
+            row_starts = xp.reshape(row_starts, (-1, batch.ways, 1))
+            self.positions.append(xp.reshape(row_starts + nearest[:, None], (-1,)))
+
+    def votes(self, soft_labels: Array) -> Array:
+        """A·u (episodes, ways, M): the sum of the soft labels of each query's neighbours."""
+        xp = self.xp
+        flat = xp.reshape(soft_labels, (-1,))
+        votes = xp.zeros_like(flat)
+        for positions in self.positions:
+            votes += xp.take(flat, positions)
+        return xp.reshape(votes, soft_labels.shape)

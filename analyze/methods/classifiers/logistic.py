@@ -1,78 +1,149 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
+from ..kernels import namespace
 from ..kinds import GramClassifier
 
-_TOLERANCE = 1e-9  # of the gradient's square, relative to the weights'
+_TOLERANCE = 1e-9  # of the gradient's squared size, relative to the weights'
 _MOST_STEPS = 2000
 
 
 @dataclass(frozen=True)
 class Logistic(GramClassifier):
-    """Multinomial logistic regression on the supports, at its optimum."""
+    """Multinomial logistic regression on the supports, at its optimum.
+
+    It minimizes ½·Σ‖w‖² + c·Σ cross-entropy, and the biases are not penalized. The best weights lie
+    in the span of the supports, so the search runs on their Gram matrix, and no step's cost depends
+    on D. Its plain form is scikit-learn's `LogisticRegression`, which the tests compare it with.
+    """
 
     citation = "Tian et al. 2020"
     usual_norm = "l2"
 
-    c: float = parameter(1.0, above=0, most=1e12, grid=(0.1, 1, 10, 100))
+    c: float = parameter(
+        1.0,
+        "The weight of the supports' loss beside the penalty on the weights.",
+        above=0,
+        most=1e12,
+        grid=(0.1, 1, 10, 100),
+    )
 
     def scores(self, batch: Batch) -> Array:
         xp = batch.xp
-        inner, cross = batch.support_products()
-        duals, bias = self._optimum(batch, xp.astype(inner, xp.float64))
-        return cross @ xp.astype(duals, cross.dtype).mT + xp.astype(bias, cross.dtype).mT
+        gram, query_products = batch.support_products()
+        best = _minimize(_Objective(batch, xp.astype(gram, xp.float64), self.c))
+        duals = xp.astype(best.duals, query_products.dtype)
+        bias = xp.astype(best.bias, query_products.dtype)
+        return query_products @ duals.mT + bias.mT
 
-    def _optimum(self, batch: Batch, gram: Array) -> tuple[Array, Array]:
-        """Minimize ½·Σ‖w‖² + c·Σ cross-entropy, for w = A·supports with A (episodes, ways, S).
 
-        By preconditioned conjugate gradients on the Gram matrix, so no step's cost depends on D.
+class _Coefficients(NamedTuple):
+    """The weights w = duals·supports and the biases of a model, or a direction to move them in."""
+
+    duals: Array  # (episodes, ways, S)
+    products: Array  # (episodes, ways, S): w·s for each support, which is duals·gram
+    bias: Array  # (episodes, ways, 1)
+
+
+class _Gradient(NamedTuple):
+    """The gradient in the weights, as a combination of the supports, and in the biases."""
+
+    duals: Array
+    bias: Array
+
+    def along(self, direction: _Coefficients) -> Array:
+        """(episodes, 1, 1): the objective's slope in that direction."""
+        return _dot(self.duals, direction.products) + _dot(self.bias, direction.bias)
+
+
+def _dot(a: Array, b: Array) -> Array:
+    """(episodes, 1, 1): the sum of a·b within each episode."""
+    xp = namespace(a)
+    return xp.vecdot(xp.reshape(a, (len(a), -1)), xp.reshape(b, (len(b), -1)))[:, None, None]
+
+
+class _Objective:
+    """The penalized loss of each episode, with the derivatives that the search needs."""
+
+    def __init__(self, batch: Batch, gram: Array, c: float) -> None:
+        xp = self.xp = batch.xp
+        self.gram = gram
+        self.labels = xp.astype(batch.labels.mT, xp.float64)
+        self.supports = batch.support_count
+        mean_square = xp.clip(xp.linalg.trace(gram)[:, None, None] / self.supports, min=1e-290)
+        # Beyond these limits, c changes next to nothing but the rounding.
+        self.c = xp.clip(c * mean_square, 1e-8, 1e8) / mean_square
+        # The Hessian is near I + γ·gram. γ grows slowly with c, as wide margins flatten the loss.
+        self.gamma = xp.log1p(self.c * mean_square / batch.ways) / mean_square
+        identity = batch.constant(np.eye(self.supports))
+        self.inverse_hessian = xp.linalg.inv(identity + self.gamma * gram)
+
+    def zero(self) -> _Coefficients:
+        zeros = self.xp.zeros_like(self.gram[:, :1] * self.labels)
+        return _Coefficients(zeros, zeros, self.xp.zeros_like(zeros[..., :1]))
+
+    def probabilities(self, model: _Coefficients) -> Array:
+        """(episodes, ways, S): the softmax of the supports' logits."""
+        xp = self.xp
+        logits = model.products + model.bias
+        weights = xp.exp(logits - xp.max(logits, axis=1, keepdims=True))
+        return weights / xp.sum(weights, axis=1, keepdims=True)
+
+    def gradient(self, model: _Coefficients, probabilities: Array) -> _Gradient:
+        """w + c·Σ (p − y)·s in the weights, and c·Σ (p − y) in the biases."""
+        errors = self.c * (probabilities - self.labels)
+        return _Gradient(model.duals + errors, self.xp.sum(errors, axis=2, keepdims=True))
+
+    def precondition(self, gradient: _Gradient) -> _Coefficients:
+        """The gradient, divided by the approximate Hessian."""
+        duals = gradient.duals @ self.inverse_hessian
+        return _Coefficients(duals, duals @ self.gram, gradient.bias / (self.gamma * self.supports))
+
+    def step_size(self, direction: _Coefficients, probabilities: Array, slope: Array) -> Array:
+        """(episodes, 1, 1): one Newton step along the direction, damped so as not to overshoot.
+
+        The loss's curvature can grow only exponentially with the change in a logit (Bach 2010), so
+        a Newton step t is safe once it is shortened to ln(1 + reach·t)/reach.
         """
-        xp, count = batch.xp, gram.shape[1]
-        labels = xp.astype(batch.labels.mT, xp.float64)
+        xp = self.xp
+        change = direction.products + direction.bias  # in the logits, for a step of 1
+        change = change - xp.sum(probabilities * change, axis=1, keepdims=True)
+        penalty_curvature = _dot(direction.duals, direction.products)
+        loss_curvature = self.c * _dot(probabilities * change, change)
+        newton = -slope / (penalty_curvature + loss_curvature)
+        reach = xp.max(xp.abs(change), axis=(1, 2), keepdims=True)
+        return xp.sign(newton) * xp.log1p(reach * xp.abs(newton)) / reach
 
-        def dot(a: Array, b: Array) -> Array:
-            flat = (xp.reshape(x, (len(x), -1)) for x in (a, b))
-            return xp.vecdot(*flat)[:, None, None]
 
-        # The Hessian is near I + γ·gram: the loss flattens as the margins grow with c·‖s‖².
-        square = xp.clip(xp.linalg.trace(gram)[:, None, None] / count, min=1e-290)
-        # Beyond these, c changes next to nothing but the rounding.
-        c = xp.clip(self.c * square, 1e-8, 1e8) / square
-        gamma = xp.log1p(c * square / batch.ways) / square
-        inverse = xp.linalg.inv(batch.constant(np.eye(count)) + gamma * gram)
-        duals = xp.zeros_like(gram[:, :1] * labels)
-        logits, bias = xp.zeros_like(duals), xp.zeros_like(duals[..., :1])
-        # The direction, as it moves A, A·gram and the bias, and the last gradient.
-        way, way_logits, way_bias, last, last_bias = duals, duals, bias, duals, bias
-        last_size = xp.ones_like(gamma)
-        for _ in range(_MOST_STEPS):
-            shares = logits + bias
-            shares = xp.exp(shares - xp.max(shares, axis=1, keepdims=True))
-            shares = shares / xp.sum(shares, axis=1, keepdims=True)
-            errors = c * (shares - labels)
-            slope, slope_bias = duals + errors, xp.sum(errors, axis=2, keepdims=True)
-            pull, pull_bias = slope @ inverse, slope_bias / (gamma * count)
-            pull_logits = pull @ gram
-            size = dot(slope, pull_logits) + dot(slope_bias, pull_bias)
-            going = size > _TOLERANCE * dot(duals, logits) + 1e-30 * gamma  # each stops on its own
-            if not xp.any(going):
-                break
-            overlap = dot(last, pull_logits) + dot(last_bias, pull_bias)
-            kept = xp.where(going, xp.clip((size - overlap) / last_size, min=0.0), 0.0)  # Polak
-            way, way_bias = kept * way - pull, kept * way_bias - pull_bias
-            way_logits = kept * way_logits - pull_logits
-            last, last_bias, last_size = slope, slope_bias, size
-            # One Newton step along it, damped so that it can't overshoot (Bach 2010).
-            change = way_logits + way_bias
-            change = change - xp.sum(shares * change, axis=1, keepdims=True)
-            bend = dot(way, way_logits) + c * dot(shares * change, change)
-            step = -(dot(slope, way_logits) + dot(slope_bias, way_bias)) / bend
-            reach = xp.max(xp.abs(change), axis=(1, 2), keepdims=True)
-            step = xp.where(going, xp.sign(step) * xp.log1p(reach * xp.abs(step)) / reach, 0.0)
-            duals, logits = duals + step * way, logits + step * way_logits
-            bias = bias + step * way_bias
-        return duals, bias
+def _minimize(objective: _Objective) -> _Coefficients:
+    """Preconditioned conjugate gradients (Polak–Ribière). Each episode stops on its own."""
+    xp = objective.xp
+    model = direction = objective.zero()
+    last_gradient = _Gradient(model.duals, model.bias)
+    last_size = xp.ones_like(objective.gamma)
+    for _ in range(_MOST_STEPS):
+        probabilities = objective.probabilities(model)
+        gradient = objective.gradient(model, probabilities)
+        uphill = objective.precondition(gradient)
+        size = gradient.along(uphill)
+        moving = size > _TOLERANCE * _dot(model.duals, model.products) + 1e-30 * objective.gamma
+        if not xp.any(moving):
+            break
+
+        momentum = xp.clip((size - last_gradient.along(uphill)) / last_size, min=0.0)
+        momentum = xp.where(moving, momentum, 0.0)
+        direction = _Coefficients(
+            *(momentum * old - up for old, up in zip(direction, uphill, strict=True))
+        )
+        last_gradient = gradient
+        last_size = size
+
+        step = objective.step_size(direction, probabilities, gradient.along(direction))
+        step = xp.where(moving, step, 0.0)
+        model = _Coefficients(*(old + step * by for old, by in zip(model, direction, strict=True)))
+    return model

@@ -5,63 +5,98 @@ import numpy as np
 
 from ...nearest.in_place import InPlace
 from ...nearest.space import Space
-from ..base import Needs, learned, parameter
+from ..base import Needs, Unsuitable, learned, parameter
 from ..batch import Batch
 from ..equations import Array
-from ..kinds import Classifier, Estimate, Unsuitable
+from ..kinds import Classifier, Estimate
 from ..training_set import TrainingSet
 
 
 @dataclass(frozen=True)
 class Plda(Classifier):
-    """Probabilistic LDA: prototypes shrunk by how classes vary in the training features."""
+    """Probabilistic LDA: prototypes shrunk by how classes vary in the training features.
+
+    Rows are mapped to a basis in which the covariance W within classes is the identity, and the
+    covariance B between them is diagonal, with the variances ψ. Each coordinate is then a Gaussian
+    model of its own.
+    """
 
     citation = "Ioffe 2006"
     needs = Needs.LABELS
 
-    # How far the covariances within and between classes are shrunk toward the identity.
-    within: float = parameter(1.0, least=0, most=1e9, grid=(0.3, 1, 5, 25))
-    between: float = parameter(0.3, least=0, most=1e9, grid=(0.1, 0.3, 1, 3, 10))
-    mean: Array = learned()
-    basis: Array = learned()  # V (D, D), in which both covariances are diagonal
-    psi: Array = learned()  # (D,) the variance between classes, where that within them is 1
+    within: float = parameter(
+        1.0,
+        "How far the covariance within classes is shrunk toward the identity.",
+        least=0,
+        most=1e9,
+        grid=(0.3, 1, 5, 25),
+    )
+    between: float = parameter(
+        0.3,
+        "How far the covariance between classes is shrunk toward the identity.",
+        least=0,
+        most=1e9,
+        grid=(0.1, 0.3, 1, 3, 10),
+    )
+    mean: Array = learned()  # (D,)
+    basis: Array = learned()  # (D, D)
+    psi: Array = learned()  # (D,)
 
     def fit(self, training: TrainingSet) -> Self:
-        mean, class_means, variances, axes = training.scatter
-        size = len(mean)
-        shrunk = variances + self.within * variances.mean()
-        gaps = (class_means - mean) @ axes  # on W's own axes, where W′ is diagonal
-        spread = np.square(gaps).mean()  # tr B/D
-        if shrunk[0] <= 1e-12 * max(shrunk[-1], spread) or spread <= 1e-24 * shrunk[-1]:
+        scatter = training.scatter
+        dimensions = len(scatter.mean)
+        # Both covariances are shrunk on W's own axes, where W is diagonal.
+        within = scatter.variances + self.within * scatter.variances.mean()
+        class_offsets = (scatter.class_means - scatter.mean) @ scatter.axes
+        mean_between = np.square(class_offsets).mean()  # tr B/D
+        if within[0] <= 1e-12 * max(within[-1], mean_between) or mean_between <= 1e-24 * within[-1]:
             raise Unsuitable(
                 f"`{self.name}` needs at least two training classes, whose samples vary in every "
                 "direction. Raise `within`, or give each class several samples."
             )
-        between = gaps.T @ gaps / len(gaps) + self.between * spread * np.eye(size)
-        scale = shrunk**-0.5
-        psi, turn = np.linalg.eigh(scale[:, None] * between * scale)  # B′·V = W′·V·diag(ψ)
-        scale *= np.sqrt(size / (variances / shrunk).sum())  # so that tr(Vᵀ·W·V) = D
-        return replace(self, mean=mean, basis=axes * scale @ turn, psi=psi.clip(0))
+        between = class_offsets.T @ class_offsets / len(class_offsets)
+        between += self.between * mean_between * np.eye(dimensions)
+
+        # Whiten W, and then rotate to the axes of the whitened B.
+        whitening = within**-0.5
+        psi, rotation = np.linalg.eigh(whitening[:, None] * between * whitening)
+        # Rescale so that the unshrunk W has a mean variance of 1, or distances would be too small.
+        whitening *= np.sqrt(dimensions / (scatter.variances / within).sum())
+        basis = (scatter.axes * whitening) @ rotation
+        return replace(self, mean=scatter.mean, basis=basis, psi=psi.clip(0))
 
     def over(self, space: Space) -> Space:
-        return space.then(lambda z: (z - self.mean) @ self.basis)
+        return space.then(lambda x: (x - self.mean) @ self.basis)
 
     def scores(self, batch: Batch) -> Array:
         """The log density of a query under each class, given that class's supports."""
-        xp, u = batch.xp, batch.query
-        shots, psi = batch.constant(batch.shots)[:, None], batch.constant(self.psi)
-        doubt = psi / (shots * psi + 1)  # (ways, D): the variance of a class's true centre
-        centres, variances = batch.means * shots * doubt, 1 + doubt
-        constants = xp.sum(centres**2 / variances + xp.log(variances), axis=-1)[:, None]
-        return u @ (centres / variances).mT - (u**2 @ (1 / variances).mT + constants) / 2
+        xp = batch.xp
+        shots = batch.constant(batch.shots)[:, None]
+        uncertainty = centre_variance(batch.constant(self.psi), shots)  # (ways, D)
+        centres = batch.means * shots * uncertainty
+        variances = 1 + uncertainty
+        # −½·Σ ((q − centre)²/variance + ln variance), multiplied out.
+        linear = batch.query @ (centres / variances).mT
+        quadratic = batch.query**2 @ (1 / variances).mT
+        constant = xp.sum(centres**2 / variances + xp.log(variances), axis=-1)[:, None]
+        return linear - (quadratic + constant) / 2
 
     def estimate(self, rows: InPlace) -> Estimate | None:
-        # With equal shots, only the terms that hold the centre differ between the ways.
-        doubt = self.psi / (rows.shots * self.psi + 1)
-        kept = rows.shots * doubt
-        weights = rows.means * (kept / (1 + doubt)).astype(np.float32)
-        scores = rows.products(weights)
-        scores -= np.vecdot(weights * kept.astype(np.float32), rows.means)[..., None] / 2
-        longest = np.sqrt(np.vecdot(weights, weights).max(1, keepdims=True))
-        lengths = np.sqrt(rows.query_squares) + np.sqrt(rows.largest_square)
-        return scores, rows.tolerance * longest * lengths + 1e-30
+        """w·(q − centre/2) for w = centre/variance. With equal shots, all else is shared.
+
+        A centre is a shrunk mean, and so no longer than the longest support. The error is that of a
+        product of the longest w with a vector as long as q and that support together.
+        """
+        uncertainty = centre_variance(self.psi, rows.shots)
+        shrinking = rows.shots * uncertainty  # a centre is its mean times this
+        weights = rows.means * (shrinking / (1 + uncertainty)).astype(np.float32)
+        scores = rows.query_products(weights)
+        scores -= np.vecdot(weights * shrinking.astype(np.float32), rows.means)[..., None] / 2
+        longest_weights = np.sqrt(np.vecdot(weights, weights).max(1, keepdims=True))
+        lengths = rows.query_lengths + rows.longest_support
+        return Estimate(scores, rows.tolerance * longest_weights * lengths + 1e-30)
+
+
+def centre_variance(psi: Array, shots: Array) -> Array:
+    """The variance that is left in a class's true centre once so many supports have been seen."""
+    return psi / (shots * psi + 1)

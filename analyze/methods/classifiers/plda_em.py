@@ -3,43 +3,57 @@ from dataclasses import dataclass
 from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
-from ..kernels import softmax, times, total
+from ..kernels import row_sums, softmax, thin_matmul
 from ..kinds import Classifier
-from .plda import Plda
+from .plda import Plda, centre_variance
 
 
 @dataclass(frozen=True)
 class PldaEm(Plda):
-    """PLDA's prototypes refined with the queries, with no assumption of balance."""
+    """PLDA's prototypes refined with the queries, with no assumption of balance.
+
+    Its plain form is `plda_em` in tests/plain_transductive.py.
+    """
 
     citation = "ours, on Ioffe 2006"
     transductive = True
     float32_safe = True
     stages = (("within", "between"), ("weight", "sharpness"))
-    estimate = Classifier.estimate
+    estimate = Classifier.estimate  # PLDA's fast path doesn't apply
 
-    weight: float = parameter(0.3, least=0, most=1e6, grid=(0.1, 0.3, 1))  # a support's is 1
-    sharpness: float = parameter(0.5, least=0, most=1e6, grid=(0.1, 0.25, 0.5, 1))
-    steps: int = parameter(10, least=0, most=100_000)
+    weight: float = parameter(
+        0.3, "How many supports a query counts as.", least=0, most=1e6, grid=(0.1, 0.3, 1)
+    )
+    sharpness: float = parameter(
+        0.5,
+        "The factor on the scores that give the soft labels.",
+        least=0,
+        most=1e6,
+        grid=(0.1, 0.25, 0.5, 1),
+    )
+    steps: int = parameter(10, "How often the centres are refined.", least=0, most=100_000)
 
-    def width(self, supports: int, queries: int, size: int) -> int:
-        return (supports + queries) * size
+    def width(self, supports: int, queries: int, dimensions: int) -> int:
+        return (supports + queries) * dimensions
 
     def scores(self, batch: Batch) -> Array:
-        xp, u = batch.xp, batch.query
-        shots, psi = batch.constant(batch.shots)[:, None], batch.constant(self.psi)
-        # One for all classes: a variance that shrank as a class gathered queries would draw more.
-        variance = 1 + psi / (xp.mean(shots) * psi + 1)
+        xp = batch.xp
+        shots = batch.constant(batch.shots)[:, None]
+        psi = batch.constant(self.psi)
+        # All classes share one variance. One that shrank as a class grew would draw in every query.
+        variance = 1 + centre_variance(psi, xp.mean(shots))
 
-        def scores(sums: Array, counts: Array) -> Array:
-            """−½·Σ (u − c)²/variance, less the term in u alone, as (episodes, ways, M)."""
+        def log_densities(sums: Array, counts: Array) -> Array:
+            """(episodes, ways, M): −½·Σ (q − centre)²/variance, less the term in q alone."""
             centres = sums * psi / (counts * psi + 1)
             weights = centres / variance
-            return times(weights, u.mT) - xp.vecdot(weights, centres)[..., None] / 2
+            return thin_matmul(weights, batch.query.mT) - xp.vecdot(weights, centres)[..., None] / 2
 
-        sums = shots * batch.means
-        found = scores(sums, shots)
+        support_sums = shots * batch.means
+        scores = log_densities(support_sums, shots)
         for _ in range(self.steps):
-            r = self.weight * softmax(self.sharpness * found)
-            found = scores(sums + times(r, u), shots + total(r))
-        return found.mT
+            responsibilities = self.weight * softmax(self.sharpness * scores)
+            sums = support_sums + thin_matmul(responsibilities, batch.query)
+            counts = shots + row_sums(responsibilities)
+            scores = log_densities(sums, counts)
+        return scores.mT

@@ -3,11 +3,10 @@ from typing import Self
 
 import numpy as np
 
-from ..base import parameter
-from ..batch import Batch
+from ..base import Unsuitable, parameter
+from ..batch import Batch, Shots
 from ..equations import Array
-from ..kernels import mean_of, softmax, total, unit
-from ..kinds import Unsuitable
+from ..kernels import mean_point, row_sums, softmax, unit
 from ..span import Span, SpanClassifier
 
 _TOLERANCE = 1e-5  # of a class's share of the queries, relative to an even share
@@ -22,11 +21,19 @@ class PtMap(SpanClassifier):
     usual_norm = "power+l2"
     assumes_balance = True
 
-    lam: float = parameter(10.0, above=0, most=1000, grid=(5, 10, 20))
-    alpha: float = parameter(0.2, least=0, most=1, grid=(0.2, 0.4))
-    steps: int = parameter(20, least=0, most=100_000)
+    lam: float = parameter(
+        10.0,
+        "The factor on squared distances in the transport. Higher is sharper.",
+        above=0,
+        most=1000,
+        grid=(5, 10, 20),
+    )
+    alpha: float = parameter(
+        0.2, "How far a centre moves toward its new mean.", least=0, most=1, grid=(0.2, 0.4)
+    )
+    steps: int = parameter(20, "How often the centres move.", least=0, most=100_000)
 
-    def for_protocol(self, shots: tuple[int, ...], queries: int) -> Self:
+    def for_protocol(self, shots: Shots, queries: int) -> Self:
         if queries < 2:
             raise Unsuitable(
                 "`ptmap` centres the queries on their mean, which leaves nothing of a single one. "
@@ -35,39 +42,51 @@ class PtMap(SpanClassifier):
         return self
 
     def scores(self, batch: Batch) -> Array:
-        def centred_apart(part: Batch) -> tuple[Array, Array]:
-            support, query = (unit(x - mean_of(x)) for x in (part.support, part.query))
-            return Batch(support, query, part.shots).means, query
-
-        span = Span.of(batch, 2 * self.lam, centred_apart)  # so the logit is −lam·‖q − w‖²
-        centres, queries = span.prototypes, np.s_[..., span.anchors :]
-        scales = batch.xp.zeros_like(centres[..., :1])
+        # At this temperature, the logit is −lam·‖q − w‖².
+        span = Span.of(batch, temperature=2 * self.lam, points=_centred_separately)
+        centres = span.prototypes
+        class_offsets = batch.xp.zeros_like(centres[..., :1])
         for _ in range(self.steps):
             logits = span.logits(centres)
-            logits[queries], scales = transport(batch, logits[queries], scales)
-            centres += self.alpha * (span.means(logits) - centres)
+            plan, class_offsets = _transport(batch, logits[..., span.queries], class_offsets)
+            soft_labels = logits  # its memory is reused
+            soft_labels[..., span.queries] = plan
+            centres += self.alpha * (span.weighted_means(soft_labels) - centres)
         logits = span.logits(centres)
-        return span.scores(logits + transport(batch, logits[queries], scales)[1])
+        _, class_offsets = _transport(batch, logits[..., span.queries], class_offsets)
+        return span.query_scores(logits + class_offsets)
 
 
-def transport(batch: Batch, logits: Array, scales: Array) -> tuple[Array, Array]:
-    """The plan (episodes, ways, M) that Sinkhorn's rounds converge to, and its classes' ln scales.
+def _centred_separately(batch: Batch) -> tuple[Array, Array]:
+    """The prototypes and queries, once supports and queries are unit vectors about their means."""
+    centred = batch.converted(lambda x: unit(x - mean_point(x)))
+    return centred.means, centred.query
 
-    It is softmax(logits + scales), with each class's total at M/ways. From the last step's scales,
-    Newton's method gets there in two or three rounds, where Sinkhorn's can take hundreds.
+
+def _transport(batch: Batch, logits: Array, class_offsets: Array) -> tuple[Array, Array]:
+    """The plan (episodes, ways, M) that Sinkhorn's rounds converge to, and its class offsets.
+
+    That plan is softmax(logits + class_offsets), for the offsets that give each class M/ways of the
+    queries. From the last step's offsets, Newton's method finds them in two or three rounds, where
+    Sinkhorn's can take hundreds. The plain form is `ptmap` in tests/plain_transductive.py.
     """
-    xp, even = batch.xp, logits.shape[2] / batch.ways
+    xp = batch.xp
+    even_size = batch.query_count / batch.ways
+    tolerance = _TOLERANCE * even_size
     identity = batch.constant(np.eye(batch.ways))
     for _ in range(_MOST_ROUNDS):
-        plan = softmax(logits + scales)
-        sizes = total(plan)
-        going = xp.max(xp.abs(sizes - even), axis=1, keepdims=True) > _TOLERANCE * even
-        if not xp.any(going):
+        plan = softmax(logits + class_offsets)
+        sizes = row_sums(plan)
+        # Each episode stops on its own.
+        moving = xp.max(xp.abs(sizes - even_size), axis=1, keepdims=True) > tolerance
+        if not xp.any(moving):
             break
-        # A common change of the scales does nothing, so the Hessian needs a little more diagonal.
-        hessian = identity * (sizes + _TOLERANCE * even) - plan @ plan.mT
-        step = xp.linalg.solve(hessian, even - sizes)
+        # The sizes' derivative in the offsets is diag(sizes) − plan·planᵀ. A common change of the
+        # offsets does nothing, so that is singular without a little more on its diagonal.
+        jacobian = identity * (sizes + tolerance) - plan @ plan.mT
+        step = xp.linalg.solve(jacobian, even_size - sizes)
+        # Shortened to ln(1 + reach)/reach of itself, the step can't overshoot (Bach 2010).
         reach = xp.max(step, axis=1, keepdims=True) - xp.min(step, axis=1, keepdims=True)
-        # Damped so that it can't overshoot (Bach 2010). Each episode stops on its own.
-        scales = xp.where(going, scales + step * xp.log1p(reach) / reach, scales)
-    return plan, scales
+        moved = class_offsets + step * xp.log1p(reach) / reach
+        class_offsets = xp.where(moving, moved, class_offsets)
+    return plan, class_offsets

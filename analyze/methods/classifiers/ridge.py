@@ -10,30 +10,43 @@ from ..kinds import GramClassifier
 
 @dataclass(frozen=True)
 class Ridge(GramClassifier):
-    """Ridge regression on the one-hot labels, as scikit-learn's RidgeClassifier."""
+    """Ridge regression on the one-hot labels, as scikit-learn's RidgeClassifier.
+
+    It is solved in the dual form, which has S unknowns for each way, whatever D is.
+    """
 
     citation = "Bertinetto et al. 2019"
 
-    alpha: float = parameter(1.0, above=0, grid=(0.01, 0.1, 1, 10))
-    balanced: bool = parameter(False)  # each class weighs the same, however many shots it has
+    alpha: float = parameter(
+        1.0, "The weight of the penalty on the weights.", above=0, grid=(0.01, 0.1, 1, 10)
+    )
+    balanced: bool = parameter(False, "Whether each class weighs the same, whatever its shots.")
 
     def scores(self, batch: Batch) -> Array:
-        xp, shots = batch.xp, np.array(batch.shots)
-        each = shots.mean() / shots if self.balanced else np.ones(len(shots))
-        weights, shares = np.repeat(each, shots), shots * each / shots.sum()
-        inner, cross = batch.support_products(batch.constant(weights))
-        rounding, inner = 10 * xp.finfo(inner.dtype).eps, xp.astype(inner, xp.float64)
+        shots = np.array(batch.shots)
+        class_weights = shots.mean() / shots if self.balanced else np.ones(batch.ways)
+        support_weights = np.repeat(class_weights, shots)
+        class_shares = shots * class_weights / shots.sum()  # the weighted mean of the labels
+        centred_labels = np.repeat(np.eye(batch.ways), shots, axis=0) - class_shares
 
-        def double(values: np.ndarray) -> Array:
-            return xp.asarray(values, device=inner.device)
+        gram, query_products = batch.support_products(batch.constant(support_weights))
+        duals = self._solve(batch, gram, centred_labels, support_weights)
+        scores = query_products @ batch.xp.astype(duals, query_products.dtype)
+        if self.balanced or len(set(batch.shots)) == 1:  # then all ways have the same intercept
+            return scores
+        return scores + batch.constant(class_shares - 1 / batch.ways)
 
-        # The dual form: S unknowns for each way, whatever D is. They sum to zero, so a constant can
-        # be added to the matrix, which centring made singular. A smaller alpha would be lost in it.
-        square = xp.linalg.trace(inner)[:, None, None] / len(weights)
-        alpha = xp.clip(rounding * square, min=self.alpha)
-        system = inner + square + alpha * double(np.diag(1 / weights))
-        targets = double(np.repeat(np.eye(len(shots)), shots, axis=0) - shares)
-        duals = xp.linalg.solve(system, xp.broadcast_to(targets, (len(system), *targets.shape)))
-        scores = cross @ xp.astype(duals, cross.dtype)
-        even = self.balanced or not np.ptp(shots)  # then the intercept is the same for all
-        return scores if even else scores + batch.constant(shares - 1 / len(shots))
+    def _solve(self, batch: Batch, gram: Array, targets: np.ndarray, weights: np.ndarray) -> Array:
+        """(episodes, S, ways): (gram + alpha/weights)⁻¹·targets, in float64."""
+        xp = batch.xp
+        rounding = 10 * xp.finfo(gram.dtype).eps
+        gram = xp.astype(gram, xp.float64)
+        mean_square = xp.linalg.trace(gram)[:, None, None] / batch.support_count
+        # A smaller alpha would be lost in the rounding of the products.
+        alpha = xp.clip(rounding * mean_square, min=self.alpha)
+        penalty = alpha * xp.asarray(np.diag(1 / weights), device=gram.device)
+        # Centring made the Gram matrix singular. A constant in every entry mends that, and changes
+        # no solution, since each way's duals sum to zero.
+        system = gram + mean_square + penalty
+        right_side = xp.asarray(targets, device=gram.device)
+        return xp.linalg.solve(system, xp.broadcast_to(right_side, (len(system), *targets.shape)))

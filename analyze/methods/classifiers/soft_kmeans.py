@@ -13,14 +13,21 @@ class SoftKMeans(SpanClassifier):
 
     citation = "Ren et al. 2018; Bendou et al. 2022, EASY"
 
-    # The logit is −(T/2)·‖q − w‖², so EASY's 5 is 10 here.
-    temperature: float = parameter(10.0, above=0, most=1e6, grid=(5, 10, 20, 40))
-    steps: int = parameter(30, least=1, most=100_000)
+    temperature: float = parameter(
+        10.0,
+        "T in the logit −(T/2)·‖x − w‖². EASY has no ½, so its 5 is 10 here.",
+        above=0,
+        most=1e6,
+        grid=(5, 10, 20, 40),
+    )
+    steps: int = parameter(30, "How often the queries are labelled.", least=1, most=100_000)
 
     def scores(self, batch: Batch) -> Array:
         def step(span: Span, logits: Array) -> Array:
-            return span.logits(span.means(softmax(logits)))
+            soft_labels = softmax(logits)
+            centres = span.weighted_means(soft_labels)
+            return span.logits(centres)
 
-        # The last step's soft labels are the answer, so its move of the centres is never used.
         span = Span.of(batch, self.temperature)
-        return span.scores(span.repeat(step, self.steps - 1))
+        # The first labelling is by the prototypes, and each step prepares the next one.
+        return span.query_scores(span.iterate(step, self.steps - 1))

@@ -4,14 +4,15 @@ from ..batch import Batch
 from ..kinds import EpisodeNorm
 
 
-class SupportCentred(EpisodeNorm):
+class SupportCentredL2(EpisodeNorm):
     """Centred on the mean of the episode's supports, then unit length."""
 
     citation = "Fei et al. 2021, CS_l2"
 
     def apply(self, batch: Batch) -> Batch:
+        # The equation takes supports way by way. They go in as one way, since shots may differ.
         support, query = equations.cs_l2(batch.support[:, None], batch.query)
         return Batch(support[:, 0], query, batch.shots)
 
     def in_place(self, rows: InPlace) -> InPlace | None:
-        return Recentred(rows) if type(rows) is InPlace else None
+        return None if rows.recentred else Recentred(rows)

@@ -1,18 +1,20 @@
 from dataclasses import dataclass
 
-from ..base import parameter
+from ..base import Unsuitable, parameter
 from ..equations import Array
-from ..kinds import SplitNorm, Unsuitable
+from ..kinds import SplitNorm
 
 
 @dataclass(frozen=True)
-class Power(SplitNorm):
+class PowerTransform(SplitNorm):
     """Tukey's power transform, for features that are never negative."""
 
     citation = "Hu et al. 2021, Eq. 1"
     followed_by = "cl2n"
 
-    beta: float = parameter(0.5, above=0, most=10, grid=(0.25, 0.5, 0.75, 1))
+    beta: float = parameter(
+        0.5, "The power of each component.", above=0, most=10, grid=(0.25, 0.5, 0.75, 1)
+    )
 
     def apply(self, x: Array) -> Array:
         if (least := x.min()) < 0:

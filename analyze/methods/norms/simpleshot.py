@@ -1,4 +1,4 @@
-"""SimpleShot's three: UN, L2N and CL2N."""
+"""SimpleShot's three normalizations: UN, L2N and CL2N."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -31,7 +31,7 @@ class L2(SplitNorm):
 
 
 @dataclass(frozen=True)
-class CL2N(SplitNorm):
+class CentredL2(SplitNorm):
     """Centred on the training mean, then unit length."""
 
     citation = "Wang et al. 2019, CL2N"

@@ -14,6 +14,7 @@ class ZScore(SplitNorm):
 
     def apply(self, x: Array) -> Array:
         scores = equations.zn(x)
-        # The mean of equal numbers can round off them, which leaves a constant where 0/0 is due.
+        # A constant row should give 0/0, and be refused. But if its mean is rounded, all its scores
+        # are 1 or all −1, where any other row's have a mean of 0.
         scores[np.abs(scores.mean(-1)) > 0.5] = np.nan
         return scores

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..base import Registry
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a registry imports no method until it is used
     from .base import Reduction
 
 REDUCTIONS: "Registry[type[Reduction]]" = Registry(
@@ -13,12 +13,12 @@ REDUCTIONS: "Registry[type[Reduction]]" = Registry(
     {
         "none": "base:Plain",
         "csls": "csls:CSLS",
-        "nnn": "csls:NNN",
-        "ls": "scaling:LocalScaling",
-        "nicdm": "scaling:NICDM",
-        "mp": "proximity:MutualProximity",
+        "nnn": "nnn:NNN",
+        "ls": "local_scaling:LocalScaling",
+        "nicdm": "nicdm:NICDM",
+        "mp": "mutual_proximity:MutualProximity",
         "dissim": "dissim:DisSimLocal",
         "softmax": "softmax:InvertedSoftmax",
-        "qbnorm": "softmax:QBNorm",
+        "qbnorm": "qbnorm:QBNorm",
     },
 )

@@ -1,18 +1,20 @@
 """What a reduction is given, and what it returns.
 
-d is the Euclidean distance. s is the cosine, which for unit vectors is 1 − d²/2.
+In this folder, d is the Euclidean distance from a query q to a gallery row g, and s their cosine,
+which for unit vectors is 1 − d²/2. Each reduction's plain form is in tests/plain_reductions.py.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ....common.errors import InputError
-from ...nearest import pairs
-from ...nearest.exact import MOST_NEIGHBORS, of_neighbors
+from ...nearest import MOST_NEIGHBORS, pairs
+from ...nearest.copies import same_for_copies
+from ...nearest.exact import summarize_neighbours
 from ...nearest.ranking import Found, Ranking
 from ...nearest.space import Space
 from .. import equations
@@ -21,46 +23,51 @@ from ..base import Method, parameter
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """The vectors of one search. Two that are one object leave out each row's match with itself."""
+    """The vectors of one search. Where two are the same object, a row never matches itself."""
 
     queries: Space
     gallery: Space
-    bank: Space  # the queries themselves, where no others are given
+    bank: Space  # further vectors like the queries, or else the queries themselves
     gpu: bool = False
-    _known: dict[Any, np.ndarray] = field(default_factory=dict, init=False)
+    _statistics: dict[Hashable, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def unit(self) -> "Sets":
-        """The same at unit length."""
+        """The same sets at unit length."""
         if self.gallery.sphere and not self.gallery.sphere.own_mean:
             return self
-        made = {space: _at_unit_length(space) for space in (self.queries, self.gallery, self.bank)}
-        return Sets(made[self.queries], made[self.gallery], made[self.bank], self.gpu)
+        # Through a dictionary, so that sets that were one object still are.
+        unit = {space: _at_unit_length(space) for space in (self.queries, self.gallery, self.bank)}
+        return Sets(unit[self.queries], unit[self.gallery], unit[self.bank], self.gpu)
 
     def ranking(self, k: int, **correction: np.ndarray) -> Ranking:
+        """The queries' best k of the gallery, with any of `weight`, `bias` and `biased`."""
         return Ranking(self.queries, self.gallery, k, **correction)
 
-    def of_distances(self, k: int, measure: Callable[[Found], np.ndarray]) -> np.ndarray:
-        """For each gallery row, `measure` of its k nearest others, whose costs are d²."""
+    def gallery_radii(self, k: int, radius: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """For each gallery row, `radius` of the squared distances to its k nearest others."""
         ranking = Ranking(self.gallery, self.gallery, k)
-        return of_neighbors(ranking, lambda _, near: measure(near), self.gpu, "costs")
+        return summarize_neighbours(ranking, lambda _, near: radius(near.costs), self.gpu, "costs")
 
-    def of_centres(
-        self, among: Space, k: int, measure: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    def compare_gallery_with_neighbours(
+        self, compare: Callable[[np.ndarray, np.ndarray], np.ndarray], among: Space, k: int
     ) -> np.ndarray:
-        """For each gallery row, `measure` of it and the mean of its k nearest `among` a set."""
+        """For each gallery row, `compare(row, mean of its k nearest)`, which are `among` a set."""
 
-        def measured(rows: slice, near: Found) -> np.ndarray:
-            return pairs.with_centres(measure, self.gallery, rows.start, among, near.rows)
+        def compare_some(rows: slice, near: Found) -> np.ndarray:
+            return pairs.compare_with_neighbour_means(
+                compare, self.gallery, among, near.rows, first_point=rows.start
+            )
 
-        values = of_neighbors(Ranking(self.gallery, among, k), measured, self.gpu, "members")
-        return pairs.alike_for_copies(values, self.gallery)
+        ranking = Ranking(self.gallery, among, k)
+        values = summarize_neighbours(ranking, compare_some, self.gpu, "members")
+        return same_for_copies(values, self.gallery.features)
 
-    def once(self, key: Any, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """For statistics that several reductions, or points of a grid, have in common."""
-        if key not in self._known:
-            self._known[key] = compute()
-        return self._known[key]
+    def cached(self, key: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """Compute only once a statistic that several reductions, or points of a grid, share."""
+        if key not in self._statistics:
+            self._statistics[key] = compute()
+        return self._statistics[key]
 
 
 def _at_unit_length(space: Space) -> Space:
@@ -69,34 +76,45 @@ def _at_unit_length(space: Space) -> Space:
 
 @dataclass(frozen=True)
 class Reduction(Method):
-    """Ranks by a cost, in a form that can't saturate, and reports the paper's score."""
+    """A reduction ranks by a cost, in a form that can't saturate, and reports its paper's score."""
 
-    uses_bank: ClassVar[bool] = False  # then, without a bank, it is transductive
-    on_cosines: ClassVar[bool] = False  # it is given unit vectors
-    exportable: ClassVar[bool] = True  # its correction is one number for each gallery row
-    scales: ClassVar[bool] = False  # that number multiplies d², and isn't added to it
+    uses_bank: ClassVar[bool] = False  # if so, it is transductive when the queries are the bank
+    on_cosines: ClassVar[bool] = False  # whether it is given unit vectors
+    exportable: ClassVar[bool] = True  # whether its correction is one number for each gallery row
+    scales: ClassVar[bool] = False  # whether that number multiplies d², or else is added to it
 
     def check(self, sets: Sets) -> None:
         """Refuse sets that are too small for it."""
 
     def ranking(self, sets: Sets, k: int) -> Ranking:
+        """Learn the correction, and return the search for each query's best k under it."""
         raise NotImplementedError
 
     @property
     def query_neighbors(self) -> int:
-        """How many of a query's plain neighbours its scores depend on."""
+        """How many of a query's uncorrected neighbours its scores depend on."""
         return 0
 
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
-        """(queries, k), the higher the better. `plain` holds those plain neighbours."""
+        """(queries, k): the scores of what was found, the higher the better.
+
+        `plain` holds each query's `query_neighbors` uncorrected neighbours, whose costs are d².
+        """
         raise NotImplementedError
 
-    def _check_size(self, k: int, rows: Space, among: Space, name: str) -> None:
-        if k > (size := len(among.features) - (rows is among)):
+    def _require_neighbours(self, k: int, of: Space, among: Space, called: str) -> None:
+        """Refuse to take more neighbours `of` one set than there are `among` another."""
+        available = Ranking(of, among, k).choices
+        if k > available:
             raise InputError(
-                f"{self} takes {k} neighbours from the {name}, which offers {size}. "
-                f"Lower its k, as in {self.name}(k={max(1, size // 2)})."
+                f"{self} takes {k} neighbours from the {called}, which offers {available}. "
+                f"Lower its k, as in {self.name}(k={max(1, available // 2)})."
             )
+
+
+def negated(values: np.ndarray) -> np.ndarray:
+    """−values, but with 0 for 0, where the minus sign would give a score that prints as -0."""
+    return 0 - values
 
 
 @dataclass(frozen=True)
@@ -107,17 +125,23 @@ class Plain(Reduction):
         return sets.ranking(k)
 
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
-        return 0 - np.sqrt(found.costs)
+        return negated(np.sqrt(found.costs))
 
 
 @dataclass(frozen=True)
-class Local(Reduction):
-    """One that describes each row, and each query, by its k nearest gallery rows."""
+class LocalReduction(Reduction):
+    """A reduction that describes each gallery row, and each query, by its nearest gallery rows."""
 
-    k: int = parameter(5, least=1, most=MOST_NEIGHBORS, grid=(5, 10, 20, 50))
+    k: int = parameter(
+        5,
+        "How many gallery rows make a neighbourhood.",
+        least=1,
+        most=MOST_NEIGHBORS,
+        grid=(5, 10, 20, 50),
+    )
 
     def check(self, sets: Sets) -> None:
-        self._check_size(self.k, sets.gallery, sets.gallery, "gallery")
+        self._require_neighbours(self.k, of=sets.gallery, among=sets.gallery, called="gallery")
 
     @property
     def query_neighbors(self) -> int:

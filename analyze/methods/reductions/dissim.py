@@ -1,27 +1,31 @@
-"""DisSimLocal, which levels the density of the gallery."""
-
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...nearest import pairs
 from ...nearest.ranking import Found, Ranking
-from .base import Local, Sets
-
-
-def _to_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.square(points - centres).sum(1)
+from .base import LocalReduction, Sets
 
 
 @dataclass(frozen=True)
-class DisSimLocal(Local):
+class DisSimLocal(LocalReduction):
     """DisSimLocal: ‖q − c_q‖² + ‖g − c_g‖² − d², with c the mean of the k nearest gallery rows."""
 
     citation = "Hara et al. 2016"
 
     def ranking(self, sets: Sets, k: int) -> Ranking:
-        return sets.ranking(k, bias=-sets.of_centres(sets.gallery, self.k, _to_centre))
+        """The cost is d² − ‖g − c_g‖²."""
+        gallery_terms = sets.compare_gallery_with_neighbours(
+            _squared_distance, among=sets.gallery, k=self.k
+        )
+        return sets.ranking(k, bias=-gallery_terms)
 
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
-        own = pairs.with_centres(_to_centre, ranking.queries, 0, ranking.gallery, plain.rows)
-        return own[:, None] - found.costs
+        query_terms = pairs.compare_with_neighbour_means(
+            _squared_distance, ranking.queries, ranking.gallery, plain.rows
+        )
+        return query_terms[:, None] - found.costs
+
+
+def _squared_distance(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.square(points - centres).sum(1)
