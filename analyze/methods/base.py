@@ -74,6 +74,14 @@ class Needs(Flag):
     HEAD = auto()  # the head of a meta-trained model
 
 
+_NEEDS_IN_WORDS = {
+    Needs.MEAN: "the training mean",
+    Needs.ROWS: "training features",
+    Needs.LABELS: "labelled training features",
+    Needs.HEAD: "a meta-trained model",
+}
+
+
 @dataclass(frozen=True)
 class Parameter:
     """One parameter of a method, as `parameter` declared it."""
@@ -206,6 +214,14 @@ class Method:
     @classmethod
     def summary(cls) -> str:
         return (inspect.getdoc(cls) or "").partition("\n")[0]
+
+    @classmethod
+    def notes(cls) -> list[str]:
+        """What a user should know before choosing it, in a short sentence each."""
+        notes = [f"Needs {words}." for need, words in _NEEDS_IN_WORDS.items() if need in cls.needs]
+        if cls.transductive:
+            notes.append("Transductive.")
+        return notes
 
     @property
     def name(self) -> str:

@@ -24,6 +24,13 @@ class Step(Method):
     assumes_balance: ClassVar[bool] = False  # whether it expects as many queries of each class
     fewest: ClassVar[int] = 1  # the fewest episodes that are worth giving it at once
 
+    @classmethod
+    def notes(cls) -> list[str]:
+        notes = super().notes()
+        if cls.assumes_balance:
+            notes.append("Assumes balanced queries.")
+        return notes
+
     def for_protocol(self, shots: Shots, queries: int) -> Self:
         """Settle the defaults that depend on the shots or on M, or raise `Unsuitable`."""
         return self

@@ -14,8 +14,8 @@ from support import normalized
 from hubless.analyze.methods import equations
 from hubless.analyze.methods.reductions import REDUCTIONS
 from hubless.analyze.methods.reductions.base import Sets
-from hubless.analyze.nearest import faiss_routines, pairs, sweep
 from hubless.analyze.nearest import exact as nearest
+from hubless.analyze.nearest import faiss_routines, pairs, sweep
 from hubless.analyze.nearest.space import Space, Sphere
 from hubless.analyze.retrieval.reduced import answer
 

@@ -83,6 +83,13 @@ class Reduction(Method):
     exportable: ClassVar[bool] = True  # whether its correction is one number for each gallery row
     scales: ClassVar[bool] = False  # whether that number multiplies d², or else is added to it
 
+    @classmethod
+    def notes(cls) -> list[str]:
+        notes = super().notes()
+        if cls.uses_bank:
+            notes.append("Transductive without --bank.")
+        return notes
+
     def check(self, sets: Sets) -> None:
         """Refuse sets that are too small for it."""
 
