@@ -20,9 +20,8 @@ from pathlib import Path
 
 import torch
 
-from hubless.common.devices import driver_cuda
+from hubless.common.devices import driver_cuda, torch_gpus
 from hubless.common.resources import free_cores
-from hubless.extract.devices import gpu_fault
 
 RATIO = re.compile(r"^(.+?) +([\d.]+ s) ÷ +([\d.]+ s) = +([\d.]+×)", re.M)
 FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S+)(.*)", re.M)
@@ -78,7 +77,9 @@ def main():
     if not on_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     elif not torch.cuda.is_available():
-        sys.exit(f"torch finds no GPU. {gpu_fault() or 'Run this on a machine that has one.'}")
+        sys.exit(
+            f"torch finds no GPU. {torch_gpus().fault or 'Run this on a machine that has one.'}"
+        )
     text, fault = run(["-m", "pytest", "-q", "-m", "gpu", "--tb=short"], 200)
     rows = [*machine(on_gpu), ("GPU tests", last_line(text))]
     rows += [(f"`{test}`", f"**failed**{cause}") for test, cause in FAILURE.findall(text)]

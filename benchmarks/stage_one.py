@@ -29,8 +29,8 @@ from hubless.common.resources import free_cores, keep_freed_memory
 from hubless.data.images.dataset import DataSpec, open_dataset
 from hubless.extract import create_backbone, embed
 from hubless.extract.backbones import BACKBONES
-from hubless.extract.checkpoints import Model
 from hubless.extract.devices import pick_device, training_state, uses_bfloat16
+from hubless.extract.model import ImageModel
 from hubless.extract.preprocessing import PREPROCESSING
 from hubless.extract.settings import Pretraining, Training
 from hubless.extract.training.loop import Trainer
@@ -102,7 +102,7 @@ def ours(folder, name):
         )
         trainer = Trainer(
             Training(name, "pretrain", "none", None, 0, settings),
-            Model(network(name), name, PREPROCESSING["feat"]),
+            ImageModel(network(name), name, PREPROCESSING["feat"]),
             open_dataset(DataSpec(str(folder))),
             Team(device),
             workers=min(8, free_cores()),

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ..common.devices import chooses_gpu, torch_gpus
 from ..common.errors import OutOfMemory, ran_out_of_memory
-from ..common.torch_state import full_float32 as full_float32
 from ..common.torch_state import set_until_exit
 
 _ALIGNMENT = 16  # bytes; a view as another type must start at a multiple of that type's size
@@ -20,10 +19,6 @@ def pick_device(name: str) -> torch.device:
     if chooses_gpu(name, "torch", torch_gpus):
         return torch.device("cuda", torch.cuda.current_device())
     return torch.device("cpu")
-
-
-def gpu_fault() -> str | None:
-    return torch_gpus().fault
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:

@@ -1,30 +1,37 @@
 """What happens to an image before a network sees it. It travels with the weights."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..common.errors import choose
 from ..data.images.benchmarks import BENCHMARKS
-from ..data.images.source import View
+from ..data.images.pixels import View
 
-_CONSTANTS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
-    "ImageNet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
-    "miniImageNet": (
-        (120.39586422 / 255, 115.59361427 / 255, 104.54012653 / 255),
-        (70.68188272 / 255, 68.27635443 / 255, 72.54505529 / 255),
-    ),
-    "CIFAR": (
-        (129.37731888 / 255, 124.10583864 / 255, 112.47758569 / 255),
-        (68.20947949 / 255, 65.43124043 / 255, 70.45866994 / 255),
-    ),
-}
-
-SIZES = (16, 2048)  # the least and the most that --size takes
-MOST_VIEWS = 100
+Channels = tuple[float, ...]
 
 
-class Images(Protocol):
-    """What a choice of preprocessing may depend on."""
+class Constants(NamedTuple):
+    """The mean and the deviation of each channel, for pixels from 0 to 1."""
+
+    mean: Channels
+    std: Channels
+
+
+_IMAGENET = Constants((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+_MINI = Constants(
+    (120.39586422 / 255, 115.59361427 / 255, 104.54012653 / 255),
+    (70.68188272 / 255, 68.27635443 / 255, 72.54505529 / 255),
+)
+_CIFAR = Constants(
+    (129.37731888 / 255, 124.10583864 / 255, 112.47758569 / 255),
+    (68.20947949 / 255, 65.43124043 / 255, 70.45866994 / 255),
+)
+_CONSTANTS_NAMES = {_IMAGENET: "ImageNet", _MINI: "miniImageNet", _CIFAR: "CIFAR"}
+_SMALLEST_SIDE = 16  # Conv4 halves an image four times
+
+
+class ImageCollection(Protocol):
+    """A data set or some photos, as far as the choice of preprocessing depends on them."""
 
     @property
     def name(self) -> str: ...
@@ -35,13 +42,15 @@ class Images(Protocol):
 
 @dataclass(frozen=True)
 class Preprocess:
-    size: int
-    resize: int
-    mean: tuple[float, ...] = _CONSTANTS["ImageNet"][0]
-    std: tuple[float, ...] = _CONSTANTS["ImageNet"][1]
+    """A resize, a centre crop and a standardization of the channels."""
+
+    size: int  # the side of the crop
+    resize: int  # what the shorter side is scaled to first
+    mean: Channels = _IMAGENET.mean
+    std: Channels = _IMAGENET.std
     bgr: bool = False  # the channels are reversed first; `mean` and `std` apply to the result
     interpolation: str = "bilinear"
-    squash: bool = False
+    squash: bool = False  # scale both sides to `resize`
     views: int = 1  # the flips and crops over which features are averaged
 
     @property
@@ -50,7 +59,9 @@ class Preprocess:
 
     def as_json(self) -> dict[str, Any]:
         values = asdict(self) | {"mean": list(self.mean), "std": list(self.std)}
-        return {key: value for key, value in values.items() if (key, value) != ("views", 1)}
+        if self.views == 1:
+            del values["views"]
+        return values
 
     def at(self, size: int) -> "Preprocess":
         """The same framing at another size."""
@@ -61,23 +72,27 @@ class Preprocess:
         return replace(cls(**values), mean=tuple(values["mean"]), std=tuple(values["std"]))
 
     def __str__(self) -> str:
-        names = {constants: f"{name} constants" for name, constants in _CONSTANTS.items()}
-        constants = names.get((self.mean, self.std), f"mean {self.mean}, std {self.std}")
-        crop = f", centre crop {self.size}" if self.resize != self.size else ""
-        views = f", {self.views} views" if self.views > 1 else ""
-        return f"resize to {self.resize}{crop}, {'BGR' if self.bgr else 'RGB'}, {constants}{views}"
+        steps = [f"resize to {self.resize}"]
+        if self.resize != self.size:
+            steps.append(f"centre crop {self.size}")
+        steps.append("BGR" if self.bgr else "RGB")
+        name = _CONSTANTS_NAMES.get(Constants(self.mean, self.std))
+        steps.append(f"{name} constants" if name else f"mean {self.mean}, std {self.std}")
+        if self.views > 1:
+            steps.append(f"{self.views} views")
+        return ", ".join(steps)
 
 
 PREPROCESSING = {
     "feat": Preprocess(84, 92),
-    "feat-resnet12": Preprocess(84, 92, *_CONSTANTS["miniImageNet"]),
+    "feat-resnet12": Preprocess(84, 92, *_MINI),
     # FEAT feeds tieredImageNet's arrays as they are stored, which is BGR.
     "feat-tiered": Preprocess(84, 84, bgr=True),
-    "feat-tiered-resnet12": Preprocess(84, 84, *_CONSTANTS["miniImageNet"], bgr=True),
+    "feat-tiered-resnet12": Preprocess(84, 84, *_MINI, bgr=True),
     "simpleshot": Preprocess(84, 96),  # its "enlarge" setting
     "plain": Preprocess(84, 84),
-    "cifar": Preprocess(32, 32, *_CONSTANTS["CIFAR"]),
-    "cifar-84": Preprocess(84, 84, *_CONSTANTS["CIFAR"]),
+    "cifar": Preprocess(32, 32, *_CIFAR),
+    "cifar-84": Preprocess(84, 84, *_CIFAR),
     "imagenet": Preprocess(224, 256),
 }
 
@@ -86,13 +101,15 @@ def preprocess_name(name: str) -> str:
     return choose("preprocessing", name, [*PREPROCESSING, "auto"])
 
 
-def preprocess_for(name: str, dataset: Images) -> Preprocess:
-    """`auto` keeps small square images as they are, and treats others as FEAT does."""
-    if (name := preprocess_name(name)) != "auto":
+def preprocess_for(name: str, images: ImageCollection) -> Preprocess:
+    """The preprocessing of this name. `auto` keeps small squares, and treats the rest as FEAT."""
+    name = preprocess_name(name)
+    if name != "auto":
         return PREPROCESSING[name]
-    if dataset.name in ("fc100", "cifar-fs"):
+    if images.name in ("fc100", "cifar-fs"):
         return PREPROCESSING["cifar"]
-    side = BENCHMARKS[dataset.name].side if dataset.name in BENCHMARKS else dataset.side
-    if side and side == dataset.side and side >= 16:  # Conv4 halves an image four times
+    side = images.side
+    is_odd_copy = images.name in BENCHMARKS and side != BENCHMARKS[images.name].side
+    if side and side >= _SMALLEST_SIDE and not is_odd_copy:
         return Preprocess(side, side)
     return PREPROCESSING["feat"]

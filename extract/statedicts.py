@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..common.errors import InputError, listed, log
-
-State = dict[str, Tensor]
+from .tensor_files import State
 
 HEADS = ("fc", "FC", "logits", "linear", "classifier")
 # What training adds beside a backbone: FEAT's attention, other heads, and counters.
@@ -19,114 +18,151 @@ _EXTRAS = re.compile(
     rf"({'|'.join(HEADS)}|slf_attn|head|n_averaged)(\.|$)"
     r"|.*total_(ops|params)$"
 )
-# Of several networks in a file, the one that its authors evaluate: DINO's and MoCo's come last.
+# Of several networks in a file, the one that its authors evaluate. DINO's and MoCo's come last.
 _USUAL = ("params", "state_dict", "model_state_dict", "model", "teacher", "encoder_q")
+_DEEPEST = 4  # levels of containers that are searched
+_FIRST_ITEMS = 8  # of a list; a longer one is a log, and holds no networks
+
+
+def find_state(path: Path, content: Any, part: str = "") -> State:
+    """The network's state dict within a file's `content`. `part` is that of `FILE:PART`."""
+    states = dict(_states(content))
+    if not states:
+        keys = f", only {listed(content)}" if isinstance(content, dict) and content else ""
+        raise InputError(f"{path} holds no state dict{keys}. Save `model.state_dict()` in it.")
+    full_names = (f"{key}.{name}" for key, state in states.items() for name in state)
+    if part and not any(_has_part(name, part) for name in full_names):
+        raise InputError(f"{path} holds nothing called '{part}'. Leave out :{part}, or mend it.")
+    # A head saved beside its backbone has far fewer tensors, and is no rival to it.
+    most = max(map(len, states.values()))
+    rivals = [key for key in states if len(states[key]) > most / 2 or key in (part, *_USUAL)]
+    state = states[_choose(path, rivals, part)]
+    return {_unwrapped(name): tensor for name, tensor in state.items()}
+
+
+def fill(network: nn.Module, state: State, *, backbone: str, path: Path, part: str = "") -> None:
+    """Take every one of `network`'s tensors from `state`, or refuse and list what doesn't fit."""
+    expected = network.state_dict()
+    candidates = {
+        prefix: _renamed(state, prefix, expected) for prefix in _prefixes(state, len(expected))
+    }
+    faults = {prefix: _faults(found, expected) for prefix, found in candidates.items()}
+    fitting = [prefix for prefix in candidates if not any(faults[prefix].values())]
+    if not fitting:
+        raise _misfit(path, backbone, faults.values())
+    outermost = [
+        prefix.removesuffix(".")
+        for prefix in fitting
+        if not any(prefix != other and prefix.startswith(other) for other in fitting)
+    ]
+    submodule = _choose(path, outermost, part)
+    prefix = f"{submodule}." if submodule else ""
+    if left_out := [name.split(".")[0] for name in state if not name.startswith(prefix)]:
+        log.info(
+            f"The backbone in {path.name} is {prefix}*. "
+            f"Left out: {listed(dict.fromkeys(left_out))}."
+        )
+    found = candidates[prefix]
+    network.load_state_dict({name: found.get(name, value) for name, value in expected.items()})
 
 
 def _states(content: Any, key: str = "") -> Iterator[tuple[str, State]]:
-    """Each dictionary of tensors, under its dotted key."""
-    if not isinstance(content, Mapping | list | tuple) or key.count(".") > 3:
+    """Each dictionary of a network's tensors within `content`, under its dotted key."""
+    if key.count(".") >= _DEEPEST:
         return
-    items = content.items() if isinstance(content, Mapping) else enumerate(content[:8])
-    # Optimizers key their tensors by number, and so drop out with the lists' items.
-    named = [(str(k), v) for k, v in items if isinstance(k, str) or not isinstance(content, dict)]
-    state = {k: v for k, v in named if torch.is_tensor(v)}
-    layers = len(state) == len(content) or any(tensor.ndim > 1 for tensor in state.values())
-    if isinstance(content, Mapping) and state and layers:
-        yield key, state
-    for name, value in named:
+    if isinstance(content, Mapping):
+        # An optimizer keys its tensors by number, so this passes them over.
+        items = {name: value for name, value in content.items() if isinstance(name, str)}
+        state = {name: value for name, value in items.items() if torch.is_tensor(value)}
+        has_layers = any(tensor.ndim > 1 for tensor in state.values())
+        if state and (has_layers or len(state) == len(content)):
+            yield key, state
+    elif isinstance(content, list | tuple):
+        items = {str(number): value for number, value in enumerate(content[:_FIRST_ITEMS])}
+    else:
+        return
+    for name, value in items.items():
         yield from _states(value, f"{key}.{name}" if key else name)
 
 
+def _has_part(dotted: str, part: str) -> bool:
+    return f".{part}." in f".{dotted}."
+
+
 def _choose(path: Path, names: list[str], part: str) -> str:
-    """One of a file's networks. `part` is what the user wrote after the file's name."""
+    """One of a file's networks: the one that `part` names, or else the usual one."""
     if len(names) == 1:
         return names[0]
-    for word in (part, *_USUAL):
-        exact = [name for name in names if name == word]
-        found = exact or [name for name in names if f".{word}." in f".{name}."]
-        if word and len(found) == 1:
-            if word != part:
-                others = [name for name in names if name and name != found[0]] or ["NAME"]
-                log.info(
-                    f"{path.name} holds several sets of weights, and '{found[0]}' is used. For "
-                    f"{listed(others, 4)}, write it as {path.name}:{others[0]}."
-                )
-            return found[0]
+    for word in [part, *_USUAL] if part else _USUAL:
+        matches = [word] if word in names else [name for name in names if _has_part(name, word)]
+        if len(matches) != 1:
+            continue
+        [chosen] = matches
+        if word != part:
+            others = [name for name in names if name and name != chosen] or ["NAME"]
+            log.info(
+                f"{path.name} holds several sets of weights, and '{chosen}' is used. For "
+                f"{listed(others, 4)}, write it as {path.name}:{others[0]}."
+            )
+        return chosen
     raise InputError(
         f"{path} holds several networks: {listed(names)}. Name one, as in "
         f"--weights {path}:{names[-1]}."
     )
 
 
-def state_dict(path: Path, content: Any, part: str = "") -> State:
-    found = dict(_states(content))
-    if not found:
-        keys = f", only {listed(content)}" if isinstance(content, dict) and content else ""
-        raise InputError(f"{path} holds no state dict{keys}. Save `model.state_dict()` in it.")
-    if part and not any(f".{part}." in f".{k}.{n}." for k, s in found.items() for n in s):
-        raise InputError(f"{path} holds nothing called '{part}'. Leave out :{part}, or mend it.")
-    # A head saved beside its backbone is no rival to it.
-    most = max(map(len, found.values()))
-    rivals = [k for k, s in found.items() if 2 * len(s) > most or k in (part, *_USUAL)]
-    state = found[_choose(path, rivals, part)]
-    return {re.sub(r"^(module\.)+", "", n.replace("_orig_mod.", "")): t for n, t in state.items()}
+def _unwrapped(name: str) -> str:
+    """A tensor's name without what `torch.compile` and data parallelism add to it."""
+    return re.sub(r"^(module\.)+", "", name.replace("_orig_mod.", ""))
+
+
+def _prefixes(state: State, wanted: int) -> list[str]:
+    """Where a backbone may lie: at the top, or in any submodule with half the `wanted` tensors."""
+    sizes = Counter(name[: dot.end()] for name in state for dot in re.finditer(r"\.", name))
+    large = [prefix for prefix, size in sizes.items() if size >= wanted / 2]
+    return ["", *sorted(large, key=len)]
+
+
+def _renamed(state: State, prefix: str, expected: State) -> State:
+    """The tensors below `prefix`, under the names that our network gives them."""
+    return {
+        _our_name(name.removeprefix(prefix), expected): tensor
+        for name, tensor in state.items()
+        if name.startswith(prefix)
+    }
 
 
 def _our_name(name: str, expected: State) -> str:
-    # As it is; from a parallel wrapper inside the network; from a bare transformers model.
-    for spelling in (name, name.replace(".module.", "."), f"model.{name}"):
+    without_inner_wrapper = name.replace(".module.", ".")
+    within_our_encoder = f"model.{name}"  # a bare transformers model's tensor
+    for spelling in (name, without_inner_wrapper, within_our_encoder):
         if spelling in expected:
             return spelling
     name = re.sub(r"^(encoder\.|module\.)+", "", name)
-    name = re.sub(r"^(\d\.\d\.)", r"blocks.\1", name)  # FEAT's Conv4
-    return re.sub(r"^conv(\d)\.(\d\.)", lambda m: f"blocks.{int(m[1]) - 1}.{m[2]}", name)
+    if re.match(r"\d\.\d\.", name):  # FEAT numbers Conv4's blocks from 0
+        return f"blocks.{name}"
+    if block := re.fullmatch(r"conv(\d)\.(\d\..*)", name):  # SimpleShot names them from conv1
+        return f"blocks.{int(block[1]) - 1}.{block[2]}"
+    return name
 
 
 def _faults(found: State, expected: State) -> dict[str, list[str]]:
+    """The names of the tensors that don't fit, by the kind of fault."""
+    # Old files lack the batch counters, which only a batch norm without momentum reads.
+    needed = [name for name in expected if "num_batches_tracked" not in name]
+    shared = [name for name in expected if name in found]
     return {
-        # Old files lack the batch counters, which only a BN without momentum reads.
-        "missing": [n for n in expected if n not in found and "num_batches_tracked" not in n],
-        "surplus": [n for n in found if n not in expected and not _EXTRAS.match(n)],
-        "of another shape": [
-            n for n in expected if n in found and found[n].shape != expected[n].shape
-        ],
+        "missing": [name for name in needed if name not in found],
+        "surplus": [name for name in found if name not in expected and not _EXTRAS.match(name)],
+        "of another shape": [name for name in shared if found[name].shape != expected[name].shape],
     }
 
 
-def _by_prefix(state: State, expected: State) -> dict[str, State]:
-    """The whole, and each submodule with tensors enough to be the backbone, under our names."""
-    sizes = Counter(name[: dot.end()] for name in state for dot in re.finditer(r"\.", name))
-    prefixes = ["", *sorted((p for p in sizes if 2 * sizes[p] >= len(expected)), key=len)]
-    return {
-        prefix: {
-            _our_name(name.removeprefix(prefix), expected): tensor
-            for name, tensor in state.items()
-            if name.startswith(prefix)
-        }
-        for prefix in prefixes
-    }
-
-
-def fill(network: nn.Module, backbone: str, path: Path, state: State, part: str = "") -> nn.Module:
-    """`network`, with every one of its tensors taken from `state`."""
-    expected = network.state_dict()
-    options = _by_prefix(state, expected)
-    faults = {prefix: _faults(found, expected) for prefix, found in options.items()}
-    fitting = [prefix for prefix in options if not any(faults[prefix].values())]
-    if not fitting:
-        nearest = min(faults.values(), key=lambda kinds: len(kinds["missing"]))
-        report = "; ".join(f"{kind}: {listed(names)}" for kind, names in nearest.items() if names)
-        stem = backbone.startswith("resnet") and "conv1.weight" in nearest["of another shape"]
-        raise InputError(
-            f"{path} doesn't fit the backbone {backbone}. Tensors {report}. Pass the --backbone "
-            f"that it was trained with{f'; that of torchvision is timm:{backbone}' * stem}."
-        )
-    outermost = [p[:-1] for p in fitting if not any(p != q and p.startswith(q) for q in fitting)]
-    if prefix := _choose(path, outermost, part):
-        prefix += "."
-        if rest := dict.fromkeys(n.split(".")[0] for n in state if not n.startswith(prefix)):
-            log.info(f"The backbone in {path.name} is {prefix}*. Left out: {listed(rest)}.")
-    found = options[prefix]
-    network.load_state_dict({name: found.get(name, value) for name, value in expected.items()})
-    return network
+def _misfit(path: Path, backbone: str, faults: Iterable[dict[str, list[str]]]) -> InputError:
+    """The error that lists the faults of the candidate with the fewest tensors missing."""
+    nearest = min(faults, key=lambda kinds: len(kinds["missing"]))
+    report = "; ".join(f"{kind}: {listed(names)}" for kind, names in nearest.items() if names)
+    mend = "Pass the --backbone that it was trained with"
+    if backbone.startswith("resnet") and "conv1.weight" in nearest["of another shape"]:
+        mend += f"; that of torchvision is timm:{backbone}"
+    return InputError(f"{path} doesn't fit the backbone {backbone}. Tensors {report}. {mend}.")

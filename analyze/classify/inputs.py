@@ -13,6 +13,7 @@ from ...data.features.discovery import find_feature_sets
 from ...data.features.featureset import FeatureSet
 from ...data.features.files import load_role
 from ...data.images.forms.folders import SUFFIXES
+from ...data.images.options import NetworkOptions
 from ...data.images.photos import Photos, are_photos, find_photos
 from ..inputs.request import Request
 from ..inputs.sources import Features, LoadedSplit
@@ -82,14 +83,14 @@ class Reader:
         if self._embedder is None:
             # The one call up to stage one. It is by name, so that features alone need no torch.
             stage_one = importlib.import_module("hubless.extract.photos")
-            options = {k: v for k, v in vars(self.network).items() if k != "skip_unreadable"}
-            self._embedder = stage_one.PhotoEmbedder(photos, like=like, **options)
+            options = NetworkOptions.checked(**vars(self.network))
+            self._embedder = stage_one.embedder_for(options, photos, like)
 
     def examples(self, source: Any, labels: Any) -> LoadedSplit:
         if isinstance(source, Photos):
             self.load(source)
             in_file = isinstance(labels, str | Path)
-            source = self._embedder(
+            source = self._embedder.photos(
                 source, None if in_file else labels, self.network.skip_unreadable
             )
             labels = labels if in_file else None
@@ -108,7 +109,9 @@ class Reader:
     def queries(self, source: Any, like: FeatureSet, skip_unreadable: bool) -> FeatureSet:
         if isinstance(source, Photos):
             self.load(source, like)
-            source = self._embedder(source, None, skip_unreadable or self.network.skip_unreadable)
+            source = self._embedder.photos(
+                source, None, skip_unreadable or self.network.skip_unreadable
+            )
         if isinstance(source, list | tuple) and all(
             isinstance(s, str | Path | FeatureSet) for s in source
         ):

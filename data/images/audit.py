@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from ...common.errors import InputError, listed, log
-from .benchmarks import Benchmark
+from .benchmarks import Benchmark, unturned
 from .cache import ImageCache
 from .split import ImageSplit
 
@@ -16,7 +16,9 @@ def refuse_shared_classes(splits: dict[str, ImageSplit]) -> None:
     for name, split in splits.items():
         for label in split.classes:
             homes[label].append(name)
-    shared = [f"{label} ({' and '.join(names)})" for label, names in homes.items() if names[1:]]
+    shared = [
+        f"{label} ({' and '.join(names)})" for label, names in homes.items() if len(names) > 1
+    ]
     if shared:
         raise InputError(
             f"These classes are in two splits: {listed(shared)}. Few-shot splits share no class, "
@@ -25,6 +27,7 @@ def refuse_shared_classes(splits: dict[str, ImageSplit]) -> None:
 
 
 def deviations_from(splits: dict[str, ImageSplit], benchmark: Benchmark) -> list[str]:
+    """How the counts and the classes differ from the benchmark's standard ones."""
     found = []
     counts = {name: len(split) for name, split in splits.items()}
     counts["all"] = sum(counts.values())
@@ -42,11 +45,11 @@ def deviations_from(splits: dict[str, ImageSplit], benchmark: Benchmark) -> list
 
 
 def report_identical_images(splits: dict[str, ImageSplit]) -> None:
-    first: dict[str, tuple[str, str]] = {}
+    """Warn of images that are in two splits, byte for byte."""
+    first: dict[str, tuple[str, str]] = {}  # the split and the id under which a digest was met
     groups = {}
     for name, split in splits.items():
-        digests = split.cache.index["digest"][split.rows].tolist()
-        for digest, image in zip(digests, split.ids.tolist(), strict=True):
+        for digest, image in zip(split.digests, split.ids.tolist(), strict=True):
             home, twin = first.setdefault(digest, (name, image))
             if home != name:
                 groups[digest] = f"{twin} = {image}"
@@ -57,19 +60,15 @@ def report_identical_images(splits: dict[str, ImageSplit]) -> None:
 
 
 def report_similar_classes(splits: dict[str, ImageSplit]) -> None:
-    """Typed lists hold 'wren', 'Wren' and 'wren.', which may or may not be one class."""
+    """Warn of labels such as 'wren', 'Wren' and 'wren.', which may have been meant as one."""
     spellings = defaultdict(list)
     for label in (label for split in splits.values() for label in split.classes):
         spellings[unicodedata.normalize("NFKC", label).casefold().strip(" .")].append(repr(label))
-    if alike := [" and ".join(labels) for labels in spellings.values() if labels[1:]]:
+    if alike := [" and ".join(labels) for labels in spellings.values() if len(labels) > 1]:
         log.warning(f"These are taken as different classes: {listed(alike, 4)}.")
 
 
 def is_uncropped(cache: ImageCache) -> bool:
-    """CUB's original photos are nearly all 500 px on their longer side; few boxes are."""
-    sample = np.linspace(0, len(cache.index["id"]) - 1, 20).astype(int)
+    """Whether these are CUB's whole photos, nearly all of which are 500 px on the longer side."""
+    sample = np.linspace(0, len(cache.index.id) - 1, 20).astype(int)
     return sum(max(cache.open(row).size) == 500 for row in sample) > 10
-
-
-def unturned(label: str) -> str:
-    return label.partition("/rot")[0]

@@ -7,12 +7,14 @@ from importlib.resources import files
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A published data set, with what its standard copy holds."""
+
     name: str
     title: str
     images: dict[str, int]  # the standard count in each split
     side: int  # of the images that networks see
-    forms: str = ""
-    origin: str = ""
+    forms: str = ""  # that it can be read in
+    origin: str = ""  # where to get it
 
     @cached_property
     def classes(self) -> dict[str, list[str]]:
@@ -26,6 +28,11 @@ class Benchmark:
         return {name: split for split, names in self.classes.items() for name in names}
 
 
+def unturned(label: str) -> str:
+    """The class that one of Omniglot's rotated classes was made from. Others stay as they are."""
+    return label.partition("/rot")[0]
+
+
 def _counts(train: int, val: int, test: int) -> dict[str, int]:
     return {"train": train, "val": val, "test": test}
 
@@ -36,71 +43,79 @@ _CIFAR = "cifar-100-python; class folders; MetaOptNet's or RFS's pickles; Parque
 _DOWNLOAD = "this same command with --download"
 
 # The class lists are those of the works named in the titles.
-BENCHMARKS = {
-    benchmark.name: benchmark
-    for benchmark in [
-        Benchmark("glyphs", "characters from matplotlib's fonts", _counts(5120, 1600, 1920), 32),
-        Benchmark(
-            "mini",
-            "miniImageNet (Ravi and Larochelle 2017)",
-            _counts(38_400, 9_600, 12_000),
-            84,
-            "{train,val,test}/<class>/ folders; CSV lists with an image folder or an ImageNet "
-            "tree; Ren's or MetaOptNet's pickles; Torchmeta's HDF5; Parquet",
-            "https://github.com/yaoyao-liu/mini-imagenet-tools",
-        ),
-        Benchmark(
-            "tiered",
-            "tieredImageNet (Ren et al. 2018)",
-            _counts(448_695, 124_261, 206_209),
-            84,
-            "Ren's {split}_images_png.pkl or {split}_images.npz, with {split}_labels.pkl; "
-            "{train,val,test}/<class>/ folders; CSV lists; an ImageNet tree; Torchmeta's HDF5",
-            "https://github.com/renmengye/few-shot-ssl-public",
-        ),
-        Benchmark(
-            "cub",
-            "CUB-200-2011 cropped to its boxes (Ye et al. 2020)",
-            _counts(5_891, 2_932, 2_965),
-            84,
-            _CUB,
-            _CUB_ORIGIN,
-        ),
-        # CUB's classes are uneven, and only the total is published for this split.
-        Benchmark(
-            "cub-closer", "CUB-200-2011 (Chen et al. 2019)", {"all": 11_788}, 84, _CUB, _CUB_ORIGIN
-        ),
-        Benchmark(
-            "fc100",
-            "FC100 (Oreshkin et al. 2018)",
-            _counts(36_000, 12_000, 12_000),
-            32,
-            _CIFAR,
-            _DOWNLOAD,
-        ),
-        Benchmark(
-            "cifar-fs",
-            "CIFAR-FS (Bertinetto et al. 2019)",
-            _counts(38_400, 9_600, 12_000),
-            32,
-            _CIFAR,
-            _DOWNLOAD,
-        ),
-        Benchmark(
-            "inat",
-            "meta-iNat (Wertheimer and Hariharan 2019)",
-            {},
-            84,
-            "{train,test,refr,query}/<category>/ folders",
-            "https://github.com/daviswer/fewshotlocal",
-        ),
-        Benchmark(
-            "omniglot",
-            "Omniglot with rotations (Vinyals et al. 2016)",
-            _counts(82_240, 13_760, 33_840),
-            28,
-            "images_background and images_evaluation folders",
-            _DOWNLOAD,
-        ),
-    ]
-}
+_ALL = [
+    Benchmark(
+        name="glyphs",
+        title="characters from matplotlib's fonts",
+        images=_counts(5120, 1600, 1920),
+        side=32,
+    ),
+    Benchmark(
+        name="mini",
+        title="miniImageNet (Ravi and Larochelle 2017)",
+        images=_counts(38_400, 9_600, 12_000),
+        side=84,
+        forms="{train,val,test}/<class>/ folders; CSV lists with an image folder or an ImageNet "
+        "tree; Ren's or MetaOptNet's pickles; Torchmeta's HDF5; Parquet",
+        origin="https://github.com/yaoyao-liu/mini-imagenet-tools",
+    ),
+    Benchmark(
+        name="tiered",
+        title="tieredImageNet (Ren et al. 2018)",
+        images=_counts(448_695, 124_261, 206_209),
+        side=84,
+        forms="Ren's {split}_images_png.pkl or {split}_images.npz, with {split}_labels.pkl; "
+        "{train,val,test}/<class>/ folders; CSV lists; an ImageNet tree; Torchmeta's HDF5",
+        origin="https://github.com/renmengye/few-shot-ssl-public",
+    ),
+    Benchmark(
+        name="cub",
+        title="CUB-200-2011 cropped to its boxes (Ye et al. 2020)",
+        images=_counts(5_891, 2_932, 2_965),
+        side=84,
+        forms=_CUB,
+        origin=_CUB_ORIGIN,
+    ),
+    # CUB's classes are uneven, and only the total is published for this split.
+    Benchmark(
+        name="cub-closer",
+        title="CUB-200-2011 (Chen et al. 2019)",
+        images={"all": 11_788},
+        side=84,
+        forms=_CUB,
+        origin=_CUB_ORIGIN,
+    ),
+    Benchmark(
+        name="fc100",
+        title="FC100 (Oreshkin et al. 2018)",
+        images=_counts(36_000, 12_000, 12_000),
+        side=32,
+        forms=_CIFAR,
+        origin=_DOWNLOAD,
+    ),
+    Benchmark(
+        name="cifar-fs",
+        title="CIFAR-FS (Bertinetto et al. 2019)",
+        images=_counts(38_400, 9_600, 12_000),
+        side=32,
+        forms=_CIFAR,
+        origin=_DOWNLOAD,
+    ),
+    Benchmark(
+        name="inat",
+        title="meta-iNat (Wertheimer and Hariharan 2019)",
+        images={},
+        side=84,
+        forms="{train,test,refr,query}/<category>/ folders",
+        origin="https://github.com/daviswer/fewshotlocal",
+    ),
+    Benchmark(
+        name="omniglot",
+        title="Omniglot with rotations (Vinyals et al. 2016)",
+        images=_counts(82_240, 13_760, 33_840),
+        side=28,
+        forms="images_background and images_evaluation folders",
+        origin=_DOWNLOAD,
+    ),
+]
+BENCHMARKS = {benchmark.name: benchmark for benchmark in _ALL}

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ...common.errors import InputError, listed, log, unknown
-from ...common.storage import fingerprint
 from ..splits import SPLITS
 from . import audit
+from .assignment import assign_splits
 from .benchmarks import BENCHMARKS, Benchmark
 from .cache import ImageCache
+from .decoding import check_unreadable
 from .forms import fetch, glyphs, recognize
-from .forms.folders import loose_images
 from .options import DatasetOptions
 from .source import Source
 from .split import ImageSplit
@@ -22,13 +22,12 @@ from .split import ImageSplit
 
 @dataclass(frozen=True)
 class DataSpec:
-    """Which images to use, as the command line says it."""
+    """Which data set to open. It holds plain values, so that a run's plan can store it."""
 
     dataset: str = "glyphs"
     data: str | None = None
     download: bool = False
     skip_unreadable: bool = False
-    unlabelled: bool = False  # every image below the folder, with no classes or splits
 
     @classmethod
     def of(cls, options: DatasetOptions) -> "DataSpec":
@@ -52,6 +51,7 @@ class DataSpec:
         return f"{folder}-folder" if folder in BENCHMARKS else folder
 
     def check_name(self) -> None:
+        """Refuse what is neither a benchmark nor a folder, without reading any image."""
         if not self.benchmark and not Path(self.dataset).is_dir():
             message = unknown("data set", self.dataset, BENCHMARKS)
             raise InputError(f"{message} It isn't a folder of images either.")
@@ -64,6 +64,8 @@ class DataSpec:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The checked splits of a benchmark or of a folder."""
+
     name: str
     root: Path | None
     form: str
@@ -72,9 +74,13 @@ class Dataset:
     split_seed: int | None = None  # set when we divided a folder's classes ourselves
 
     @property
+    def is_benchmark(self) -> bool:
+        return self.name in BENCHMARKS
+
+    @property
     def side(self) -> int | None:
         """The side of the stored images, if they are small squares of one size."""
-        shape = next(iter(self.splits.values())).cache.index["shape"]
+        shape = next(iter(self.splits.values())).cache.index.shape
         return int(shape[0]) if shape.size and shape[0] == shape[1] else None
 
     def split(self, name: str) -> ImageSplit:
@@ -86,6 +92,7 @@ class Dataset:
         return self.splits[name]
 
     def provenance(self) -> dict[str, Any]:
+        """What a feature set records of its images."""
         return {
             "dataset": self.name,
             "data": str(self.root) if self.root else None,
@@ -98,63 +105,62 @@ class Dataset:
 
 
 def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = False) -> Dataset:
-    """A folder without splits is all `test`, unless `split_seed` is given to divide its classes."""
+    """Find a data set, fill its image cache if need be, and divide it into splits.
+
+    A folder without splits is all `test`, unless `split_seed` is given to divide its classes.
+    `quiet` leaves out the warnings, for a data set that has been reported on already.
+    """
     spec.check_name()
-    root, source = _locate(spec)
-    cache = ImageCache(
-        source, f"{spec.benchmark and spec.name}:{root}:{spec.unlabelled}", not spec.benchmark
-    )
-    faults = cache.index["faults"].tolist()
-    report = f"{len(faults)} unreadable images in {root}:\n  " + "\n  ".join(faults)
-    if faults and not spec.skip_unreadable:
-        raise InputError(f"{report}\nMend or remove them, or pass --skip-unreadable.")
-    if not len(cache.index["id"]):
+    benchmark = spec.benchmark
+    root, source = _find_benchmark(spec, benchmark) if benchmark else _find_folder(spec)
+    # The place's exact text names the cache's folder, and a change would leave the old one behind.
+    place = f"{benchmark.name if benchmark else None}:{root}:False"
+    cache = ImageCache(source, place, upright=benchmark is None)
+    check_unreadable(cache.index.faults.tolist(), spec.skip_unreadable, root, quiet)
+    if len(cache.index.id) == 0:
         raise InputError(f"{root} holds no readable image. Check the folder.")
-    if spec.benchmark or cache.index["split"][0]:
-        split_seed = None
-    labels, given = cache.index["label"], cache.index["split"]
-    if spec.name == "tiered" and np.char.isdigit(np.char.replace(labels, "_", "")).all():
-        # SimpleShot's and FRN's exports number the classes anew in each split.
-        cache.index["label"] = np.char.add(np.char.add(given, "-"), labels)
-    assigned = _assign(given, cache.index["label"], spec.benchmark, split_seed)
-    splits = {
-        name: ImageSplit(cache, rows)
-        for name in SPLITS
-        if len(rows := np.flatnonzero(assigned == name))
-    }
+    if spec.name == "tiered":
+        _name_numbered_classes(cache)
+
+    if benchmark or cache.index.split[0]:
+        split_seed = None  # there is nothing for us to divide
+    assigned = assign_splits(cache.index.split, cache.index.label, benchmark, split_seed)
+    rows = {name: np.flatnonzero(assigned == name) for name in SPLITS}
+    splits = {name: ImageSplit(cache, rows[name]) for name in SPLITS if len(rows[name])}
     if not splits:
         raise InputError(
             f"None of the classes in {root} belongs to {spec.name}. Check --data, or use "
             "--dataset FOLDER for images of your own."
         )
     audit.refuse_shared_classes(splits)
-    deviations = audit.deviations_from(splits, spec.benchmark) if spec.benchmark else []
-    if spec.name == "cub" and "boxes" not in source.form and root and audit.is_uncropped(cache):
+
+    deviations = audit.deviations_from(splits, benchmark) if benchmark else []
+    if spec.name == "cub" and not cache.index.box.any() and audit.is_uncropped(cache):
         deviations.append("the images aren't cropped to their boxes")
+    dataset = Dataset(
+        name=spec.name,
+        root=root,
+        form=source.form,
+        splits=splits,
+        deviations=deviations,
+        split_seed=split_seed,
+    )
     if not quiet:
-        if faults:
-            log.warning(f"Skipped {report}")
-        if deviations:
-            log.warning(
-                f"This is not the standard {spec.name}: {'; '.join(deviations)}. "
-                "Its results carry that mark."
-            )
-        audit.report_identical_images(splits)
-        if not spec.benchmark:
-            audit.report_similar_classes(splits)
-    return Dataset(spec.name, root, source.form, splits, deviations, split_seed)
+        _warn_of_oddities(dataset)
+    return dataset
 
 
-def _locate(spec: DataSpec) -> tuple[Path | None, Source]:
-    benchmark = spec.benchmark
-    if benchmark is None:
-        root = Path(spec.dataset).resolve()
-        if source := loose_images(root) if spec.unlabelled else recognize(root, None):
-            return root, source
-        raise InputError(
-            f"Found no images in {root}. Use {{train,val,test}}/<class>/ folders, "
-            "<class>/ folders, CSV lists beside an image folder, or loose images."
-        )
+def _find_folder(spec: DataSpec) -> tuple[Path | None, Source]:
+    root = Path(spec.dataset).resolve()
+    if source := recognize(root, None):
+        return root, source
+    raise InputError(
+        f"Found no images in {root}. Use {{train,val,test}}/<class>/ folders, "
+        "<class>/ folders, CSV lists beside an image folder, or loose images."
+    )
+
+
+def _find_benchmark(spec: DataSpec, benchmark: Benchmark) -> tuple[Path | None, Source]:
     if benchmark.name == "glyphs":
         return None, glyphs.source()
     homes = [home for home in (os.environ.get("HUBLESS_DATA"), "datasets") if home]
@@ -174,29 +180,22 @@ def _locate(spec: DataSpec) -> tuple[Path | None, Source]:
     )
 
 
-def _assign(
-    given: np.ndarray, labels: np.ndarray, benchmark: Benchmark | None, seed: int | None
-) -> np.ndarray:
-    """The split of each image; '' for one that the benchmark doesn't use."""
-    if benchmark and benchmark.classes:
-        # CIFAR's and ImageNet's own splits divide each class's images, so they mean nothing here.
-        train, others = set(labels[given == "train"]), set(labels[given != "train"])
-        if not given[0] or others <= train:
-            lookup = benchmark.split_of_class
-            names = [lookup.get(audit.unturned(label), "") for label in labels.tolist()]
-            if any(names) or not given[0]:
-                return np.array(names)
-    if given[0]:
-        return given
-    if seed is None:
-        return np.full(len(labels), "test")
-    # Ordering by a hash needs no generator, so the split is the same under every NumPy.
-    classes = sorted(set(labels.tolist()), key=lambda name: fingerprint(seed, name))
-    held = max(5, round(len(classes) / 5))
-    if len(classes) < 15:
-        raise InputError(
-            f"Training on a folder without splits needs 15 classes, and this one has "
-            f"{len(set(classes) - {''})}. Add classes, or arrange {{train,val,test}}/<class>/."
+def _name_numbered_classes(cache: ImageCache) -> None:
+    """Put the split before labels that are bare numbers.
+
+    SimpleShot's and FRN's exports of tieredImageNet number the classes anew in each split.
+    """
+    index = cache.index
+    if np.char.isdigit(np.char.replace(index.label, "_", "")).all():
+        cache.index = index._replace(label=np.char.add(np.char.add(index.split, "-"), index.label))
+
+
+def _warn_of_oddities(dataset: Dataset) -> None:
+    if dataset.deviations:
+        log.warning(
+            f"This is not the standard {dataset.name}: {'; '.join(dataset.deviations)}. "
+            "Its results carry that mark."
         )
-    test, val = np.isin(labels, classes[:held]), np.isin(labels, classes[held : 2 * held])
-    return np.select([test, val], ["test", "val"], "train")
+    audit.report_identical_images(dataset.splits)
+    if not dataset.is_benchmark:
+        audit.report_similar_classes(dataset.splits)

@@ -1,6 +1,5 @@
 """A user's own photos: a folder, a list of paths, or PIL images. They are read only on demand."""
 
-import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +11,22 @@ import numpy as np
 from PIL import Image
 
 from ...common.errors import InputError, listed, log
-from .cache import LARGEST_FIXED_SIDE
+from ...common.progress import track
+from ...common.resources import free_cores, prefetch
+from .decoding import UnreadableImageError, decode, digest, fault_line, read
 from .forms import recognize
 from .forms.folders import SUFFIXES, images_below, loose_images
-from .source import Entry, decode
+from .index import LARGEST_FIXED_SIDE
+from .pixels import Pixels, View
+from .source import Entry
+
+_BLOCK = 16  # a camera's photos are slow to decode, so small blocks use every core and move the bar
 
 
 @dataclass(frozen=True)
 class Photos:
+    """Photos that have been found, and not yet read."""
+
     root: Path | None  # the ids are paths below it; without one, paths as given or positions
     entries: list[Entry]
 
@@ -27,18 +34,81 @@ class Photos:
     def name(self) -> str:
         return self.root.name if self.root else "photos"
 
+    @property
+    def files(self) -> list[Path]:
+        return [Path(entry.path) for entry in self.entries if entry.path]
+
+    @property
+    def labels(self) -> list[str] | None:
+        """Each photo's class, or None unless all have one."""
+        labels = [entry.label for entry in self.entries if entry.label]
+        return labels if len(labels) == len(self.entries) else None
+
     @cached_property
     def side(self) -> int | None:
         """Their side, if they are small squares of one size."""
-        sizes = set()
+        side = None
         for entry in self.entries:
             try:
-                sizes.add(size := read(entry).size)
-            except InputError:
+                width, height = read(entry).size
+            except UnreadableImageError:
                 continue
-            if len(sizes) > 1 or size[0] != size[1] or size[0] > LARGEST_FIXED_SIDE:
+            if width != height or width > LARGEST_FIXED_SIDE or side not in (None, width):
                 return None
-        return sizes.pop()[0] if sizes else None
+            side = width
+        return side
+
+    def provenance(self) -> dict[str, Any]:
+        """What a feature set records of its images."""
+        return {"dataset": self.name, "data": str(self.root) if self.root else None}
+
+
+class PhotoReader:
+    """Gives an embedder what an `ImageSplit` does, straight from the photos.
+
+    Decoding a camera's photo can take longer than embedding it. So a photo is decoded only when
+    its pixels are asked for. One that fails then comes back black, and is listed in `faults`.
+    """
+
+    def __init__(self, photos: Photos) -> None:
+        self._entries = photos.entries
+        self._causes: dict[str, str] = {}  # why a photo can't be read, by its digest
+        # A PIL image loads itself when first read, which two threads mustn't start at once.
+        workers = free_cores() if all(entry.path for entry in photos.entries) else 0
+        digests = prefetch(self._digest, range(len(photos.entries)), workers)
+        self.digests = list(track(digests, "Reading photos", len(photos.entries)))
+
+    def _digest(self, position: int) -> str:
+        try:
+            return digest(self._entries[position])
+        except UnreadableImageError as cause:
+            stand_in = f"unreadable {position}"
+            self._causes[stand_in] = str(cause)
+            return stand_in
+
+    def view(self, view: View) -> Pixels:
+        def one(position: int) -> np.ndarray:
+            try:
+                return view.of(read(self._entries[position]))
+            except UnreadableImageError as cause:
+                self._causes[self.digests[position]] = str(cause)
+                return np.zeros((view.size, view.size, 3), np.uint8)
+
+        def take(positions: np.ndarray) -> np.ndarray:
+            return np.stack([one(position) for position in positions.tolist()])
+
+        return Pixels(len(self._entries), take, largest_block=_BLOCK)
+
+    def is_readable(self, digest: str) -> bool:
+        return digest not in self._causes
+
+    def faults(self) -> dict[int, str]:
+        """A line for each photo that has failed so far, and for its copies, by their positions."""
+        return {
+            position: fault_line(self._entries[position], self._causes[digest])
+            for position, digest in enumerate(self.digests)
+            if digest in self._causes
+        }
 
 
 def _is_photo(item: object) -> bool:
@@ -48,20 +118,21 @@ def _is_photo(item: object) -> bool:
 
 
 def _items(source: Any) -> Sequence[Any]:
+    """The items of a list, or of an array or a column of paths. Anything else is one item."""
     if isinstance(source, list | tuple):
         return source
     return list(source) if getattr(source, "ndim", 0) == 1 else [source]
 
 
 def are_photos(source: object) -> bool:
-    """As opposed to features."""
+    """Whether `source` is a photo, a list of them or a folder with some, and not features."""
     if isinstance(source, str | Path) and (folder := Path(source).expanduser()).is_dir():
         return bool(images_below(folder))
     return isinstance(source, Photos) or any(map(_is_photo, _items(source)))
 
 
 def find_photos(source: Any, in_classes: bool) -> Photos:
-    """`in_classes` takes a folder's subfolders for classes. Otherwise they mean nothing."""
+    """The photos in a folder or a list. `in_classes` takes a folder's subfolders for classes."""
     if isinstance(source, Photos):
         return source
     if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
@@ -70,32 +141,38 @@ def find_photos(source: Any, in_classes: bool) -> Photos:
         if found is None:
             raise InputError(f"Found no images in {source}. Check the folder.")
         entries = _one_split(source, list(found.entries()))
-        return Photos(
-            root, [e._replace(id=_text(e.id), label=e.label and _text(e.label)) for e in entries]
-        )
+        return Photos(root, [_with_valid_text(entry) for entry in entries])
     return Photos(None, [_entry(position, item) for position, item in enumerate(_items(source))])
 
 
+def _with_valid_text(entry: Entry) -> Entry:
+    label = None if entry.label is None else _text(entry.label)
+    return entry._replace(id=_text(entry.id), label=label)
+
+
 def _text(name: object) -> str:
-    """A file's name may hold bytes that aren't UTF-8, which no table or page could."""
+    """A name with any bytes that aren't UTF-8 escaped, as no table or page could hold them."""
     return str(name).encode(errors="backslashreplace").decode()
 
 
 def _entry(position: int, item: object) -> Entry:
     if isinstance(item, Image.Image):
-        return Entry(None, None, _text(getattr(item, "filename", "") or position), item)
+        name = getattr(item, "filename", "") or position
+        return Entry(split=None, label=None, id=_text(name), image=item)
     if isinstance(item, str | Path):
-        return Entry(None, None, _text(item), str(Path(item).expanduser()))
+        return Entry(split=None, label=None, id=_text(item), image=str(Path(item).expanduser()))
     raise InputError(f"Photo {position} is a {type(item).__name__}. Give paths or PIL images.")
 
 
 def _one_split(source: object, entries: list[Entry]) -> list[Entry]:
-    classes: dict[str | None, set[str | None]] = {}
+    """All entries, or the test split of a few-shot data set. Other divisions are ambiguous."""
+    classes: dict[str | None, set[str | None]] = {}  # by split
     for entry in entries:
         classes.setdefault(entry.split, set()).add(entry.label)
     if len(classes) == 1:
         return entries
-    if "test" not in classes or sum(map(len, classes.values())) > len(set.union(*classes.values())):
+    share_classes = sum(map(len, classes.values())) > len(set.union(*classes.values()))
+    if "test" not in classes or share_classes:
         raise InputError(
             f"{source} is divided into {listed(classes)}. Name the one folder that holds the "
             f"examples, such as {source}/train."
@@ -104,49 +181,19 @@ def _one_split(source: object, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.split == "test"]
 
 
-def _unreadable(entry: Entry, error: Exception) -> InputError:
-    cause = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-    where = entry.image if isinstance(entry.image, str) else entry.id
-    return InputError(f"{where} ({getattr(cause, 'strerror', None) or cause})")
-
-
-def read(entry: Entry) -> Image.Image:
-    try:
-        return decode(entry.image, entry.box, upright=True)
-    except MemoryError:
-        raise
-    except Exception as error:  # Pillow's decoders raise many kinds
-        raise _unreadable(entry, error) from error
-
-
-def digest(entry: Entry) -> str:
-    """Of the content. For a file it is the image cache's, so either finds the other's vectors."""
-    if isinstance(entry.image, str):
-        try:
-            content = Path(entry.image).read_bytes()
-        except OSError as error:
-            raise _unreadable(entry, error) from error
-    elif isinstance(entry.image, bytes):
-        content = entry.image
-    else:
-        picture = read(entry)
-        content = picture.tobytes() + repr(picture.size).encode()
-    return hashlib.sha256(content + repr(entry.box).encode()).hexdigest()[:20]
-
-
 def thumbnail(entry: Entry, side: int) -> bytes | None:
     """A small JPEG of the whole photo, or None if it can't be read."""
     try:
-        if isinstance(entry.image, str) and not entry.box:
-            with Image.open(entry.image) as file:
+        if entry.path and not entry.box:
+            with Image.open(entry.path) as file:
                 file.draft(None, (2 * side, 2 * side))  # a large JPEG decodes at a fraction
-                picture = decode(file, None, upright=True)
+                picture = decode(file, box=None, upright=True)
         else:
             picture = read(entry)
-    except Exception:
+    except Exception:  # Pillow's decoders raise many kinds
         return None
     picture.thumbnail((side, side))
     buffer = io.BytesIO()
-    # Without the photo's comment, as a page gets passed on.
+    # A copy of the pixels alone drops the photo's comment, as a page gets passed on.
     Image.fromarray(np.asarray(picture)).save(buffer, "JPEG", quality=80)
     return buffer.getvalue()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...common.errors import InputError, choose
 from ...common.usercode import is_function_name, load_function
+from .pretrained import download, is_pretrained
 
 if TYPE_CHECKING:
     import torch
@@ -13,6 +14,8 @@ __all__: list[str] = []
 
 
 class Backbone(NamedTuple):
+    """A built-in network: how it is built, and what plans and lists say of it."""
+
     builder: str  # module.function in this package
     arguments: tuple[Any, ...]
     size: int  # D, at 84 px
@@ -36,15 +39,8 @@ BACKBONES = {
 }
 
 
-HUBS = {"timm": "timm", "hf": "transformers"}  # a name's prefix, and the library that serves it
-
-
-def is_pretrained(name: object) -> bool:
-    """Whether this is the name of a network that comes with its weights."""
-    return isinstance(name, str) and name.startswith(tuple(f"{hub}:" for hub in HUBS))
-
-
 def backbone_name(name: str) -> str:
+    """The registry's spelling of a built-in backbone. Other kinds of name stay as they are."""
     if is_pretrained(name) or is_function_name(name):
         return name
     return choose("backbone", name, BACKBONES)
@@ -60,8 +56,6 @@ def create_backbone(name: str) -> "torch.nn.Module":
 
     name = backbone_name(name)
     if is_pretrained(name):
-        from .pretrained import download
-
         return download(name)
     if is_function_name(name):
         network = load_function(name)()

@@ -4,12 +4,17 @@ from torch import Tensor, nn
 
 
 class Conv4(nn.Module):
-    """`pooled` takes each channel's maximum, as FEAT does. SimpleShot flattens the map."""
+    """Four blocks, of which the last is `width` channels wide.
+
+    `pooled` takes each channel's maximum, as FEAT does. SimpleShot flattens the map instead.
+    """
 
     def __init__(self, width: int, pooled: bool) -> None:
         super().__init__()
         self.pooled = pooled
-        self.blocks = nn.Sequential(*map(_block, (3, 64, 64, 64), (64, 64, 64, width)))
+        self.blocks = nn.Sequential(
+            _block(3, 64), _block(64, 64), _block(64, 64), _block(64, width)
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.blocks(images)

@@ -14,7 +14,7 @@ from .pretrained import Blueprint
 def _create(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
     if ":" not in name and not timm.is_model(name):
         raise unknown("timm model", name, timm.list_models())
-    arguments["num_classes"] = 0
+    arguments["num_classes"] = 0  # so that it ends at the features
     network: Any = timm.create_model(name, pretrained=pretrained, **arguments)
     if ":" in name:  # a repository or a folder, whose name doesn't tell the architecture
         network.hubless_blueprint = {
@@ -25,13 +25,13 @@ def _create(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
 
 
 def download(name: str) -> nn.Module:
-    return _create(name, True)
+    return _create(name, pretrained=True)
 
 
 def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:
     if not blueprint:
-        return _create(name, False)
-    network: Any = _create(blueprint["architecture"], False, **blueprint["arguments"])
+        return _create(name, pretrained=False)
+    network: Any = _create(blueprint["architecture"], pretrained=False, **blueprint["arguments"])
     network.hubless_blueprint = blueprint
     return network
 
@@ -42,10 +42,10 @@ def preprocessing(name: str, network: nn.Module) -> Preprocess:
     if size != width or config["crop_mode"] == "border":
         raise InputError(f"timm:{name} needs non-square or padded input. Choose another model.")
     return Preprocess(
-        size,
-        math.floor(size / config["crop_pct"]),
-        tuple(config["mean"]),
-        tuple(config["std"]),
+        size=size,
+        resize=math.floor(size / config["crop_pct"]),
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
         interpolation=config["interpolation"],
         squash=config["crop_mode"] == "squash",
     )

@@ -28,13 +28,16 @@ class Encoder(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        self.hubless_blueprint = _architecture(json.loads(model.config.to_json_string(False)))
+        self.hubless_blueprint = _architecture(
+            json.loads(model.config.to_json_string(use_diff=False))
+        )
         vision = getattr(model.config, "vision_config", model.config)
         self.patch_size = getattr(vision, "patch_size", None)
-        self.entry = "get_image_features" if hasattr(model, "get_image_features") else "forward"
-        accepted = inspect.signature(getattr(model, self.entry)).parameters
-        self.options = dict.fromkeys({"interpolate_pos_encoding"} & set(accepted), True)
-        self.class_token = any(name.endswith("cls_token") for name in model.state_dict())
+        self.method = "get_image_features" if hasattr(model, "get_image_features") else "forward"
+        self.keywords = {}
+        if "interpolate_pos_encoding" in inspect.signature(getattr(model, self.method)).parameters:
+            self.keywords["interpolate_pos_encoding"] = True  # so that it takes other sizes
+        self.has_class_token = any(name.endswith("cls_token") for name in model.state_dict())
         if hasattr(getattr(model, "pooler", None), "dense"):
             model.pooler = None  # ViT's checkpoints leave this layer out, so it would be random
         if hasattr(model, "text_model"):
@@ -43,7 +46,7 @@ class Encoder(nn.Module):
             model.config.mask_ratio = 0.0  # MAE would hide random patches
 
     def forward(self, images: Tensor) -> Tensor:  # (B, 3, H, W) → (B, D)
-        output = getattr(self.model, self.entry)(pixel_values=images, **self.options)
+        output = getattr(self.model, self.method)(pixel_values=images, **self.keywords)
         if isinstance(output, Tensor):
             return output
         if (pooled := getattr(output, "pooler_output", None)) is not None:
@@ -51,11 +54,11 @@ class Encoder(nn.Module):
         states = output.last_hidden_state  # (B, tokens, D) or (B, D, H, W)
         if states.ndim == 4:
             return states.mean((2, 3))
-        return states[:, 0] if self.class_token else states.mean(1)
+        return states[:, 0] if self.has_class_token else states.mean(1)
 
 
 def _architecture(config: dict[str, Any]) -> Blueprint:
-    """Less the class names, and the settings through which a file could name code to fetch."""
+    """A config without its class names, or any setting through which it could name code to run."""
     unwanted = ("id2label", "label2id", "auto_map", "implementation", "implementation_internal")
     return {
         key: _architecture(value) if isinstance(value, dict) else value
@@ -66,9 +69,10 @@ def _architecture(config: dict[str, Any]) -> Blueprint:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """transformers would report the heads that we leave out, and draw bars on a pipe."""
+    """Silence transformers, which would report the heads that we leave out, and draw bars."""
     logging = transformers.utils.logging
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -80,7 +84,7 @@ def _quiet() -> Iterator[None]:
 
 
 def _fetch(kind: Any, name: str, notice: str = "", **options: Any) -> Any:
-    """A copy on disk comes first, so a model works offline and doesn't change between runs."""
+    """Load a `kind` of thing from disk if it is there, so that it works offline and stays fixed."""
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     with _quiet():
         try:
@@ -100,8 +104,8 @@ def _config(name: str) -> Any:
     if config.model_type == "timm_wrapper":
         raise InputError(f"hf:{name} is a timm model. Name it timm:hf-hub:{name}.")
     vision = getattr(config, "vision_config", config)
-    sees = any(hasattr(vision, key) for key in ("num_channels", "image_size", "patch_size"))
-    if config.is_encoder_decoder or not sees:
+    takes_images = any(hasattr(vision, key) for key in ("num_channels", "image_size", "patch_size"))
+    if config.is_encoder_decoder or not takes_images:
         raise InputError(
             f"hf:{name} is a {config.model_type} model, which doesn't turn an image into one "
             "vector. Choose an image encoder, such as hf:facebook/dinov2-small."
@@ -118,9 +122,10 @@ def download(name: str) -> nn.Module:
         output_loading_info=True,
     )
     unused = ("pooler.", "mask_token", "num_batches_tracked")
-    if missing := sorted(k for k in report["missing_keys"] if not any(u in k for u in unused)):
+    missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
+    if missing:
         raise InputError(
-            f"hf:{name} has no weights for {listed(missing, 4)}, which would be random. "
+            f"hf:{name} has no weights for {listed(sorted(missing), 4)}, which would be random. "
             "Choose another model."
         )
     return Encoder(model.float())
@@ -150,8 +155,9 @@ def preprocessing(name: str, network: nn.Module) -> Preprocess:
         inputs = standardize(torch.tensor(ours.view.of(picture))[None], ours)
         return float((inputs - theirs).abs().mean() * np.mean(ours.std))
 
-    if theirs.ndim == 4 and theirs.shape[1:3] == (3, theirs.shape[3]):
-        best = min(_readings(processor.to_dict(), theirs.shape[3]), key=mismatch)
+    size = theirs.shape[-1]
+    if theirs.shape[1:] == (3, size, size):
+        best = min(_readings(processor.to_dict(), size), key=mismatch)
         if mismatch(best) < _MISMATCH:
             return best
     raise InputError(
@@ -161,14 +167,28 @@ def preprocessing(name: str, network: nn.Module) -> Preprocess:
 
 
 def _readings(settings: dict[str, Any], size: int) -> Iterator[Preprocess]:
+    """Each preprocessing that some family would mean by a processor's settings."""
+    normalizes = settings.get("do_normalize")
+    mean = _channels(settings["image_mean"] if normalizes else 0.0)
+    std = _channels(settings["image_std"] if normalizes else 1.0)
     stated = settings.get("size") or {}
-    sides = [stated.get("shortest_edge") or stated.get("height") or size, size]
-    sides.append(int(size / (settings.get("crop_pct") or 0.875)))
-    mean, std = (
-        tuple(np.broadcast_to(settings[key] if settings.get("do_normalize") else plain, 3).tolist())
-        for key, plain in (("image_mean", 0.0), ("image_std", 1.0))
-    )
-    interpolation = Image.Resampling(settings.get("resample", 2)).name.lower()
-    bgr = bool(settings.get("do_flip_channel_order"))
-    for resize, squash in itertools.product(sides, (False, True)):
-        yield Preprocess(size, max(size, resize), mean, std, bgr, interpolation, squash)
+    resizes = [
+        stated.get("shortest_edge") or stated.get("height") or size,
+        size,
+        int(size / (settings.get("crop_pct") or 0.875)),
+    ]
+    for resize, squash in itertools.product(resizes, (False, True)):
+        yield Preprocess(
+            size=size,
+            resize=max(size, resize),
+            mean=mean,
+            std=std,
+            bgr=bool(settings.get("do_flip_channel_order")),
+            interpolation=Image.Resampling(settings.get("resample", 2)).name.lower(),
+            squash=squash,
+        )
+
+
+def _channels(value: Any) -> tuple[float, ...]:
+    """Three numbers, from one or from three."""
+    return tuple(np.broadcast_to(value, 3).tolist())

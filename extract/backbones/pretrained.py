@@ -9,22 +9,40 @@ import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import nn
+from ...common.errors import InputError
 
-from ...common.errors import InputError, log
-from ..preprocessing import Preprocess
-from . import HUBS
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ..preprocessing import Preprocess
+
+_LIBRARIES = {"timm": "timm", "hf": "transformers"}  # by the prefix of a network's name
 
 Blueprint = dict[str, Any]
 
 
+def is_pretrained(name: object) -> bool:
+    """Whether this is the name of a network that comes with its weights."""
+    return isinstance(name, str) and any(name.startswith(f"{hub}:") for hub in _LIBRARIES)
+
+
+def library_of(name: str) -> str:
+    """The library that serves a pretrained network."""
+    return _LIBRARIES[name.partition(":")[0]]
+
+
+def first_line(error: Exception) -> str:
+    """As much of a library's error as fits into a message of ours."""
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
 @contextmanager
 def _hub(name: str) -> Iterator[tuple[ModuleType, str]]:
+    """Yield our module for the network's library, and the name within its hub."""
     prefix, _, rest = name.partition(":")
-    library = HUBS[prefix]
+    library = library_of(name)
     try:
         yield importlib.import_module(f".from_{library}", __package__), rest
     except (InputError, MemoryError):
@@ -35,57 +53,23 @@ def _hub(name: str) -> Iterator[tuple[ModuleType, str]]:
                 f"{prefix}:NAME needs {library}. Install it with `pip install {library}`."
             ) from error
         raise InputError(
-            f"Can't load {name} ({_cause(error)}). Check the name and network."
+            f"Can't load {name} ({first_line(error)}). Check the name and network."
         ) from error
 
 
-def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
-
-
-def download(name: str) -> nn.Module:
+def download(name: str) -> "nn.Module":
+    """The network with its weights, which are fetched if they aren't on disk yet."""
     with _hub(name) as (hub, rest):
-        network: nn.Module = hub.download(rest)
-    return network
+        return hub.download(rest)
 
 
-def preprocessing(name: str, network: nn.Module) -> Preprocess:
+def preprocessing(name: str, network: "nn.Module") -> "Preprocess":
+    """How the network's makers prepare a test image."""
     with _hub(name) as (hub, rest):
-        found: Preprocess = hub.preprocessing(rest, network)
-    return found
+        return hub.preprocessing(rest, network)
 
 
-def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:
+def rebuild(name: str, blueprint: Blueprint | None) -> "nn.Module":
     """The architecture alone, for weights that are at hand."""
     with _hub(name) as (hub, rest):
-        network: nn.Module = hub.rebuild(rest, blueprint)
-    return network
-
-
-def resize(network: Any, size: int) -> None:
-    """timm's transformers are built for one size, and resample their positions for another."""
-    built_for = getattr(getattr(network, "patch_embed", None), "img_size", None)
-    if hasattr(network, "set_input_size") and built_for and tuple(built_for) != (size, size):
-        network.set_input_size(img_size=(size, size))
-
-
-def adapt(name: str, network: nn.Module, size: int) -> None:
-    """Make `network` take images of this size, or refuse the size."""
-    training = network.training
-    try:
-        resize(network, size)
-        with torch.no_grad():
-            network.eval()(torch.zeros(1, 3, size, size))
-    except (AssertionError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"{name} can't take images of {size} px ({_cause(error)}). Choose another --size."
-        ) from error
-    finally:
-        network.train(training)
-    patch = getattr(getattr(network, "patch_embed", network), "patch_size", None)
-    patch = patch[0] if isinstance(patch, tuple | list) else patch
-    if patch and size % patch:
-        log.warning(
-            f"{name} cuts images into patches of {patch} px, so it won't see the last "
-            f"{size % patch} of {size}. Choose a --size that is a multiple of {patch}."
-        )
+        return hub.rebuild(rest, blueprint)

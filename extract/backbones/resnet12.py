@@ -22,18 +22,25 @@ class DropBlock(nn.Module):
         side = min(5 if height > 4 else 2, height, width)  # 2 suits the maps of 32 px images
         corners = (height - side + 1, width - side + 1)
         rate = RATE * min(1.0, self.step / RAMP)
+        # The chance that a square starts at a corner, such that `rate` of the map is dropped.
         gamma = rate * height * width / (side**2 * corners[0] * corners[1])
         hits = (torch.rand(batch, channels, *corners, device=maps.device) < gamma).float()
+        # Pooling grows each hit into a square.
         keep = 1 - F.max_pool2d(F.pad(hits, (side - 1,) * 4), side, stride=1)
         return maps * (keep / keep.mean()).to(maps.dtype)
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
+    """Three convolutions beside a shortcut, then pooling and a regularizer."""
+
     def __init__(self, inputs: int, width: int, regularizer: nn.Module) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _conv(inputs, width, 3), nn.BatchNorm2d(width)
-        self.conv2, self.bn2 = _conv(width, width, 3), nn.BatchNorm2d(width)
-        self.conv3, self.bn3 = _conv(width, width, 3), nn.BatchNorm2d(width)
+        self.conv1 = _conv(inputs, width, 3)
+        self.bn1 = nn.BatchNorm2d(width)
+        self.conv2 = _conv(width, width, 3)
+        self.bn2 = nn.BatchNorm2d(width)
+        self.conv3 = _conv(width, width, 3)
+        self.bn3 = nn.BatchNorm2d(width)
         self.downsample = nn.Sequential(_conv(inputs, width, 1), nn.BatchNorm2d(width))
         self.regularizer = regularizer
 
@@ -45,12 +52,14 @@ class Block(nn.Module):
 
 
 class ResNet12(nn.Module):
+    """Four residual blocks, whose last map is averaged."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.layer1 = nn.Sequential(Block(3, 64, nn.Dropout(RATE)))
-        self.layer2 = nn.Sequential(Block(64, 160, nn.Dropout(RATE)))
-        self.layer3 = nn.Sequential(Block(160, 320, DropBlock()))
-        self.layer4 = nn.Sequential(Block(320, 640, DropBlock()))
+        self.layer1 = nn.Sequential(ResidualBlock(3, 64, nn.Dropout(RATE)))
+        self.layer2 = nn.Sequential(ResidualBlock(64, 160, nn.Dropout(RATE)))
+        self.layer3 = nn.Sequential(ResidualBlock(160, 320, DropBlock()))
+        self.layer4 = nn.Sequential(ResidualBlock(320, 640, DropBlock()))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.layer4(self.layer3(self.layer2(self.layer1(images)))).mean((2, 3))

@@ -20,8 +20,10 @@ def _named(**layers: nn.Module) -> nn.Sequential:
 
 
 def resnet(*depths: int, block: type[nn.Module] = BasicBlock) -> nn.Module:
+    """torchvision's ResNet with `depths` blocks in its stages, and a stem that keeps the size."""
     network = ResNet(block, list(depths))
-    network.conv1, network.maxpool, network.fc = _conv3(3, 64), nn.Identity(), nn.Identity()
+    network.conv1 = _conv3(3, 64)
+    network.maxpool = network.fc = nn.Identity()
     nn.init.kaiming_normal_(network.conv1.weight, mode="fan_out")
     return network
 
@@ -64,12 +66,14 @@ def mobilenet() -> nn.Module:
 
 
 class WideBlock(nn.Module):
-    """Unusually, the convolutions have biases, and the second one carries the stride."""
+    """A pre-activation block. Unusually, its convolutions have biases, and the second strides."""
 
     def __init__(self, inputs: int, width: int, stride: int = 1) -> None:
         super().__init__()
-        self.bn1, self.conv1 = nn.BatchNorm2d(inputs), nn.Conv2d(inputs, width, 3, 1, 1)
-        self.bn2, self.conv2 = nn.BatchNorm2d(width), nn.Conv2d(width, width, 3, stride, 1)
+        self.bn1 = nn.BatchNorm2d(inputs)
+        self.conv1 = nn.Conv2d(inputs, width, 3, padding=1)
+        self.bn2 = nn.BatchNorm2d(width)
+        self.conv2 = nn.Conv2d(width, width, 3, stride, padding=1)
         projection = [nn.Conv2d(inputs, width, 1, stride)] if inputs != width else []
         self.shortcut = nn.Sequential(*projection)
 
@@ -78,16 +82,20 @@ class WideBlock(nn.Module):
         return self.conv2(F.relu_(self.bn2(out))) + self.shortcut(maps)
 
 
+def _wide_stage(inputs: int, width: int, stride: int) -> nn.Sequential:
+    first = WideBlock(inputs, width, stride)
+    return nn.Sequential(first, *(WideBlock(width, width) for _ in range(3)))
+
+
 class WideResNet(nn.Module):
+    """WRN-28-10 (Zagoruyko and Komodakis 2016)."""
+
     def __init__(self) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(3, 16, 3, padding=1)
-        self.layer1, self.layer2, self.layer3 = (
-            nn.Sequential(
-                WideBlock(inputs, width, stride), *(WideBlock(width, width) for _ in range(3))
-            )
-            for inputs, width, stride in [(16, 160, 1), (160, 320, 2), (320, 640, 2)]
-        )
+        self.layer1 = _wide_stage(16, 160, stride=1)
+        self.layer2 = _wide_stage(160, 320, stride=2)
+        self.layer3 = _wide_stage(320, 640, stride=2)
         self.bn1 = nn.BatchNorm2d(640, momentum=0.9)  # SimpleShot's value, in torch's sense
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):

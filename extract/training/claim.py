@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import InputError, listed, log
-from ..checkpoints import load_tensors
-from ..runfolder import METRICS, RUN, STATE, WEIGHTS, read_run, write_run
+from ...common.errors import DamagedFileError, InputError, listed, log
+from .. import upgrade
+from ..runfolder import METRICS, RUN, STATE, WEIGHTS, Run, read_run, write_run
 from ..settings import Training
+from ..tensor_files import load_tensors
 
-Run = dict[str, Any]
+_TRAINED = (STATE, WEIGHTS)  # the files that hold the work of finished epochs
 _MEND = "Choose another --out, or delete that folder."
 
 
@@ -19,7 +20,8 @@ def identity(run: Run) -> Run:
 
 def selected(folder: Path) -> dict[str, Any]:
     """The epoch that a finished run kept, and its `val_accuracy`, as its weights record them."""
-    return load_tensors(folder / WEIGHTS)[1]["training"]["selected"]
+    _, metadata = load_tensors(folder / WEIGHTS)
+    return metadata["training"]["selected"]
 
 
 def claim(folder: Path, run: Run) -> None:
@@ -27,60 +29,81 @@ def claim(folder: Path, run: Run) -> None:
 
     A run that never finished an epoch is replaced.
     """
-    sound: dict[str, Run] = {}
-    damaged = []
-    for name in (RUN, STATE, WEIGHTS):
-        if (path := folder / name).exists():
-            try:
-                sound[name] = read_run(folder) if name == RUN else load_tensors(path)[1]
-            except InputError as error:
-                if " is damaged" not in str(error):
-                    raise
-                damaged.append(name)
+    sound, damaged = _inspect(folder)
+    _require_ours(folder, sound, run)
+    has_work = any(name in sound for name in _TRAINED)
+    for name in damaged:
+        _set_aside(folder / name, has_work)
+
+    # A training that carries on keeps the description of where it began.
+    description = dict(sound[RUN] if has_work and RUN in sound else run)
+    description.pop("selected", None)
+    if WEIGHTS in sound:
+        description["selected"] = sound[WEIGHTS]["training"]["selected"]
+        (folder / STATE).unlink(missing_ok=True)
+    if description != sound.get(RUN):
+        write_run(folder, description)
+
+
+def _inspect(folder: Path) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """What each sound file says of itself, by its name, and the names of the damaged ones."""
+    sound, damaged = {}, []
+    for name in (RUN, *_TRAINED):
+        if not (folder / name).exists():
+            continue
+        try:
+            sound[name] = read_run(folder) if name == RUN else load_tensors(folder / name)[1]
+        except DamagedFileError:
+            damaged.append(name)
+    return sound, damaged
+
+
+def _require_ours(folder: Path, sound: dict[str, dict[str, Any]], run: Run) -> None:
+    """Refuse a folder whose files are of an unknown origin, or hold the work of another run."""
     owners = [identity(sound[RUN])] if RUN in sound else []
-    owners += [sound[name]["run"] for name in (STATE, WEIGHTS) if sound.get(name, {}).get("run")]
-    trained = [name for name in (STATE, WEIGHTS) if (folder / name).exists()]
-    if not owners and (held := [n for n in (*trained, METRICS, RUN) if (folder / n).exists()]):
+    for name in _TRAINED:
+        if name in sound and (owner := upgrade.recorded_run(sound[name])):
+            owners.append(owner)
+    present = [name for name in (*_TRAINED, METRICS, RUN) if (folder / name).exists()]
+    if present and not owners:
         raise InputError(
-            f"{folder} holds {listed(held)}, and no sound {RUN} says of which training. {_MEND}"
+            f"{folder} holds {listed(present)}, and no sound {RUN} says of which training. {_MEND}"
         )
     if WEIGHTS in sound and "selected" not in sound[WEIGHTS].get("training", {}):
         raise InputError(f"{folder / WEIGHTS} wasn't made by a training in this folder. {_MEND}")
-    for owner in owners if trained else []:
-        _require_same(folder, owner, run)
-    for name in damaged:
-        (folder / name).replace(folder / f"{name}.damaged")
-        if name == RUN:
-            result = "It is written anew."
-        else:
-            result = "Training starts again." if sound.keys() <= {RUN} else "It isn't needed."
-        log.warning(f"{folder / name} is damaged, and was renamed to {name}.damaged. {result}")
-    # A training that carries on keeps the description of where it began.
-    described = sound.get(RUN, run) if sound.keys() - {RUN} else run
-    described = {key: value for key, value in described.items() if key != "selected"}
-    if WEIGHTS in sound:
-        described["selected"] = sound[WEIGHTS]["training"]["selected"]
-        (folder / STATE).unlink(missing_ok=True)
-    if described != sound.get(RUN):
-        write_run(folder, described)
+    if any(name in present for name in _TRAINED):
+        for owner in owners:
+            _require_same(folder, owner, run)
 
 
 def _require_same(folder: Path, old: Run, new: Run) -> None:
-    def flat(run: Run) -> Run:
-        recipe = Training.from_json(run["recipe"]).as_json()  # with the defaults filled in
-        settings = recipe.pop("settings")
-        if run["inputs"]["code"]:  # the code counts, not the path to it
-            del recipe["backbone"]
-        return recipe | settings | run["inputs"]
-
     try:
-        was = flat(old)
-    except (TypeError, LookupError, InputError):  # with settings that this hubless lacks
+        old_values = _comparable(old)
+    except (TypeError, LookupError, InputError):  # it has settings that this hubless lacks
         raise InputError(f"{folder} holds another run. {_MEND}") from None
-    changes = [
-        f"other {key}" if key in new["inputs"] else f"{key} {was[key]}, not {value}"
-        for key, value in flat(new).items()
-        if was.get(key, value) != value
-    ]
+    changes = []
+    for key, value in _comparable(new).items():
+        if key in old_values and old_values[key] != value:
+            is_hash = key in new["inputs"]
+            changes.append(f"other {key}" if is_hash else f"{key} {old_values[key]}, not {value}")
     if changes:
         raise InputError(f"{folder} holds another run, with {listed(changes, 4)}. {_MEND}")
+
+
+def _comparable(run: Run) -> dict[str, Any]:
+    """A run's settings and inputs in one dictionary, with the defaults filled in."""
+    recipe = Training.from_json(run["recipe"]).as_json()
+    settings = recipe.pop("settings")
+    if run["inputs"]["code"]:  # of a user's backbone the code counts, and not the path to it
+        del recipe["backbone"]
+    return recipe | settings | run["inputs"]
+
+
+def _set_aside(path: Path, has_work: bool) -> None:
+    new_name = f"{path.name}.damaged"
+    path.replace(path.with_name(new_name))
+    if path.name == RUN:
+        outcome = "It is written anew."
+    else:
+        outcome = "It isn't needed." if has_work else "Training starts again."
+    log.warning(f"{path} is damaged, and was renamed to {new_name}. {outcome}")

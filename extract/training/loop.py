@@ -7,192 +7,89 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ...analyze.tasks.sampling import sample_episodes
+from ...analyze.tasks.sampling import draw_episodes
 from ...common.errors import InputError
 from ...common.progress import track
 from ...common.resources import prefetch
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset
 from ..backbones.resnet12 import DropBlock
-from ..checkpoints import Model
 from ..devices import seed, upload, uses_bfloat16
-from ..forward import duplicate, place
+from ..forward import place
+from ..model import ImageModel
 from ..preprocessing import preprocess_for
 from ..runfolder import METRICS, STATE
-from ..settings import Pretraining, Training
-from .augmentation import Augmenter, Draw
-from .checks import class_pool, training_protocol
-from .learners import Classifier, Learner, MetaLearner
+from ..settings import Episodic, Training
+from ..tensor_files import State
+from .augmentation import Augmenter, BatchDraw
+from .checks import class_pool, training_episode
+from .learners import BatchLearner, EpisodeLearner, Learner
 from .optimizers import Optimizers, rate_factor
-from .progress import Progress, State
+from .progress import EpochRow, Progress
 from .rehearsal import feature_size
 from .team import Team
 from .validation import Validator
 
-
-def _snapshot(module: nn.Module) -> State:
-    return {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
+_TRAINING_STREAM = 2  # keeps the seeds of training episodes apart from those of evaluation
+_STEPS_BETWEEN_CHECKS = 50  # that the loss is finite
 
 
 class Trainer:
+    """Trains a model's network in place."""
+
     def __init__(
-        self, training: Training, model: Model, dataset: Dataset, team: Team, workers: int
+        self, training: Training, model: ImageModel, dataset: Dataset, team: Team, workers: int
     ) -> None:
-        self.training, self.settings = training, training.settings
-        self.team, self.workers, self.size = team, workers, model.preprocess.size
+        self.training = training
+        self.settings = settings = training.settings
+        self.team = team
+        self.workers = workers
+        self.full_size = model.preprocess.size
         self.split = dataset.split("train")
         assert self.split.labels is not None
-        self.labels = torch.from_numpy(encode_labels(self.split.labels)[1]).to(team.device)
-        name = self.settings.val_preprocess
-        preprocess = preprocess_for(name, dataset) if name else model.preprocess
-        size = feature_size(model, training, preprocess.size, team.device)
-        self.learner, self.optimizers = self._build(model, size)
-        self.wrapped = team.wrap(self.learner)
-        self.augmenter = Augmenter(self.split, self.settings, model.preprocess, team.device)
+        _, codes = encode_labels(self.split.labels)
+        self.labels = torch.from_numpy(codes).to(team.device)
+
+        val_preprocess = model.preprocess
+        if settings.val_preprocess:
+            val_preprocess = preprocess_for(settings.val_preprocess, dataset)
+        self.learner = self._build_learner(model, val_preprocess.size)
+        self.optimizers = Optimizers(
+            settings,
+            backbone=list(self.learner.backbone.parameters()),
+            head=self.learner.head_parameters(),
+            head_options=self.learner.head_options(),
+        )
+        self.shared_learner = team.wrap(self.learner)
+        self.augmenter = Augmenter(self.split, settings, model.preprocess, team.device)
         self.validator = None
         if team.leads and "val" in dataset.splits:
-            self.validator = Validator(dataset, training, preprocess, team.device)
+            self.validator = Validator(dataset, training, val_preprocess, team.device)
         self.progress = Progress()
-        reborn = self.settings.total_epochs > self.settings.epochs
-        self.first_weights = _snapshot(self.learner) if reborn else {}
+        has_generations = settings.total_epochs > settings.epochs
+        self.first_weights = self.learner.snapshot() if has_generations else {}
 
-    def _build(self, model: Model, size: int) -> tuple[Learner, Optimizers]:
-        settings, device = self.settings, self.team.device
+    def _build_learner(self, model: ImageModel, val_side: int) -> Learner:
+        training, device = self.training, self.team.device
+        size = feature_size(model, training, val_side, device)
         backbone = place(model.network, device)
-        bfloat16 = uses_bfloat16(settings.precision, device)
+        bfloat16 = uses_bfloat16(self.settings.precision, device)
         learner: Learner
-        if isinstance(settings, Pretraining):
-            learner = Classifier(backbone, bfloat16, size, self.training, len(self.split.classes))
-            options = {}
+        if training.episodic:
+            learner = EpisodeLearner(backbone, training, feature_size=size, bfloat16=bfloat16)
         else:
-            learner = MetaLearner(backbone, bfloat16, size, self.training)
-            options = {"lr": settings.lr * settings.head_lr_factor, "weight_decay": 0.0}
-        named = list(learner.to(device).named_parameters())
-        if settings.epochs and not any(weight.requires_grad for _, weight in named):
-            raise InputError(f"{model.backbone} has no weights to train. Choose another backbone.")
-        head = [weight for name, weight in named if not name.startswith("backbone.")]
-        return learner, Optimizers(settings, list(backbone.parameters()), head, options)
-
-    def _batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
-        settings = self.settings
-        if not isinstance(settings, Pretraining):
-            pool, protocol = class_pool(self.split), training_protocol(self.training)
-            drawn = sample_episodes(pool, protocol, settings.episodes, self.training.seed, epoch, 2)
-            return list(drawn.rows.reshape(len(drawn), -1))
-        order = rng.permutation(len(self.split))
-        batches = np.split(order, range(settings.batch_size, len(order), settings.batch_size))
-        # Batch norm needs two images in each process.
-        batches = [batch for batch in batches if len(batch) >= 2 * self.team.size]
-        if not batches:
-            raise InputError(f"{self.team.size} processes need a larger batch_size. Raise it.")
-        return batches[: settings.batches or None]
-
-    def share_done(self) -> float:
-        work = self.settings.work(self.size)
-        return sum(work[: len(self.progress.history)]) / sum(work) if work else 1
-
-    def train_epoch(self, epoch: int) -> dict[str, float]:
-        """`epoch` counts from 0, through all generations."""
-        team, size = self.team, self.settings.image_sizes(self.size)[epoch]
-        age = epoch % self.settings.epochs  # of this generation
-        rng = np.random.default_rng([self.training.seed, epoch])
-        batches = self._batches(epoch, rng)
-        seed(int(rng.integers(1 << 62)) + team.rank, team.device)  # for dropout and mixup
-        # Every process draws for the whole batch and keeps its share.
-        draws = (Draw.make(batch, rng).part(slice(team.rank, None, team.size)) for batch in batches)
-        loaded = prefetch(lambda draw: self.augmenter.load(draw, size), draws, self.workers)
-        ramps = [module for module in self.learner.modules() if isinstance(module, DropBlock)]
-        self.learner.train()
-        sums: dict[str, Tensor] = {}
-        title = f"Epoch {epoch + 1} of {self.settings.total_epochs}"
-        for step, arrays in enumerate(track(loaded, title, len(batches))):
-            for ramp in ramps:
-                ramp.step = age * len(batches) + step
-            batch = upload(arrays, team.device)
-            images = self.augmenter.finish(batch, size)
-            figures = self.wrapped(images, self.labels[batch["positions"]])
-            # Gradients are averaged over processes, whose shares may differ by an image.
-            (figures["loss"] * (len(images) * team.size / len(batches[step]))).backward()
-            self.optimizers.step(rate_factor(self.settings, age, step / len(batches)))
-            sums = {name: sums.get(name, 0) + value.detach() for name, value in figures.items()}
-            # Reading the loss would leave a GPU idle, so there it waits for the epoch's end.
-            if step % 50 == 0 and team.device.type == "cpu":
-                self._require_finite(team.mean(sums["loss"].clone()).item(), epoch)
-        means = team.mean(torch.stack([value.float() for value in sums.values()])) / len(batches)
-        row = {f"train_{name}": mean for name, mean in zip(sums, means.tolist(), strict=True)}
-        self._require_finite(row["train_loss"], epoch)
-        return {"lr": self.settings.lr * rate_factor(self.settings, age, 0), **row}
-
-    def _require_finite(self, loss: float, epoch: int) -> None:
-        if not math.isfinite(loss):
-            other = ", or raise the temperature" * self.training.entry.episodic
-            raise InputError(
-                f"The loss stopped being finite in epoch {epoch + 1}. Lower the learning rate "
-                f"(lr is {self.settings.lr}){other}."
+            classes = len(self.split.classes)
+            learner = BatchLearner(
+                backbone, training, feature_size=size, classes=classes, bfloat16=bfloat16
             )
-
-    def _begin(self, epoch: int) -> None:
-        """Each cycle has a fresh optimizer, and each later generation a teacher."""
-        age = epoch % self.settings.epochs
-        if age == self.settings.cycle(age)[1].start:
-            self.optimizers.forget()
-        if epoch and not age:  # born-again networks (Furlanello et al. 2018)
-            if self.team.leads:
-                self.learner.load_state_dict(self.progress.best)
-            self.team.follow(self.learner)
-            self._appoint(_snapshot(self.learner))
-            self.learner.load_state_dict(self.first_weights)
-
-    def _appoint(self, weights: State) -> None:
-        assert isinstance(self.learner, Classifier)
-        self.learner.teacher = None
-        teacher = duplicate(self.learner).eval().requires_grad_(False)
-        teacher.load_state_dict(weights)
-        self.learner.teacher, self.progress.teacher = teacher.scores, weights
-
-    def _validates(self, epoch: int) -> bool:
-        settings, age = self.settings, epoch % self.settings.epochs
-        late = 0 < settings.val_all_after <= age
-        return late or (age + 1) % settings.val_every == 0 or age == settings.cycle(age)[1][-1]
-
-    def _is_best(self, row: dict[str, float]) -> bool:
-        if self.validator is None or self.settings.select == "last":
-            return True
-        if "val_accuracy" not in row or not self.progress.best_epoch:
-            return "val_accuracy" in row
-        best = self.progress.history[self.progress.best_epoch - 1]["val_accuracy"]
-        # A tie keeps the earlier epoch in SimpleShot, and takes the later in FEAT's meta-training.
-        tied = row["val_accuracy"] == best and not isinstance(self.settings, Pretraining)
-        return row["val_accuracy"] > best or tied
-
-    def epochs(self, folder: Path) -> Iterator[dict[str, float]]:
-        """Train the remaining epochs, saving after each. The learner ends as the selected one."""
-        self.team.wait()  # nobody may still be reading when the leader writes
-        progress = self.progress
-        for epoch in range(len(progress.history), self.settings.total_epochs):
-            started = time.monotonic()
-            self._begin(epoch)
-            row = {"epoch": epoch + 1, **self.train_epoch(epoch)}
-            if not self.team.leads:
-                continue
-            if self.validator and self._validates(epoch):
-                row |= self.validator(self.learner)
-            if self._is_best(row):
-                progress.best, progress.best_epoch = _snapshot(self.learner), epoch + 1
-            progress.history.append(row | {"seconds": round(time.monotonic() - started, 2)})
-            progress.learner = self.learner.state_dict()
-            progress.optimizer = self.optimizers.state_dict()
-            progress.save(folder / STATE)
-            progress.write_metrics(folder / METRICS)
-            yield progress.history[-1]
-        if self.team.leads:
-            progress.write_metrics(folder / METRICS)
-            if progress.best:
-                self.learner.load_state_dict(progress.best)
+        if self.settings.epochs and not any(p.requires_grad for p in learner.parameters()):
+            raise InputError(f"{model.backbone} has no weights to train. Choose another backbone.")
+        return learner.to(device)
 
     def restore(self, path: Path) -> None:
+        """Take up the state that an earlier attempt saved."""
         self.progress = Progress.load(path)
         try:
             self.learner.load_state_dict(self.progress.learner)
@@ -203,4 +100,136 @@ class Trainer:
                 "to train from the start."
             ) from error
         if self.progress.teacher:
-            self._appoint(self.progress.teacher)
+            self._appoint_teacher(self.progress.teacher)
+
+    def share_done(self) -> float:
+        """The share of the whole training's work that its finished epochs make up."""
+        work = self.settings.work(self.full_size)
+        return sum(work[: len(self.progress.history)]) / sum(work) if work else 1
+
+    def epochs(self, folder: Path) -> Iterator[EpochRow]:
+        """Train the remaining epochs, saving after each. The learner ends as the selected one.
+
+        Only the team's leader validates, saves and yields.
+        """
+        self.team.wait()  # nobody may still be reading when the leader writes
+        progress = self.progress
+        for epoch in range(len(progress.history), self.settings.total_epochs):
+            started = time.monotonic()
+            self._begin(epoch)
+            row = {"epoch": epoch + 1, **self.train_epoch(epoch)}
+            if not self.team.leads:
+                continue
+            if self.validator and self._is_validated(epoch):
+                row |= self.validator(self.learner)
+            if self._is_best(row):
+                progress.best = self.learner.snapshot()
+                progress.best_epoch = epoch + 1
+            row["seconds"] = round(time.monotonic() - started, 2)
+            progress.history.append(row)
+            progress.learner = self.learner.state_dict()
+            progress.optimizer = self.optimizers.state_dict()
+            progress.save(folder / STATE)
+            progress.write_metrics(folder / METRICS)
+            yield row
+        if self.team.leads:
+            progress.write_metrics(folder / METRICS)
+            if progress.best:
+                self.learner.load_state_dict(progress.best)
+
+    def _begin(self, epoch: int) -> None:
+        """Give each cycle a fresh optimizer, and each generation after the first a teacher."""
+        generation, age = divmod(epoch, self.settings.epochs)
+        _, cycle = self.settings.cycle(age)
+        if age == cycle.start:
+            self.optimizers.forget()
+        if generation > 0 and age == 0:  # born-again networks (Furlanello et al. 2018)
+            if self.team.leads:
+                self.learner.load_state_dict(self.progress.best)
+            self.team.follow(self.learner)
+            self._appoint_teacher(self.learner.snapshot())
+            self.learner.load_state_dict(self.first_weights)
+
+    def _appoint_teacher(self, weights: State) -> None:
+        assert isinstance(self.learner, BatchLearner)
+        self.learner.appoint_teacher(weights)
+        self.progress.teacher = weights
+
+    def train_epoch(self, epoch: int) -> EpochRow:
+        """Train one epoch, and give its mean figures. It counts from 0, through all generations."""
+        team, settings = self.team, self.settings
+        size = settings.image_sizes(self.full_size)[epoch]
+        age = epoch % settings.epochs  # within this generation
+        rng = np.random.default_rng([self.training.seed, epoch])
+        batches = self._batches(epoch, rng)
+        seed(int(rng.integers(1 << 62)) + team.rank, team.device)  # for dropout and mixup
+
+        # Every process draws for the whole batch and keeps its share.
+        own_rows = slice(team.rank, None, team.size)
+        draws = (BatchDraw.make(positions, rng).part(own_rows) for positions in batches)
+        loaded = prefetch(lambda draw: self.augmenter.load(draw, size), draws, self.workers)
+        dropblocks = [layer for layer in self.learner.modules() if isinstance(layer, DropBlock)]
+        self.learner.train()
+        sums: dict[str, Tensor] = {}
+        title = f"Epoch {epoch + 1} of {settings.total_epochs}"
+        for step, arrays in enumerate(track(loaded, title, len(batches))):
+            for dropblock in dropblocks:
+                dropblock.step = age * len(batches) + step
+            batch = upload(arrays, team.device)
+            images = self.augmenter.finish(batch, size)
+            figures = self.shared_learner(images, self.labels[batch["positions"]])
+            # Gradients are averaged over the processes, whose shares may differ by an image.
+            weight = len(images) * team.size / len(batches[step])
+            (figures["loss"] * weight).backward()
+            self.optimizers.step(rate_factor(settings, age, step / len(batches)))
+            sums = {name: sums.get(name, 0) + value.detach() for name, value in figures.items()}
+            # Reading the loss would leave a GPU idle, so there it waits for the epoch's end.
+            if step % _STEPS_BETWEEN_CHECKS == 0 and team.device.type == "cpu":
+                self._require_finite(team.mean(sums["loss"].clone()).item(), epoch)
+
+        means = team.mean(torch.stack([value.float() for value in sums.values()])) / len(batches)
+        row = {f"train_{name}": mean for name, mean in zip(sums, means.tolist(), strict=True)}
+        self._require_finite(row["train_loss"], epoch)
+        return {"lr": settings.lr * rate_factor(settings, age, 0), **row}
+
+    def _batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """The positions, within the train split, of each step's images."""
+        settings = self.settings
+        if isinstance(settings, Episodic):
+            pool, size = class_pool(self.split), training_episode(self.training)
+            seeds = (self.training.seed, epoch, _TRAINING_STREAM)
+            return [rows.ravel() for rows in draw_episodes(pool, size, settings.episodes, *seeds)]
+        order = rng.permutation(len(self.split))
+        batches = np.split(order, range(settings.batch_size, len(order), settings.batch_size))
+        # Batch norm needs two images in each process.
+        batches = [batch for batch in batches if len(batch) >= 2 * self.team.size]
+        if not batches:
+            raise InputError(f"{self.team.size} processes need a larger batch_size. Raise it.")
+        return batches[: settings.batches] if settings.batches else batches
+
+    def _require_finite(self, loss: float, epoch: int) -> None:
+        if math.isfinite(loss):
+            return
+        mend = f"Lower the learning rate (lr is {self.settings.lr})"
+        if self.training.episodic:
+            mend += ", or raise the temperature"
+        raise InputError(f"The loss stopped being finite in epoch {epoch + 1}. {mend}.")
+
+    def _is_validated(self, epoch: int) -> bool:
+        settings = self.settings
+        age = epoch % settings.epochs
+        _, cycle = settings.cycle(age)
+        is_due = (age + 1) % settings.val_every == 0
+        is_late = 0 < settings.val_all_after <= age
+        return is_due or is_late or age == cycle[-1]
+
+    def _is_best(self, row: EpochRow) -> bool:
+        if self.validator is None or self.settings.select == "last":
+            return True
+        if "val_accuracy" not in row:
+            return False
+        best = self.progress.best_accuracy
+        if best is None:
+            return True
+        # A tie takes the later epoch in FEAT's meta-training, and keeps the earlier in SimpleShot.
+        return row["val_accuracy"] >= best if self.training.episodic else row["val_accuracy"] > best

@@ -43,13 +43,28 @@ def rate_factor(settings: Settings, epoch: int, fraction: float) -> float:
     """The multiple of the initial rate, `fraction` of the way through `epoch` (from 0)."""
     if settings.schedule == "linear":
         done = (epoch + fraction) / settings.epochs
-        return min(0.1 + done / 0.03, 1 - done)  # after a brief warm-up
+        warming_up = 0.1 + done / 0.03
+        return min(warming_up, 1 - done)
     if settings.schedule == "cosine":  # with warm restarts (Loshchilov and Hutter 2017)
         number, epochs = settings.cycle(epoch)
         done = (epoch - epochs.start + fraction) / len(epochs)
         return settings.cycle_decay**number * (1 + math.cos(math.pi * done)) / 2
     halvings = epoch // settings.halve_every if settings.halve_every else 0
-    return 0.1 ** sum(epoch >= drop for drop in settings.drops) * 0.5**halvings
+    drops = sum(epoch >= drop for drop in settings.drops)
+    return 0.1**drops * 0.5**halvings
+
+
+def _torch_optimizer(settings: Settings, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(
+            groups,
+            lr=settings.lr,
+            momentum=settings.momentum,
+            weight_decay=settings.weight_decay,
+            nesterov=settings.nesterov and settings.momentum > 0,
+        )
+    kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.AdamW
+    return kind(groups, lr=settings.lr, weight_decay=settings.weight_decay)
 
 
 class Optimizers:
@@ -63,25 +78,23 @@ class Optimizers:
         head_options: dict[str, float],
     ) -> None:
         self.parts: list[torch.optim.Optimizer] = []
-        decay = settings.weight_decay
-        if settings.optimizer == "muon":
+        if settings.optimizer == "muon":  # it takes the backbone's filters, and AdamW the rest
             filters = [weight for weight in backbone if weight.ndim > 1]
             backbone = [weight for weight in backbone if weight.ndim <= 1]
-            options = {"lr": settings.muon_lr, "momentum": settings.momentum, "weight_decay": decay}
-            self.parts.append(Muon(filters, **options))
-        groups: list[dict[str, Any]] = [{"params": backbone}, {"params": head, **head_options}]
-        if settings.optimizer == "sgd":
-            nesterov = settings.nesterov and settings.momentum > 0
-            self.parts.append(
-                torch.optim.SGD(groups, settings.lr, settings.momentum, 0, decay, nesterov)
+            muon = Muon(
+                filters,
+                lr=settings.muon_lr,
+                momentum=settings.momentum,
+                weight_decay=settings.weight_decay,
             )
-        else:
-            kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.AdamW
-            self.parts.append(kind(groups, settings.lr, weight_decay=decay))
+            self.parts.append(muon)
+        groups: list[dict[str, Any]] = [{"params": backbone}, {"params": head, **head_options}]
+        self.parts.append(_torch_optimizer(settings, groups))
         self.groups = [group for part in self.parts for group in part.param_groups]
         self.rates = [group["lr"] for group in self.groups]
 
     def step(self, factor: float) -> None:
+        """Update the weights at this multiple of the initial rates, and clear the gradients."""
         for group, rate in zip(self.groups, self.rates, strict=True):
             group["lr"] = rate * factor
         for part in self.parts:
@@ -94,6 +107,7 @@ class Optimizers:
             part.state.clear()
 
     def _states(self) -> list[tuple[nn.Parameter, dict[str, Tensor]]]:
+        """Each weight, with what its optimizer remembers of it."""
         return [
             (weight, part.state[weight])
             for part in self.parts
@@ -102,6 +116,7 @@ class Optimizers:
         ]
 
     def state_dict(self) -> dict[str, Tensor]:
+        """The state as flat tensors, each named by its weight's number and its own name."""
         return {
             f"{i}.{name}": value
             for i, (_, state) in enumerate(self._states())

@@ -2,45 +2,66 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-from torch import Tensor
 
 from ...common.errors import reading
 from ...common.storage import write_text
-from ..checkpoints import load_tensors, save_tensors
+from .. import upgrade
+from ..runfolder import Run
+from ..tensor_files import State, load_tensors, save_tensors
 
-State = dict[str, Tensor]
-_PARTS = ("learner", "optimizer", "best", "teacher")
+EpochRow = dict[str, float]  # one line of metrics.csv
 
 
 @dataclass
 class Progress:
-    history: list[dict[str, float]] = field(default_factory=list)  # a row for each epoch
+    """All that it takes to carry on with a training."""
+
+    history: list[EpochRow] = field(default_factory=list)
     best_epoch: int = 0  # counted from 1
     learner: State = field(default_factory=dict)
     optimizer: State = field(default_factory=dict)
-    best: State = field(default_factory=dict)
+    best: State = field(default_factory=dict)  # the learner, as it was after the best epoch
     teacher: State = field(default_factory=dict)
-    run: dict[str, Any] | None = None  # its recipe and inputs, which 0.1.0 kept only in run.json
+    run: Run | None = None  # the identity of the run that it belongs to
+
+    @property
+    def best_accuracy(self) -> float | None:
+        """The best epoch's accuracy on validation, if it has one."""
+        return self.history[self.best_epoch - 1].get("val_accuracy") if self.best_epoch else None
+
+    def _states(self) -> dict[str, State]:
+        return {
+            "learner": self.learner,
+            "optimizer": self.optimizer,
+            "best": self.best,
+            "teacher": self.teacher,
+        }
 
     def save(self, path: Path) -> None:
-        tensors = {f"{part}/{k}": v for part in _PARTS for k, v in getattr(self, part).items()}
-        about = {"history": self.history, "best_epoch": self.best_epoch, "run": self.run}
-        save_tensors(path, tensors, about)
+        tensors = {
+            f"{part}/{name}": tensor
+            for part, state in self._states().items()
+            for name, tensor in state.items()
+        }
+        metadata = {"history": self.history, "best_epoch": self.best_epoch, "run": self.run}
+        save_tensors(path, tensors, metadata)
 
     @classmethod
     def load(cls, path: Path) -> "Progress":
-        tensors, about = load_tensors(path)
+        tensors, metadata = load_tensors(path)
         with reading(path, "the state of a training"):
-            progress = cls(about["history"], about["best_epoch"], run=about.get("run"))
-            parts = {part: getattr(progress, part) for part in _PARTS}
+            run = upgrade.recorded_run(metadata)
+            progress = cls(metadata["history"], metadata["best_epoch"], run=run)
+            states = progress._states()
             for key, tensor in tensors.items():
                 part, _, name = key.partition("/")
-                parts[part][name] = tensor.clone()  # the file is soon replaced
+                states[part][name] = tensor.clone()  # it maps the file, which is soon replaced
         return progress
 
     def write_metrics(self, path: Path) -> None:
+        """Write the history as CSV. An epoch without validation has empty cells."""
         columns = list(dict.fromkeys(["epoch", *(name for row in self.history for name in row)]))
-        lines = [[f"{row[c]:.6g}" if c in row else "" for c in columns] for row in self.history]
-        write_text(path, "".join(",".join(line) + "\n" for line in [columns, *lines]))
+        lines = [",".join(columns)]
+        for row in self.history:
+            lines.append(",".join(f"{row[name]:.6g}" if name in row else "" for name in columns))
+        write_text(path, "\n".join(lines) + "\n")

@@ -14,13 +14,11 @@ _STAGE = re.compile(r"(layer|features\.denseblock|(blocks|layers|stages)\.)\d+")
 
 def turn_quarters(images: Tensor) -> tuple[Tensor, Tensor]:
     """The batch's quarters turned by 0°, 90°, 180° and 270°, and each image's number of turns."""
-    quarters = list(enumerate(images.tensor_split(4)))
-    return (
-        torch.cat([part.rot90(turns, (2, 3)) for turns, part in quarters]),
-        torch.cat(
-            [part.new_full([len(part)], turns, dtype=torch.long) for turns, part in quarters]
-        ),
-    )
+    turned, counts = [], []
+    for turns, quarter in enumerate(images.tensor_split(4)):
+        turned.append(quarter.rot90(turns, (2, 3)))
+        counts.append(quarter.new_full([len(quarter)], turns, dtype=torch.long))
+    return torch.cat(turned), torch.cat(counts)
 
 
 def mixup_stages(backbone: nn.Module) -> list[nn.Module]:
@@ -30,7 +28,7 @@ def mixup_stages(backbone: nn.Module) -> list[nn.Module]:
 
 
 def draw_mixup(backbone: nn.Module, concentration: float) -> tuple[nn.Module | None, float]:
-    """A stage, or None for the input, and λ. Both are drawn on the CPU, which needs them."""
+    """Draw a stage, or None for the input, and λ. The CPU needs both, so it draws them."""
     places = [None, *mixup_stages(backbone)]
     share = torch.distributions.Beta(concentration, concentration).sample()
     return places[int(torch.randint(len(places), ()))], float(share)

@@ -15,19 +15,23 @@ from ..devices import pick_device
 
 @dataclass(frozen=True)
 class Team:
+    """This process's place among those that train one network."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
     def leads(self) -> bool:
-        """Only the leader validates and writes."""
+        """Whether this is the one process that validates and writes."""
         return self.rank == 0
 
     def wrap(self, learner: nn.Module) -> nn.Module:
+        """The learner, with its gradients averaged over the processes."""
         return nn.parallel.DistributedDataParallel(learner) if self.size > 1 else learner
 
     def mean(self, values: Tensor) -> Tensor:
+        """The mean over the processes. It may overwrite `values`."""
         if self.size > 1:
             dist.all_reduce(values)
         return values / self.size
@@ -36,15 +40,18 @@ class Team:
         """Give `module` the leader's weights in every process."""
         if self.size > 1:
             for tensor in module.state_dict().values():
-                dist.broadcast(shared := tensor.contiguous(), 0)
+                shared = tensor.contiguous()
+                dist.broadcast(shared, src=0)
                 tensor.copy_(shared)
 
     def wait(self) -> None:
+        """Return when every process has come this far."""
         self.mean(torch.zeros(1, device=self.device)).item()
 
 
 @contextmanager
 def join(device_name: str) -> Iterator[Team]:
+    """Meet the other processes that `torchrun` started, if any, and take one GPU each."""
     device = pick_device(device_name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team(device)

@@ -7,12 +7,13 @@ from typer import Argument, Option
 
 from ...common.errors import listed
 from . import options as o
-from .extract import Size, Views
 
 if TYPE_CHECKING:
     from ...analyze.classify.review import Estimate
     from ...data.features.featureset import FeatureSet
 
+Size = Annotated[int | None, Option(metavar="N", help="The images' side in pixels.")]
+Views = Annotated[int | None, Option(metavar="N", help="Average this many fixed views.")]
 _SOURCE = "PHOTOS|FEATURES"
 _EXAMPLES = "Labelled examples: a folder with a folder of photos for each class, or features."
 _PRINTED = 5  # findings of each kind

@@ -1,52 +1,71 @@
-"""`train`."""
+"""`hubless train`."""
 
 import os
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from ...common.errors import InputError
-from . import options as o
+from ...common.options import REQUIRED, Count, Seed, option
+from ...data.images.options import DatasetOptions, DeviceOptions
+from ..recipes.options import RecipeOptions
+from .flags import with_flags
 
 
-def command(
-    out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
-    dataset: o.Dataset = "glyphs",
-    data: o.Data = None,
-    backbone: o.Backbone = None,
-    method: Annotated[str | None, Option(metavar="NAME", help="See `hubless list`.")] = None,
-    norm: Annotated[str | None, Option(metavar="NAME", help="Within episodic training.")] = None,
-    shots: Annotated[int | None, Option(help="Of episodic training.")] = None,
-    weights: Annotated[
-        str | None, Option(metavar="RUN_DIR|FILE", help="Start from these weights.")
-    ] = None,
-    seed: int | None = None,
-    recipe: o.Recipe = "standard",
-    overrides: o.Set = None,
-    device: o.Device = "auto",
-    workers: Annotated[int | None, Option(min=0, max=256, help="Threads that read images.")] = None,
-    download: o.Download = False,
-    skip_unreadable: o.SkipUnreadable = False,
-) -> None:
+class TrainOptions(RecipeOptions, DatasetOptions, DeviceOptions):
+    """What `train` was asked. The recipe gives whatever is None."""
+
+    out: Path = option(REQUIRED, "The training's folder.", metavar="DIR")
+    backbone: str | None = option(
+        None, "The network: one of `hubless list backbones`, or FILE.py:function."
+    )
+    method: str | None = option(None, "How it learns: one of `hubless list methods`.")
+    norm: str | None = option(None, "The normalization within episodic training.")
+    shots: Count | None = option(None, "The supports of each class in episodic training.")
+    weights: str | None = option(
+        None, "The weights to start from.", metavar="RUN_DIR|FILE|hf:NAME|timm:NAME"
+    )
+    seed: Seed | None = option(None, "The seed of the first weights, the batches and the crops.")
+    workers: int | None = option(
+        None, "The threads that read images. By default, one for each core.", ge=0, le=256
+    )
+
+
+@with_flags(TrainOptions)
+def command(options: TrainOptions) -> None:
     from ...data.images.dataset import DataSpec
+    from ...extract.training.run import train
     from ..planning.one_training import single_training
+
+    spec = DataSpec.of(options)
+    flags = options.model_dump(include={"backbone", "method", "norm", "shots", "seed"})
+    training, weights, split_seed = single_training(
+        spec, options.recipe, options.set, flags, options.weights
+    )
+    _refuse_folder_of_a_run(options.out)
+    train(
+        training,
+        spec,
+        options.out,
+        weights=weights,
+        split_seed=split_seed,
+        device=options.device,
+        workers=options.workers,
+    )
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, the first process speaks for all
+        _print_outcome(options.out)
+
+
+def _refuse_folder_of_a_run(folder: Path) -> None:
     from ..planning.steps import PLAN, RECORD
 
-    spec = DataSpec(dataset, data, download, skip_unreadable)
-    flags = {"backbone": backbone, "method": method, "norm": norm, "shots": shots, "seed": seed}
-    training, weights, split_seed = single_training(spec, recipe, overrides or [], flags, weights)
-    if taken := [name for name in (PLAN, RECORD) if (out / name).exists()]:
-        raise InputError(f"{out} belongs to a run: it holds {taken[0]}. Choose another --out.")
+    for name in (PLAN, RECORD):
+        if (folder / name).exists():
+            raise InputError(f"{folder} belongs to a run: it holds {name}. Choose another --out.")
 
-    from ...extract import runfolder
-    from ...extract.training.run import train
 
-    train(
-        training, spec, out, weights=weights, split_seed=split_seed, device=device, workers=workers
-    )
-    if os.environ.get("RANK", "0") == "0":
-        selected = runfolder.read_run(out)["selected"]
-        accuracy = selected["val_accuracy"]
-        score = "" if accuracy is None else f" (validation {accuracy:.2f} %)"
-        print(f"Kept epoch {selected['epoch']}{score}: {out / runfolder.WEIGHTS}")
+def _print_outcome(folder: Path) -> None:
+    from ...extract.runfolder import WEIGHTS, read_run
+
+    selected = read_run(folder)["selected"]
+    accuracy = selected["val_accuracy"]
+    score = "" if accuracy is None else f" (validation {accuracy:.2f} %)"
+    print(f"Kept epoch {selected['epoch']}{score}: {folder / WEIGHTS}")

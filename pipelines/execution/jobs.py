@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ...common.devices import torch_gpus
-from ...common.errors import InputError, concerning, log
+from ...common.errors import log
 from ...data.images.dataset import DataSpec
 from ...extract import runfolder
+from ...extract.options import ExtractOptions
 from ...extract.settings import Training
 from ..planning.steps import FEATURES
 from .messages import JobRequest
@@ -43,23 +44,21 @@ def _train(request: JobRequest, tell_share: Callable[[float], None]) -> list[str
 
 
 def _extract(request: JobRequest) -> list[str]:
-    from ...extract.embedding import extract
+    from ...extract.embedding import extract_in_run
 
     job = request.job
-    extract(
-        _best_weights(job["weights"]),
-        DataSpec(**job["spec"]),
+    options = ExtractOptions.checked(
+        **job["spec"],
+        weights=_best_weights(job["weights"]),
         backbone=job["backbone"],
         preprocess=job["preprocess"],
         size=job.get("size"),
         views=job.get("views"),
-        splits=job["splits"],
+        split=job["splits"],
         device=request.device,
         out=request.folder / FEATURES,
-        split_seed=job["split_seed"],
-        quiet=True,
-        grid=job["grid"],
     )
+    extract_in_run(options, split_seed=job["split_seed"], grid=job["grid"])
     return [FEATURES]
 
 
@@ -122,29 +121,12 @@ def _report(request: JobRequest) -> list[str]:
 
 def _try_networks(request: JobRequest) -> None:
     """Build each network and embed an image with it, so that none fails hours into a run."""
-    import numpy as np
-
-    from ...data.images.cache import Pixels
     from ...data.images.dataset import open_dataset
-    from ...extract.backbones import create_backbone
-    from ...extract.devices import pick_device
-    from ...extract.embedding import Embedder, find_model
+    from ...extract.training.rehearsal import try_network
 
     dataset = open_dataset(DataSpec(**request.job["spec"]), quiet=True)
-    split = next(iter(dataset.splits.values()))
     for backbone, weights, preprocess, size in request.job["networks"]:
-        with concerning(backbone):
-            source = weights or create_backbone(backbone)
-            preprocess = preprocess or (None if weights else "auto")
-            model = find_model(source, dataset, backbone, preprocess, size)
-            image = model.preprocess.view.of(split.cache.open(split.rows[0]))
-            pixels = Pixels(2, np.stack([image, image]).__getitem__)
-            try:
-                Embedder(model, pick_device("cpu")).pixels(pixels, "Trying the network")
-            except (RuntimeError, TypeError) as error:
-                raise InputError(
-                    f"It fails on images of {len(image)} px ({error}). Mend it, or choose another."
-                ) from error
+        try_network(dataset, backbone=backbone, weights=weights, preprocess=preprocess, size=size)
 
 
 _JOBS: dict[str, Callable[[JobRequest], Any]] = {

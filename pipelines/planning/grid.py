@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, cast
 
@@ -49,7 +49,7 @@ class ModelPlan:
     @property
     def weights(self) -> str:
         """The published checkpoint that takes the place of this pre-training, if any."""
-        if self.first.entry.episodic:
+        if self.first.episodic:
             return ""
         pretrained = is_pretrained(self.first.backbone)
         return self.settings["weights"] or (self.first.backbone if pretrained else "")
@@ -73,12 +73,14 @@ def candidates(
 ) -> dict[str, Training]:
     section = METHODS[method].section
     kind = SECTIONS[section]
-    values = {field.name: listify(settings[f"{section}.{field.name}"]) for field in fields(kind)}
+    values = {name: listify(settings[f"{section}.{name}"]) for name in kind.model_fields}
     _require_few(math.prod(map(len, values.values())))
     found: dict[str, Training] = {}
     for combination in itertools.product(*values.values()):
         chosen = dict(zip(values, combination, strict=True))
-        training = Training(backbone, method, norm, shots, seed_number(seed), kind(**chosen))
+        training = Training(
+            backbone, method, norm, shots, seed_number(seed), kind.checked(**chosen)
+        )
         read: Any = training.as_json()["settings"]
         varied = {n: v for n, v in chosen.items() if len(values[n]) > 1 and n in read}
         label = ",".join(
@@ -105,7 +107,7 @@ def model_plans(recipe: Recipe, spec: DataSpec) -> list[ModelPlan]:
     for row in recipe.rows:
         for plan in _row(recipe, dataset_word(spec), row):
             files = listify(plan.settings["features"])
-            if files and plan.first.entry.episodic:
+            if files and plan.first.episodic:
                 skipped[row] = True
                 continue
             if files and (idle := [key for key in _OF_IMAGES if is_set(plan.settings, key)]):
@@ -121,7 +123,7 @@ def model_plans(recipe: Recipe, spec: DataSpec) -> list[ModelPlan]:
 
 def can_join(models: list[ModelPlan]) -> bool:
     """Whether these are several networks, each without a head."""
-    plain = not any(model.first.entry.episodic or model.files for model in models)
+    plain = not any(model.first.episodic or model.files for model in models)
     return plain and len({model.weights or model.name for model in models}) > 1
 
 

@@ -7,7 +7,7 @@ from ...analyze.arguments import whole_number
 from ...common.errors import InputError, listed, log
 from ...data.images.dataset import DataSpec
 from ...extract.backbones import backbone_name
-from ...extract.checkpoints import implied_backbone
+from ...extract.loading import implied_backbone
 from ...extract.settings import Training, method_and_norm
 from ...extract.training.methods import METHODS
 from ..recipes.reading import listify, load_recipe

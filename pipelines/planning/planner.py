@@ -16,9 +16,9 @@ from ...common.usercode import code_fingerprint, is_function_name
 from ...data.images.dataset import DataSpec
 from ...data.splits import SPLITS
 from ...extract.backbones import BACKBONES, Backbone, is_pretrained
-from ...extract.preprocessing import MOST_VIEWS, SIZES, preprocess_name
+from ...extract.options import ExtractOptions
+from ...extract.preprocessing import preprocess_name
 from ...extract.settings import Pretraining, Training
-from ...extract.stamps import stamp
 from ..recipes.reading import listify
 from .analyses import Subject, analyses
 from .files import FeatureFile, published_weights
@@ -68,10 +68,11 @@ def _like(training: Training) -> Backbone:
 
 def _embeddings(settings: dict[str, Any]) -> dict[str, dict[str, int]]:
     """The options of each, by the end of its name. Keys mustn't see those at their defaults."""
-    sizes = [n and whole_number("size", n, *SIZES) for n in listify(settings["extract.size"])]
-    views = [whole_number("views", n, 1, MOST_VIEWS) for n in listify(settings["extract.views"])]
+    sizes = listify(settings["extract.size"])
+    views = listify(settings["extract.views"])
     found = {}
     for size, count in itertools.product(sizes, views):
+        ExtractOptions.checked(size=size or None, views=count)
         name = f"-{size}px" * bool(size and sizes[1:])
         name += f"-{count}views" * bool(count > 1 and views[1:])
         found[name] = ({"size": size} if size else {}) | ({"views": count} if count > 1 else {})
@@ -131,7 +132,7 @@ class Planner:
         return job, [self.spec.name, {name: self.images.get(name) for name in splits}]
 
     def _network_cost(self, training: Training, side: int | None = None) -> float:
-        return _like(training).cost * ((side or self.side) / 84) ** 2 * training.entry.views
+        return _like(training).cost * ((side or self.side) / 84) ** 2 * training.rotations
 
     def _train(self, model: ModelPlan, label: str) -> str:
         training = model.candidates[label]
@@ -151,11 +152,11 @@ class Planner:
             summary = f"{settings.epochs} × {settings.episodes} episodes"
         validated = self.sizes.get("val", 0) * settings.total_epochs / settings.val_every
         passes = 3 * per_epoch * sum(settings.work(self.side)) + validated
-        gpus = 1 if training.entry.episodic else model.settings["pretrain.gpus"]
+        gpus = 1 if training.episodic else model.settings["pretrain.gpus"]
         return self._add(
             f"{model.name}/train{'-' * bool(label)}{label}",
             "train",
-            [stamp(training) | {"backbone": _outside(training.backbone)}, images, published],
+            [training.stamp() | {"backbone": _outside(training.backbone)}, images, published],
             {"training": described | {"backbone": _absolute(training.backbone)}, **start, **data},
             parents,
             summary=summary,
@@ -168,7 +169,7 @@ class Planner:
         training, benchmark = model.first, self.spec.benchmark
         return Subject(
             {split: self.sizes.get(split, 0) for split in self.images},
-            training.norm if training.entry.episodic else None,
+            training.norm if training.episodic else None,
             training.shots,
             fixes_supports=bool(benchmark and benchmark.name == "inat"),
         )
@@ -236,7 +237,7 @@ class Planner:
         options = {"splits": splits, "preprocess": None if preprocess == "auto" else preprocess}
         job = {"backbone": _absolute(training.backbone), "grid": model.grid, **options, **more}
         rows = sum(self.sizes.get(split, 0) for split in splits)
-        size = _like(training).size * training.entry.views
+        size = _like(training).size * training.rotations
         summary = listed([*splits, *(f"{key} {value}" for key, value in more.items())])
         step = self._add(
             f"{name}/extract{suffix}",

@@ -1,6 +1,5 @@
 """The keys of a recipe, flattened to `section.key`, with their types and defaults."""
 
-import dataclasses
 import json
 import typing
 from functools import cache
@@ -55,13 +54,13 @@ KEYS: dict[str, tuple[Any, Any, bool]] = {
     "hubness.samples": (int, 0, False),
 }
 KEYS |= {
-    f"{section}.{field.name}": (
-        field.type,
+    f"{section}.{name}": (
+        field.annotation,
         field.default,
-        typing.get_origin(field.type) is not tuple,
+        typing.get_origin(field.annotation) is not tuple,
     )
     for section, settings in SECTIONS.items()
-    for field in dataclasses.fields(settings)
+    for name, field in settings.model_fields.items()
 }
 DEFAULTS = {key: default for key, (_, default, _) in KEYS.items()}
 _SPELLINGS = ("method", "evaluate.norm", "evaluate.frozen", "evaluate.classifier")

@@ -10,9 +10,10 @@ from PIL import Image
 from support import pictures, write_classes, write_image, write_pickle
 
 from hubless.common.storage import OUTPUT_MARK
-from hubless.data.images import cache, stores
+from hubless.data.images import decoding, stores
 from hubless.data.images.dataset import DataSpec, open_dataset
-from hubless.data.images.source import View, decode
+from hubless.data.images.decoding import decode
+from hubless.data.images.pixels import View
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +74,7 @@ def test_a_machine_removes_only_what_no_other_uses(tmp_path, monkeypatch):
 def test_a_lack_of_memory_is_not_remembered_as_a_bad_image(tmp_path, monkeypatch):
     write_classes(tmp_path / "data", ["a"], 2)
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "decode", lambda *arguments: bytearray(2**62))
+        patch.setattr(decoding, "decode", lambda *arguments: bytearray(2**62))
         with pytest.raises(MemoryError):
             opened(tmp_path / "data")
     assert not list(tmp_path.rglob("*.part*"))

@@ -14,8 +14,9 @@ from torchvision import transforms
 
 from hubless.data.images.benchmarks import BENCHMARKS
 from hubless.data.images.dataset import DataSpec, open_dataset
+from hubless.data.images.decoding import decode
 from hubless.data.images.forms.glyphs import CHARACTERS, SAMPLES, source
-from hubless.data.images.source import View, decode
+from hubless.data.images.pixels import View
 
 
 def opened(name, data=None, seed=None, **options):

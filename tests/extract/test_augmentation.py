@@ -13,7 +13,7 @@ from hubless.extract.preprocessing import PREPROCESSING
 from hubless.extract.settings import Episodic, Pretraining
 from hubless.extract.training.augmentation import (
     Augmenter,
-    Draw,
+    BatchDraw,
     crop_and_flip,
     jitter,
     resized_crops,
@@ -25,7 +25,9 @@ from hubless.extract.training.optimizers import orthogonalize, rate_factor
 def test_crops_are_distributed_like_torchvisions(shape):
     torch.manual_seed(0)
     width, height = shape
-    ours = resized_crops(Draw.make(np.arange(2000), np.random.default_rng(0)), width, height, 0.08)
+    ours = resized_crops(
+        BatchDraw.make(np.arange(2000), np.random.default_rng(0)), width, height, 0.08
+    )
     image = torch.empty(3, height, width)
     theirs = np.array(
         [RandomResizedCrop.get_params(image, (0.08, 1), (3 / 4, 4 / 3)) for _ in ours]
@@ -72,7 +74,7 @@ def test_large_images_are_cropped_from_the_original(tmp_path):
     augmenter = Augmenter(
         split, Pretraining(crop="resized"), PREPROCESSING["feat"], torch.device("cpu")
     )
-    draw = Draw.make(np.zeros(64, int), np.random.default_rng(0))
+    draw = BatchDraw.make(np.zeros(64, int), np.random.default_rng(0))
     batch = upload(augmenter.load(draw, 84), torch.device("cpu"))
     contrast = augmenter.finish(batch, 84).std((2, 3))[:, 0]
     assert contrast.max() > 0.8 > 0.2 > contrast.min()

@@ -9,8 +9,10 @@ import torch
 from support import write_classes
 
 from hubless.extract import create_backbone, embed
-from hubless.extract.checkpoints import Model, load_tensors, save_model, save_tensors
+from hubless.extract.checkpoints import save_model
+from hubless.extract.model import ImageModel
 from hubless.extract.preprocessing import PREPROCESSING
+from hubless.extract.tensor_files import load_tensors, save_tensors
 
 BARE = {"backbone": "conv4-64", "preprocess": "cifar"}
 
@@ -113,7 +115,7 @@ def test_no_flipped_bit_in_the_header_changes_what_is_read(tmp_path):
 
 def test_metadata_without_a_checksum_is_still_checked_for_sense(tmp_path, two, networks):
     path = tmp_path / "w.safetensors"
-    save_model(path, Model(networks[0], "conv4-64", PREPROCESSING["cifar"]))
+    save_model(path, ImageModel(networks[0], "conv4-64", PREPROCESSING["cifar"]))
     tensors, about = load_tensors(path)
     about["preprocess"]["rdsize"] = about["preprocess"].pop("resize")
     safetensors.torch.save_file(tensors, tmp_path / "old", {"hubless": json.dumps(about)})
@@ -123,7 +125,7 @@ def test_metadata_without_a_checksum_is_still_checked_for_sense(tmp_path, two, n
 
 def test_the_output_replaces_no_weights_and_the_generator_is_untouched(tmp_path, two, networks):
     path = tmp_path / "run" / "weights.safetensors"
-    save_model(path, Model(networks[0], "conv4-64", PREPROCESSING["cifar"]))
+    save_model(path, ImageModel(networks[0], "conv4-64", PREPROCESSING["cifar"]))
     before, state = path.read_bytes(), torch.get_rng_state()
     for images in (two, [two / "a" / "00.png"]):
         with pytest.raises(ValueError, match=re.escape("would overwrite the input")):

@@ -13,10 +13,12 @@ import torch
 from safetensors.torch import load_file
 from standin import stand_in
 
+from hubless.common.torch_state import full_float32
 from hubless.data.images.dataset import DataSpec
 from hubless.extract import create_backbone, embed
-from hubless.extract.devices import full_float32, upload
-from hubless.extract.settings import METHODS, Episodic, Pretraining, Training
+from hubless.extract.devices import upload
+from hubless.extract.settings import Episodic, Pretraining, Training
+from hubless.extract.training.methods import METHODS
 from hubless.extract.training.optimizers import Optimizers
 from hubless.extract.training.run import train
 

@@ -13,16 +13,17 @@ from torch import nn
 
 from hubless.data import load_features
 from hubless.data.images.photos import find_photos, thumbnail
-from hubless.extract import create_backbone, embed, embedding
-from hubless.extract.checkpoints import Model, save_model
-from hubless.extract.photos import PhotoEmbedder
+from hubless.extract import create_backbone, embed, embedder
+from hubless.extract.checkpoints import save_model
+from hubless.extract.locations import model_files
+from hubless.extract.model import ImageModel
 from hubless.extract.preprocessing import PREPROCESSING
 
 
 @pytest.fixture
 def weights(tmp_path, monkeypatch):
     monkeypatch.setenv("HUBLESS_CACHE", str(tmp_path / "cache"))
-    model = Model(create_backbone("conv4-64"), "conv4-64", PREPROCESSING["cifar"])
+    model = ImageModel(create_backbone("conv4-64"), "conv4-64", PREPROCESSING["cifar"])
     save_model(tmp_path / "w.safetensors", model)
     return tmp_path / "w.safetensors"
 
@@ -35,9 +36,11 @@ def folder(tmp_path):
 @pytest.fixture
 def embedded(monkeypatch):
     """The number of images in each pass through a network."""
-    counts, real = [], embedding.embed_pixels
+    counts, real = [], embedder.embed_pixels
     monkeypatch.setattr(
-        embedding, "embed_pixels", lambda n, p, *rest: counts.append(p.count) or real(n, p, *rest)
+        embedder,
+        "embed_pixels",
+        lambda n, p, *rest, **more: counts.append(p.count) or real(n, p, *rest, **more),
     )
     return counts
 
@@ -77,7 +80,7 @@ def test_a_photo_is_embedded_once_for_each_model(weights, folder, embedded):
     assert not np.allclose(second[0], first[1])
     embed(weights, folder, size=16)
     embed(weights, folder, views=2)
-    save_model(weights, Model(create_backbone("conv4-64"), "conv4-64", PREPROCESSING["cifar"]))
+    save_model(weights, ImageModel(create_backbone("conv4-64"), "conv4-64", PREPROCESSING["cifar"]))
     embed(weights, folder)
     assert embedded == [6, 1, 6, 6, 6]
 
@@ -87,8 +90,11 @@ def test_edited_code_is_not_answered_from_the_cache(weights, folder, tmp_path):
     for pool in ("Avg", "Max"):
         code = f"from torch import nn\ndef net(): return nn.Adaptive{pool}Pool2d(1)"
         (tmp_path / "net.py").write_text(code)
-        embedder = PhotoEmbedder(photos, backbone=f"{tmp_path}/net.py:net", preprocess="cifar")
-        found.append(embedder(photos)["test"].features)
+        found.append(
+            embed(None, photos, backbone=f"{tmp_path}/net.py:net", preprocess="cifar")[
+                "test"
+            ].features
+        )
     assert (found[1] > found[0]).all()
 
 
@@ -123,7 +129,7 @@ def test_views_are_averaged_and_recorded(weights, folder):
     ("options", "message"),
     [
         ({"views": 0}, "views is 0"),
-        ({"size": 10**6}, "from 16 to 2,048"),
+        ({"size": 10**6}, "less than or equal to 2048"),
         ({"labels": [1]}, "`labels` has no effect"),
     ],
 )
@@ -144,5 +150,5 @@ def test_a_thumbnail_is_upright_and_carries_no_metadata(tmp_path):
 def test_a_folder_named_like_a_timm_model_is_not_taken_for_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "resnet18").mkdir()
-    assert embedding.weights_path("timm:resnet18", None) == []
-    assert [str(path) for path in embedding.weights_path("hf:resnet18", None)] == ["resnet18"]
+    assert model_files("timm:resnet18", None) == []
+    assert [str(path) for path in model_files("hf:resnet18", None)] == ["resnet18"]

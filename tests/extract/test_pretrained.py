@@ -9,7 +9,8 @@ import torch
 from PIL import Image
 
 from hubless.extract import embed
-from hubless.extract.checkpoints import load_model, save_model
+from hubless.extract.checkpoints import save_model
+from hubless.extract.loading import load_model
 
 VIT = {
     "hidden_size": 16,
@@ -74,7 +75,7 @@ def test_each_family_gives_its_own_vector_and_loads_without_its_source(tmp_path,
     larger = embed(weights, [photo], size=48)
     assert larger.provenance["preprocess"]["size"] == 48
     assert not np.allclose(larger["test"].features, found)
-    save_model(tmp_path / "tuned.safetensors", load_model(weights, None, None, None))
+    save_model(tmp_path / "tuned.safetensors", load_model(weights, None))
     shutil.rmtree(tmp_path / "source")
     np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
 
@@ -109,7 +110,7 @@ def test_a_timm_transformer_at_another_size(tmp_path, photo):
     assert not np.allclose(found, vector(name, photo))
     with pytest.raises(ValueError, match=r"can't take images of 84 px.*divisible"):
         vector(name, photo, preprocess="plain")
-    save_model(tmp_path / "tuned.safetensors", load_model(name, None, None, None, 64))
+    save_model(tmp_path / "tuned.safetensors", load_model(name, None, size=64))
     shutil.rmtree(tmp_path / "source")
     np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
     torch.save({"arch": "resnet18", "state_dict": network.state_dict()}, tmp_path / "w.pth")

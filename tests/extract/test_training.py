@@ -17,7 +17,7 @@ from hubless.analyze.methods.norms import PAPERS
 from hubless.data import load_features
 from hubless.extract import embed
 from hubless.extract.runfolder import exclusive
-from hubless.extract.settings import METHODS
+from hubless.extract.training.methods import METHODS
 
 COMMON = [
     "val_every=1",

@@ -28,7 +28,7 @@ def stop_halfway(share):
 @pytest.fixture(scope="module")
 def run(photos):
     def go(folder, training=USUAL, report=lambda share: None, **changes):
-        training = replace(training, settings=replace(training.settings, **changes))
+        training = replace(training, settings=training.settings.model_copy(update=changes))
         train(training, DataSpec(str(photos)), folder, device="cpu", workers=0, report=report)
         return (folder / WEIGHTS).read_bytes()
 

@@ -4,7 +4,7 @@ import json
 import math
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from hubless.data.images.dataset import DataSpec
 from hubless.extract import create_backbone, embed
 from hubless.extract.settings import Episodic, Pretraining, Training
 from hubless.extract.training import regularizers
-from hubless.extract.training.learners import Classifier, MetaLearner
+from hubless.extract.training.learners import BatchLearner, EpisodeLearner
 from hubless.extract.training.methods import METHODS
 from hubless.extract.training.methods.base import EpisodicMethod
 from hubless.extract.training.optimizers import rate_factor
@@ -46,7 +46,7 @@ class Small(nn.Module):
 
 
 def classifier(**changes):
-    return Classifier(Small(), False, 5, pretraining(**changes), 3)
+    return BatchLearner(Small(), pretraining(**changes), feature_size=5, classes=3)
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def batch():
 
 def test_describing_the_methods_needs_no_torch():
     program = (
-        "import sys; from hubless.extract.settings import METHODS\n"
+        "import sys; from hubless.extract.training.methods import METHODS\n"
         "assert all(kind().citation and kind.summary() for kind in METHODS.values())\n"
         "assert 'torch' not in sys.modules"
     )
@@ -69,13 +69,13 @@ def test_a_method_is_a_value_whose_parameters_are_settings(name):
     kind = METHODS[name]
     settings = Episodic() if kind.episodic else Pretraining()
     training = Training("conv4-64", name, "none", 1 if kind.episodic else None, 0, settings)
-    assert (training.entry, training.entry.name) == (kind(), name)
+    assert (training.build_method(), training.build_method().name) == (kind(), name)
     assert Training.from_json(json.loads(json.dumps(training.as_json()))) == training
     everyones = {key for method in METHODS.values() for key in method.parameters()}
     assert everyones & training.as_json()["settings"].keys() == kind.parameters().keys()
     for key in kind.parameters():
-        with pytest.raises(ValueError, match=f"The setting {key} is -1"):
-            replace(settings, **{key: -1})
+        with pytest.raises(ValueError, match=f"{key} is -1"):
+            type(settings).checked(**{key: -1})
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Scaled(EpisodicMethod):
 
 
 def test_a_new_method_needs_only_its_registry_line(cli, photos, tmp_path, monkeypatch):
-    monkeypatch.setitem(METHODS._homes, "scaled", f"{__name__}:Scaled")
+    monkeypatch.setitem(METHODS._locations, "scaled", f"{__name__}:Scaled")
     settings = BRIEF | {"epochs": 1, "episodes": 2, "queries": 1}
     command = ["train", "--dataset", photos, "--method", "scaled", "--out", tmp_path]
     cli(*command, "--device", "cpu", *(f"--set={key}={value}" for key, value in settings.items()))
@@ -104,7 +104,9 @@ def test_a_new_method_needs_only_its_registry_line(cli, photos, tmp_path, monkey
 def episode_loss(method, features, **changes):
     """Of two classes, with one support and one query each."""
     settings = Episodic(ways=2, queries=1, temperature=2, **changes)
-    learner = MetaLearner(nn.Flatten(), False, 2, Training("", method, "none", 1, 0, settings))
+    learner = EpisodeLearner(
+        nn.Flatten(), Training("", method, "none", 1, 0, settings), feature_size=2
+    )
     return learner(torch.tensor(features)[:, :, None, None], torch.zeros(4))["loss"].item()
 
 
@@ -177,7 +179,7 @@ def test_cosine_restarts_are_torchs_with_a_decay():
         schedule.step(done)
         expected = schedule.get_last_lr()[0] * 0.9 ** (done // 2)
         assert rate_factor(settings, math.floor(done), done % 1) == pytest.approx(expected)
-    uneven = replace(settings, epochs=7)
+    uneven = Pretraining(epochs=7, schedule="cosine", cycles=3)
     assert [uneven.cycle(e)[1].start for e in range(7)] == [0, 0, 0, 3, 3, 5, 5]
 
 

@@ -140,7 +140,7 @@ def test_later_layers_win_and_lists_make_a_grid(cli, tmp_path):
         ("[pretrain]\nepoch = 3", "Did you mean 'pretrain.epochs'"),
         ('[meta]\nlr = "fast"', "meta.lr is 'fast'.*valid number"),
         ("[pretrain]\nepochs = 1.5", "valid integer"),
-        ("[pretrain]\nepochs = -1", "0 or more"),
+        ("[pretrain]\nepochs = -1", "epochs is -1"),
         ("epochs = 1", "could be pretrain.epochs, meta.epochs"),
         ("[when.tierd]\nshots = 1", "Did you mean 'tiered'"),
         ('backbone = "resnet-12"', "Did you mean 'resnet12'"),

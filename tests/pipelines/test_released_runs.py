@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -13,7 +13,6 @@ from hubless.common.storage import fingerprint
 from hubless.common.version import __version__
 from hubless.data.images.dataset import DataSpec
 from hubless.extract.settings import Pretraining
-from hubless.extract.stamps import stamp
 from hubless.pipelines.planning.grid import model_plans
 from hubless.pipelines.planning.planner import Planner
 from hubless.pipelines.recipes.reading import SHIPPED, load_recipe
@@ -47,16 +46,15 @@ def test_released_spellings_keep_their_keys(override, tmp_path, monkeypatch):
 
 
 def test_a_later_setting_counts_only_when_it_is_changed():
-    @dataclass(frozen=True)
     class Later(Pretraining):
         novelty: float = 0.5
 
     training = model_plans(load_recipe("standard"), DataSpec("mini"))[0].first
     same, changed = (
-        stamp(replace(training, settings=Later(**vars(training.settings), novelty=value)))
+        replace(training, settings=Later(**vars(training.settings), novelty=value)).stamp()
         for value in (0.5, 0.25)
     )
-    assert same == stamp(training)
+    assert same == training.stamp()
     assert changed["settings"] == same["settings"] | {"novelty": 0.25}
 
 

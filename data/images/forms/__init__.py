@@ -24,14 +24,21 @@ _READERS = [
 
 
 def recognize(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """The images in `root`, in the first form that fits. A user's folder has no `benchmark`."""
     if not root.is_dir():
         return None
-    # Archives tend to unpack into a folder of their own, so a benchmark may lie a level down.
-    inner = folders.subfolders(root)
-    places = [root, *inner] if benchmark and len(inner) <= 4 else [root]
-    named = [place for place in inner if benchmark and place.name == benchmark.name]
-    for place in [root, *named, *places[1:]]:
+    for place in _places(root, benchmark):
         for reader in _READERS:
             if source := reader(place, benchmark):
                 return source
     return folders.class_folders(root, benchmark)
+
+
+def _places(root: Path, benchmark: Benchmark | None) -> list[Path]:
+    """Where to look. Archives tend to unpack into a folder, so a benchmark may lie a level down."""
+    if benchmark is None:
+        return [root]
+    inner = folders.subfolders(root)
+    named = [folder for folder in inner if folder.name == benchmark.name]
+    is_wrapper = len(inner) <= 4  # more folders than that are classes
+    return [root, *named, *inner] if is_wrapper else [root, *named]

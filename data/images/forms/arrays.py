@@ -24,6 +24,7 @@ _PICKLE = re.compile(
 
 
 def _find(root: Path, pattern: re.Pattern[str]) -> dict[str, Path]:
+    """The file of each split, among those whose names match. The pattern's group is the split."""
     matches = {path: pattern.fullmatch(path.name) for path in sorted(root.iterdir())}
     found = {split_of(match[1]): path for path, match in matches.items() if match}
     return {split: found[split] for split in SPLITS if split in found}
@@ -33,14 +34,18 @@ def _source(
     form: str,
     files: dict[str, Path],
     read: Callable[[str, Path], Iterator[Entry]],
-    more: Iterable[Path] = (),
+    also_read: Iterable[Path] = (),
 ) -> Source | None:
+    """A source whose entries are `read(split, path)` of each file, or None if there are none."""
+    if not files:
+        return None
+
     def entries() -> Iterator[Entry]:
         for split, path in files.items():
             with reading(path, "this kind of file"):
                 yield from read(split, path)
 
-    return Source(form, [*map(str, files.values()), *map(str, more)], entries) if files else None
+    return Source(form, [str(path) for path in (*files.values(), *also_read)], entries)
 
 
 def _text(value: Any) -> str:
@@ -48,6 +53,7 @@ def _text(value: Any) -> str:
 
 
 def _numbered(split: str, labels: Sequence[str], images: Iterable[Any]) -> Iterator[Entry]:
+    """Entries whose ids are their row numbers."""
     for row, (label, image) in enumerate(zip(labels, images, strict=True)):
         if isinstance(image, np.ndarray) and (image.dtype != np.uint8 or image.shape[2:] != (3,)):
             raise ValueError(f"expected uint8 RGB images, found {image.dtype} {image.shape}")
@@ -60,14 +66,18 @@ def _bare_numbers(split: str, labels: Iterable[Any]) -> list[str]:
 
 
 def split_pickles(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """A pickle of arrays for each split, as Ren, MetaOptNet and RFS publish them."""
+
     def read(split: str, path: Path) -> Iterator[Entry]:
         content = load_pickle(path)
         if "class_dict" in content:  # Ren's cache of miniImageNet
-            names = {r: _text(name) for name, rows in content["class_dict"].items() for r in rows}
+            classes = content["class_dict"].items()
+            names = {row: _text(name) for name, rows in classes for row in rows}
             images = content["image_data"]
             return _numbered(split, [names[row] for row in range(len(images))], images)
         labels = _bare_numbers(split, content["labels"])
-        if names := {n: _text(name) for name, n in content.get("catname2label", {}).items()}:
+        if numbers := content.get("catname2label"):
+            names = {number: _text(name) for name, number in numbers.items()}
             labels = [names[number] for number in content["labels"]]
         return _numbered(split, labels, content["data"])
 
@@ -80,13 +90,15 @@ def split_pickles(root: Path, benchmark: Benchmark | None) -> Source | None:
 
 
 def tiered(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """tieredImageNet as Ren's pickles of PNGs or as `.npz` arrays, beside pickles of labels."""
+
     def read(split: str, path: Path) -> Iterator[Entry]:
         content = load_pickle(_label_file(path))
         numbers = content["label_specific" if "label_specific" in content else "labels"]
         # Ren's names aren't unique (there are two cranes), so they can't stand alone.
         labels = _bare_numbers(split, numbers)
         if names := content.get("label_specific_str"):
-            labels = [f"{a} {_text(names[n])}" for a, n in zip(labels, numbers, strict=True)]
+            labels = [f"{split}-{_text(number)} {_text(names[number])}" for number in numbers]
         if path.suffix == ".npz":  # OpenCV's output, so BGR
             return _numbered(split, labels, (image[..., ::-1] for image in _npz_rows(path)))
         # OpenCV also wrote the PNGs, but a PNG holds true colours: no flip.
@@ -104,10 +116,11 @@ def _label_file(images: Path) -> Path:
 
 
 def _npz_rows(path: Path) -> Iterator[np.ndarray]:
-    """One image at a time, as NumPy can't map an `.npz` and the training array is 9.5 GB."""
+    """Yield one image at a time, as NumPy can't map an `.npz` and the largest is 9.5 GB."""
     with zipfile.ZipFile(path) as archive, archive.open("images.npy") as file:
-        header = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
-        (count, *shape), fortran, dtype = header[np.lib.format.read_magic(file)[0]](file)
+        version, _ = np.lib.format.read_magic(file)
+        readers = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
+        (count, *shape), fortran, dtype = readers[version](file)
         if fortran:
             raise InputError(f"{path} is in Fortran order. Save it from a C-ordered array.")
         for _ in range(count):
@@ -116,8 +129,11 @@ def _npz_rows(path: Path) -> Iterator[np.ndarray]:
 
 
 def cifar(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """CIFAR-100's own folder, `cifar-100-python`."""
+
     def read(part: str, path: Path) -> Iterator[Entry]:
-        names, content = load_pickle(root / "meta")["fine_label_names"], load_pickle(path)
+        names = load_pickle(root / "meta")["fine_label_names"]
+        content = load_pickle(path)
         images = content["data"].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         labels = [_text(names[number]) for number in content["fine_labels"]]
         # CIFAR's own two parts are merged.
@@ -130,6 +146,8 @@ def cifar(root: Path, benchmark: Benchmark | None) -> Source | None:
 
 
 def torchmeta(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """Torchmeta's HDF5 files, which hold an array of pixels or of encoded images for each class."""
+
     def read(split: str, path: Path) -> Iterator[Entry]:
         with h5py.File(path, "r", locking=False) as file:
             for label, images in file["datasets"].items():

@@ -8,6 +8,7 @@ from ..benchmarks import Benchmark
 
 
 def download(benchmark: Benchmark, folder: Path) -> None:
+    """Fetch the benchmark into `folder`, if torchvision can."""
     if benchmark.name not in ("fc100", "cifar-fs", "omniglot"):
         return
     from torchvision import datasets

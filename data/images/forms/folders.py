@@ -16,6 +16,7 @@ SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """The visible folders in `folder`, sorted."""
     with os.scandir(folder) as entries:
         names = [
             entry.name
@@ -26,7 +27,7 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def _leads_back(entry: os.DirEntry[str]) -> bool:
-    """A link to a folder on the way here would list its images over and over."""
+    """Whether this is a link to a folder above it, which would list its images over and over."""
     return entry.is_symlink() and any(map(Path(entry).samefile, Path(entry).absolute().parents))
 
 
@@ -39,12 +40,13 @@ def image_names(folder: Path) -> list[str]:
 
 
 def images_below(folder: Path) -> list[str]:
+    """The images in `folder` and in its subfolders, as paths relative to it."""
     deeper = [f"{sub.name}/{name}" for sub in subfolders(folder) for name in images_below(sub)]
     return image_names(folder) + deeper
 
 
 def class_entries(root: Path, folders: Iterable[Path], split: str | None) -> list[Entry]:
-    """Each folder is a class. An image's id is its path below `root`."""
+    """The images of `folders`, each of which is a class. An id is the path below `root`."""
     entries = []
     for folder in folders:
         prefix = folder.relative_to(root).as_posix()
@@ -54,6 +56,7 @@ def class_entries(root: Path, folders: Iterable[Path], split: str | None) -> lis
 
 
 def file_source(form: str, entries: list[Entry], lists: Iterable[Path] = ()) -> Source | None:
+    """A source of image files, and of the `lists` that named them. None if there are no images."""
     files = [*(str(entry.image) for entry in entries), *map(str, lists)]
     return Source(form, files, lambda: iter(entries)) if entries else None
 
@@ -67,6 +70,7 @@ def _refuse_strays(folder: Path) -> None:
 
 
 def split_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """`{train,val,test}/<class>/` folders."""
     entries, used = [], []
     for folder in subfolders(root):
         split = split_of(folder.name)
@@ -76,11 +80,12 @@ def split_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
             entries += classes
             used.append(folder.name)
     if used and not benchmark:
-        _mind_the_rest(root, used)
+        _check_other_folders(root, used)
     return file_source("split folders", entries)
 
 
-def _mind_the_rest(root: Path, splits: list[str]) -> None:
+def _check_other_folders(root: Path, splits: list[str]) -> None:
+    """Warn of images beside the splits' folders, or refuse a lone split that may be a class."""
     rest = [f.name for f in subfolders(root) if f.name not in splits and images_below(f)]
     if len(splits) == 1 and (classes := [name for name in rest if not split_of(name)]):
         raise InputError(
@@ -93,20 +98,26 @@ def _mind_the_rest(root: Path, splits: list[str]) -> None:
 
 
 def class_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """`<class>/` folders, or else a user's loose images."""
     if benchmark:
-        # The classes may lie in `images` or `data`, and the benchmark's list says which count.
-        for place in [root, *subfolders(root)]:
-            for parent in [place, *(p for p in [place / "data"] if p.is_dir())]:
-                classes = [f for f in subfolders(parent) if f.name in benchmark.split_of_class]
-                if classes:
-                    return file_source("class folders", class_entries(parent, classes, None))
-        return None
+        return _benchmark_classes(root, benchmark)
     if entries := class_entries(root, subfolders(root), None):
         _refuse_strays(root)
         return file_source("class folders", entries)
     return loose_images(root)
 
 
+def _benchmark_classes(root: Path, benchmark: Benchmark) -> Source | None:
+    """The folders that the benchmark's list names. They may lie in a folder such as `images`."""
+    for place in [root, *subfolders(root)]:
+        for parent in filter(Path.is_dir, [place, place / "data"]):
+            classes = [f for f in subfolders(parent) if f.name in benchmark.split_of_class]
+            if classes:
+                return file_source("class folders", class_entries(parent, classes, None))
+    return None
+
+
 def loose_images(root: Path) -> Source | None:
+    """Every image below `root`, with no classes or splits."""
     entries = [Entry(None, None, name, f"{root}/{name}") for name in images_below(root)]
     return file_source("images without classes", entries)

@@ -62,15 +62,19 @@ def _shape(character: str, font: ImageFont.FreeTypeFont) -> Image.Image:
 
 
 def _pose(shape: Image.Image, draw: random.Random) -> np.ndarray:
-    angle, shear = draw.uniform(-0.35, 0.35), draw.uniform(-0.2, 0.2)  # radians; slope
+    """The shape under a random turn, shear, zoom and shift, in random colours."""
+    angle = draw.uniform(-0.35, 0.35)  # radians
+    shear = draw.uniform(-0.2, 0.2)
     zoom = np.diag([draw.uniform(0.85, 1.35), draw.uniform(0.85, 1.35)])
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     matrix = zoom @ turn @ np.array([[1, shear], [0, 1]])  # from output to input pixels
     centre = np.full(2, _CANVAS / 2)
     offset = centre - matrix @ (centre + np.array([draw.uniform(-8, 8), draw.uniform(-8, 8)]))
     coefficients = np.column_stack([matrix, offset]).ravel().tolist()
-    posed = shape.transform(shape.size, Image.Transform.AFFINE, coefficients, 2).reduce(2)
-    ink = np.asarray(posed)[..., None] / 255
+    posed = shape.transform(
+        shape.size, Image.Transform.AFFINE, coefficients, Image.Resampling.BILINEAR
+    )
+    ink = np.asarray(posed.reduce(2))[..., None] / 255
     # Colours carry nothing about the class, so a network has to learn to ignore them.
     paper = np.array([draw.uniform(150, 255) for _ in range(3)])
     pen = np.array([draw.uniform(0, 110) for _ in range(3)])

@@ -12,10 +12,12 @@ from .lists import read_list, split_lists
 
 _FULL_CLASS = 1300  # most of ImageNet's classes; a few are smaller
 _FULL_TREE = 1_281_167
+_ORIGINAL = re.compile(r"n\d+_(\d+)\.\w+")
 _RANKED = re.compile(r"n\d{8}(\d{8})\.jpg")
 
 
 def tree(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """The benchmark's classes within ImageNet, or those of their images that CSV lists name."""
     if not benchmark or benchmark.name not in ("mini", "tiered"):
         return None
     for train in (root / "ILSVRC/Data/CLS-LOC/train", root / "train", root):
@@ -33,15 +35,17 @@ def tree(root: Path, benchmark: Benchmark | None) -> Source | None:
 
 
 def _is_original(folder: Path) -> bool:
+    """Whether the files have ImageNet's own names."""
     return any(name.startswith(f"{folder.name}_") for name in image_names(folder))
 
 
 def _has_own_splits(root: Path, benchmark: Benchmark) -> bool:
-    """Split folders with a test class misplaced in `train` must not pass for a tree."""
+    """Whether these are split folders after all, with a test class misplaced in `train`."""
     return any((root / "test" / name).is_dir() for name in benchmark.classes["test"])
 
 
 def _listed(train: Path, lists: dict[Path, str]) -> list[Entry]:
+    """The files in the tree `train` that the lists name."""
     wanted = defaultdict(list)
     for path, split in lists.items():
         for name, label in read_list(path):
@@ -64,13 +68,14 @@ def _listed(train: Path, lists: dict[Path, str]) -> list[Entry]:
 
 
 def _by_number(folder: Path) -> list[str]:
+    """A class's files, in the order of the numbers in their names."""
     names = image_names(folder) if folder.is_dir() else []
-    numbered = [(int(m[1]), n) for n in names if (m := re.fullmatch(r"n\d+_(\d+)\.\w+", n))]
+    numbered = [(int(match[1]), name) for name in names if (match := _ORIGINAL.fullmatch(name))]
     return [name for _, name in sorted(numbered)]
 
 
 def _check_total(train: Path, doubtful: list[str]) -> None:
-    """A small class may be whole or not. Only the whole tree's count can tell."""
+    """Check that the small classes lack no file, which only the whole tree's count can tell."""
     folders = subfolders(train)
     classes = f"{listed(doubtful)} have fewer than {_FULL_CLASS:,} files"
     if len(folders) != 1000:

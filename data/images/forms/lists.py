@@ -26,16 +26,8 @@ def split_lists(root: Path) -> dict[Path, str]:
 
 
 def read_list(path: Path) -> list[tuple[str, str]]:
-    """(file, label) for each image. SimpleShot's lists have no header, and lose no row here."""
-    rows = read_rows(path)
-    file, label = 0, 1
-    for number, row in enumerate(rows[:10]):
-        header = [cell.lower().replace(" ", "_") for cell in row]
-        files = [i for i, name in enumerate(header) if name in _FILE_COLUMNS]
-        labels = [i for i, name in enumerate(header) if name in _LABEL_COLUMNS]
-        if files and labels:
-            file, label, rows = files[0], labels[0], rows[number + 1 :]
-            break
+    """The file and the label of each image in a list."""
+    file, label, rows = _after_header(read_rows(path))
     if not rows:
         raise InputError(f"{path} lists no images. Add them, or remove the file.")
     if short := [row for row in rows if len(row) <= max(file, label) or not row[label]]:
@@ -47,17 +39,39 @@ def read_list(path: Path) -> list[tuple[str, str]]:
     return pairs
 
 
+def _after_header(rows: list[list[str]]) -> tuple[int, int, list[list[str]]]:
+    """The columns of the files and of the labels, and the rows below the header.
+
+    SimpleShot's lists have no header. Then those are the first two columns, and every row counts.
+    """
+    for number, row in enumerate(rows[:10]):
+        header = [cell.lower().replace(" ", "_") for cell in row]
+        files = [i for i, name in enumerate(header) if name in _FILE_COLUMNS]
+        labels = [i for i, name in enumerate(header) if name in _LABEL_COLUMNS]
+        if files and labels:
+            return files[0], labels[0], rows[number + 1 :]
+    return 0, 1, rows
+
+
+def _by_ending(images: list[str]) -> dict[str, str | None]:
+    """Each image under every ending of its path. An ending that several share leads to None."""
+    known: dict[str, str | None] = {}
+    for image in images:
+        parts = image.split("/")
+        for start in range(len(parts)):
+            ending = "/".join(parts[start:])
+            known[ending] = None if ending in known else image
+    return known
+
+
 def csv_lists(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """The images below `root` that its lists name."""
     lists = split_lists(root)
     images = images_below(root) if lists and subfolders(root) else []
     if not images:
         return None
     # A list may give a path, a bare name, or a name within its class's folder.
-    known: dict[str, str | None] = {}
-    for image in images:
-        parts = image.split("/")
-        for tail in ("/".join(parts[i:]) for i in range(len(parts))):
-            known[tail] = None if tail in known else image
+    known = _by_ending(images)
     entries, missing = [], []
     for path, split in lists.items():
         for name, label in read_list(path):

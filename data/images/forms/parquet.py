@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ....common.errors import InputError, listed, reading
 from ....common.storage import is_hidden
@@ -15,6 +16,7 @@ _LABEL_COLUMNS = ("fine_label", "label", "labels", "class")
 
 
 def hugging_face(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """The Parquet files in `root` or its `data` folder. A name's first word gives the split."""
     paths = sorted([*root.glob("*.parquet"), *root.glob("data/*.parquet")])
     files = {p: split_of(re.split(r"[-_.]", p.name)[0]) for p in paths if not is_hidden(p.name)}
 
@@ -42,11 +44,19 @@ def _read(path: Path, split: str | None) -> Iterator[Entry]:
     metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     names = metadata.get("info", {}).get("features", {}).get(label, {}).get("names")
     batches = file.iter_batches(256, columns=[image, label] if label else [image])
-    for row, record in enumerate(record for batch in batches for record in batch.to_pylist()):
-        value = record[label] if label else None
-        if names and value is not None:
-            value = names[value] if value >= 0 else None  # -1 stands for "unlabelled"
-        elif isinstance(value, int) and split:
-            value = f"{split}-{value}"
+    records = (record for batch in batches for record in batch.to_pylist())
+    for row, record in enumerate(records):
+        name = _class_name(record[label], names, split) if label else None
         content = record[image]["bytes"] or str(path.parent / record[image]["path"])
-        yield Entry(split, None if value is None else str(value), f"{path.stem}/{row}", content)
+        yield Entry(split, name, f"{path.stem}/{row}", content)
+
+
+def _class_name(value: Any, names: list[str] | None, split: str | None) -> str | None:
+    """The class that a cell stands for. `names` are those of the column's numbers, if any."""
+    if value is None:
+        return None
+    if names:
+        return names[value] if value >= 0 else None  # -1 stands for "unlabelled"
+    if isinstance(value, int) and split:  # bare numbers may start again in each split
+        return f"{split}-{value}"
+    return str(value)

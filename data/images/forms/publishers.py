@@ -11,7 +11,9 @@ from .folders import class_entries, file_source, image_names, subfolders
 
 
 def cub(root: Path, benchmark: Benchmark | None) -> Source | None:
-    listing, boxes = root / "images.txt", root / "bounding_boxes.txt"
+    """The folder `CUB_200_2011`. For `cub`, each image is cropped to its box."""
+    listing = root / "images.txt"
+    boxes = root / "bounding_boxes.txt"
     if not benchmark or not benchmark.name.startswith("cub") or not listing.is_file():
         return None
     cropped = benchmark.name == "cub"
@@ -25,16 +27,19 @@ def cub(root: Path, benchmark: Benchmark | None) -> Source | None:
     with reading(listing, "CUB's list of images"):
         for number, name in _records(listing):
             box = corners[number] if cropped else None
-            entries.append(Entry(None, name.split("/")[0], name, f"{root}/images/{name}", box))
+            entries.append(Entry(None, name.split("/")[0], name, f"{root}/images/{name}", box=box))
     form = "CUB_200_2011 cropped to its boxes" if cropped else "CUB_200_2011"
     return file_source(form, entries, [listing, boxes])
 
 
 def _records(path: Path) -> Iterator[list[str]]:
-    return filter(None, map(str.split, path.read_text(encoding="utf-8").splitlines()))
+    """The words of each line that isn't empty."""
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return (line.split() for line in lines if line.strip())
 
 
 def inat(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """meta-iNat's folders, whose references say which test images are supports."""
     references = next((root / name for name in ("refr", "repr") if (root / name).is_dir()), None)
     if references is None or not (root / "test").is_dir():
         return None
@@ -53,6 +58,7 @@ def inat(root: Path, benchmark: Benchmark | None) -> Source | None:
 
 
 def omniglot(root: Path, benchmark: Benchmark | None) -> Source | None:
+    """Omniglot's two folders of alphabets. A class is a character under one rotation."""
     parts = [root / "images_background", root / "images_evaluation"]
     if not benchmark or benchmark.name != "omniglot" or not all(map(Path.is_dir, parts)):
         return None
@@ -63,4 +69,4 @@ def omniglot(root: Path, benchmark: Benchmark | None) -> Source | None:
         for entry in class_entries(part, subfolders(alphabet), None)
     ]
     source = file_source("Omniglot folders", entries)
-    return source and replace(source, side=benchmark.side, rotations=True)
+    return replace(source, side=benchmark.side, rotations=True) if source else None

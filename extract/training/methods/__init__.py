@@ -11,9 +11,9 @@ METHODS: Registry[type[TrainingMethod]] = Registry(
     {
         "pretrain": "pretrain:Pretrain",
         "protonet": "protonet:ProtoNet",
-        "imp": "imp:Imp",
+        "imp": "imp:InfiniteMixture",
         "iept": "iept:Iept",
-        "sen": "sen:Sen",
+        "sen": "sen:SenProtoNet",
         "ring": "ring:Ring",
     },
 )

@@ -1,16 +1,14 @@
 """What a training method declares. It learns either from batches or from episodes."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from ....analyze.methods.base import Method
 from ....analyze.methods.heads import head_scores
 from ....data.features.featureset import Head
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
-    from ..learners import Classifier
+    from torch import Tensor, nn
 
 # "loss" is minimized. The rest go to metrics.csv, as means over the epoch.
 Figures = dict[str, "Tensor"]
@@ -18,7 +16,7 @@ Figures = dict[str, "Tensor"]
 
 @dataclass(frozen=True)
 class TrainingMethod(Method):
-    """Its parameters are settings in its section of a recipe."""
+    """A way to train a backbone. Its parameters are settings in its section of a recipe."""
 
     episodic: ClassVar[bool]
     section: ClassVar[str]
@@ -26,9 +24,22 @@ class TrainingMethod(Method):
     views: ClassVar[int] = 1  # quarter turns of an image, whose features are joined
 
 
+class ClassifyingNetwork(Protocol):
+    """What a `BatchMethod` computes its loss with: a backbone, and the layers that it asked for."""
+
+    backbone: "nn.Module"
+    linear: "nn.Linear"
+    turns: "nn.Linear"
+    label_smoothing: float
+
+    def features(self, images: "Tensor") -> "Tensor": ...
+
+    def class_loss(self, features: "Tensor", images: "Tensor", labels: "Tensor") -> Figures: ...
+
+
 @dataclass(frozen=True)
 class BatchMethod(TrainingMethod):
-    """Learns from batches of labelled images. Only the backbone is kept."""
+    """A method that learns from batches of labelled images. Only the backbone is kept."""
 
     episodic = False
     section = "pretrain"
@@ -37,11 +48,13 @@ class BatchMethod(TrainingMethod):
         """The linear layers on the features, and the outputs of each."""
         return {"linear": classes}
 
-    def loss(self, learner: "Classifier", images: "Tensor", labels: "Tensor") -> Figures:
+    def loss(self, learner: ClassifyingNetwork, images: "Tensor", labels: "Tensor") -> Figures:
         raise NotImplementedError
 
 
 class Episode(NamedTuple):
+    """What an `EpisodicMethod` computes its loss from."""
+
     head: Head
     learned: dict[str, "Tensor"]
     features: "Tensor"  # (ways·(shots + queries), D), as the backbone gave them
@@ -52,7 +65,7 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True)
 class EpisodicMethod(TrainingMethod):
-    """Learns from one episode a step. Its head is kept, and scores the episodes of stage two."""
+    """A method that learns from one episode a step. Its head is kept, for stage two."""
 
     episodic = True
     section = "meta"

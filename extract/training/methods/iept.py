@@ -19,7 +19,7 @@ class Iept(EpisodicMethod):
     norms = ("none", "zn")
     views = 4
 
-    per_view: bool = parameter(False)  # ZN on each rotation, not on the joined vector
+    per_view: bool = parameter(False, "Apply ZN to each rotation, and not to the joined vector.")
 
     def head(self, head: Head, learned: dict[str, "Tensor"]) -> Head:
         return replace(head, per_view=self.per_view)

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Imp(EpisodicMethod):
+class InfiniteMixture(EpisodicMethod):
     """Infinite Mixture Prototypes: a class may split into clusters, of a learned variance."""
 
     citation = "Allen et al. 2019"
     norms = ("none", "zn")
     rule = "imp"
 
-    alpha: float = parameter(1e-5, above=0)  # the concentration
+    alpha: float = parameter(1e-5, "IMP's concentration: higher makes more clusters.", above=0)
 
     def learned(self, temperature: float) -> dict[str, float]:
         return {"log_sigma": math.log(temperature / 2)}  # at one shot, σ = T/2 is ProtoNet

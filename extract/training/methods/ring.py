@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def ring_loss(features: "Tensor", radius: "Tensor", weight: float) -> "Tensor":
-    """(γ/2)·mean((‖z‖ − R)²)."""
+    """The Ring loss, (γ/2)·mean((‖z‖ − R)²)."""
     return weight / 2 * (features.norm(dim=-1) - radius).square().mean()
 
 
@@ -21,7 +21,7 @@ class Ring(EpisodicMethod):
 
     citation = "Zheng et al. 2018"
 
-    ring_weight: float = parameter(0.01, least=0)  # γ
+    ring_weight: float = parameter(0.01, "The Ring loss's weight, γ.", least=0)
 
     def learned(self, temperature: float) -> dict[str, float]:
         return {"radius": 0.0}
@@ -30,5 +30,6 @@ class Ring(EpisodicMethod):
         figures = super().loss(episode)
         features, radius = episode.features, episode.learned["radius"]
         # R starts at the first episode's mean length. An `if` would make the CPU wait for the GPU.
-        radius.data.copy_(features.detach().norm(dim=-1).mean().where(radius == 0, radius.data))
+        mean_length = features.detach().norm(dim=-1).mean()
+        radius.data.copy_(mean_length.where(radius == 0, radius.data))
         return figures | {"loss": figures["loss"] + ring_loss(features, radius, self.ring_weight)}

@@ -14,19 +14,21 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Sen(EpisodicMethod):
+class SenProtoNet(EpisodicMethod):
     """ProtoNet with the SEN dissimilarity."""
 
     citation = "Nguyen et al. 2020"
     rule = "sen"
 
-    epsilon: float = parameter(1.0, least=0)  # for a query's own class, and for all when testing
+    epsilon: float = parameter(
+        1.0, "SEN's ε for a query's own class, and for all in tests.", least=0
+    )
 
     def head(self, head: Head, learned: dict[str, "Tensor"]) -> Head:
         return replace(head, epsilon=self.epsilon)
 
     def loss(self, episode: Episode) -> Figures:
-        head, _, _, support, query, targets = episode
+        support, query, targets = episode.support, episode.query, episode.targets
         epsilon = query.new_full((len(query), len(support)), equations.SEN_OTHER_CLASSES)
         epsilon.scatter_(1, targets[:, None], self.epsilon)
-        return classified(head_scores(head, support, query, epsilon), targets)
+        return classified(head_scores(episode.head, support, query, epsilon), targets)

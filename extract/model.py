@@ -1,0 +1,41 @@
+"""A network, with all that it takes to embed images as its makers meant."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from ..common.storage import fingerprint
+from ..data.features.featureset import Head
+from .preprocessing import Preprocess
+
+
+@dataclass(frozen=True)
+class ImageModel:
+    """A network with its preprocessing, and with its head if it was meta-trained."""
+
+    network: nn.Module
+    backbone: str
+    preprocess: Preprocess
+    head: Head | None = None
+    training: dict[str, Any] = field(default_factory=dict)  # where the weights came from
+
+    @property
+    def rotations(self) -> int:
+        """The number of quarter turns of an image whose features are joined."""
+        return self.head.views if self.head else 1
+
+    @property
+    def blueprint(self) -> dict[str, Any] | None:
+        """What rebuilds a hub's network without the hub. Other networks have none."""
+        return getattr(self.network, "hubless_blueprint", None)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the weights."""
+        state = self.network.state_dict()
+        names = sorted(name for name in state if not name.endswith("num_batches_tracked"))
+        arrays = (state[name].float().cpu().numpy() for name in names)
+        if self.backbone.startswith("hf:"):  # transformers renames tensors between its releases
+            return fingerprint(sorted(map(fingerprint, arrays)))
+        return fingerprint(names, *arrays)
