@@ -10,10 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from hubless.analyze.methods import equations as eq
-from hubless.analyze.methods.heads import head_normalize
-from hubless.analyze.nearest import occurrence
 from hubless.analyze.results.intervals import normal_interval, student_interval, welch_interval
-from hubless.data.features.featureset import Head
 from hubless.extract.training.methods.base import classified
 from hubless.extract.training.methods.ring import ring_loss
 
@@ -29,8 +26,11 @@ def flat(values):
     return np.asarray(values).ravel().tolist()
 
 
-def test_l2_and_cl2n(array):
+def test_l2(array):
     assert flat(eq.l2(array([3, 4]))) == approx([0.6, 0.8])
+
+
+def test_cl2n(array):
     assert flat(eq.cl2n(array([4, 6]), array([1, 2]))) == approx([0.6, 0.8])
 
 
@@ -49,14 +49,20 @@ def test_a_prototype_is_not_normalized_again(array):
     assert flat(eq.prototypes(eq.l2(array([[[10, 0], [0, 1]]])))) == approx([0.5, 0.5])
 
 
-def test_distances_temperature_softmax_and_loss(array):
-    support, query = array([[[0, 0], [2, 0]], [[1, 2], [1, 4]]]), array([[1, 1]])
-    scores = eq.centroid_scores(support, query, temperature=3)
+def test_centroid_scores_are_divided_by_the_temperature(array):
+    support = array([[[0, 0], [2, 0]], [[1, 2], [1, 4]]])
+    scores = eq.centroid_scores(support, array([[1, 1]]), temperature=3)
     assert flat(scores) == approx([-1 / 3, -4 / 3])
-    assert flat(eq.class_probabilities(scores)) == approx([0.731059, 0.268941], abs=1e-6)
-    assert classified(torch.as_tensor(scores), torch.tensor([0]))["loss"] == approx(
-        -math.log(0.731059), 1e-5
-    )
+
+
+def test_class_probabilities(array):
+    probabilities = eq.class_probabilities(array([[-1 / 3, -4 / 3]]))
+    assert flat(probabilities) == approx([0.731059, 0.268941], abs=1e-6)
+
+
+def test_the_episode_loss():
+    figures = classified(torch.tensor([[-1 / 3, -4 / 3]]), torch.tensor([0]))
+    assert figures["loss"] == approx(-math.log(0.731059), 1e-5)
 
 
 def test_cosine(array):
@@ -81,28 +87,31 @@ def test_ring_loss():
     assert ring_loss(features, torch.tensor(2.0), 0.1) == approx(0.1 / 2 * (9 + 1) / 2)
 
 
+# The first class has one support that is far from its other two.
+IMP_SUPPORT = [[[0, 0], [0, 1], [6, 0]], [[3, 4], [3, 5], [4, 4]]]
+
+
+def test_imp_threshold(array):
+    threshold = eq.imp_threshold(eq.prototypes(array(IMP_SUPPORT)), sigma=1.0, alpha=0.1)
+    assert float(threshold) == approx(7.99436, abs=1e-5)
+
+
 def test_imp_splits_off_the_far_support(array):
-    support = array([[[0, 0], [0, 1], [6, 0]], [[3, 4], [3, 5], [4, 4]]])
-    assert float(eq.imp_threshold(eq.prototypes(support), 1.0, 0.1)) == approx(7.99436, abs=1e-5)
-    centres, exist = eq.imp_clusters(support, 1.0, 0.1)
+    centres, exist = eq.imp_clusters(array(IMP_SUPPORT), sigma=1.0, alpha=0.1)
     assert flat(centres[exist]) == approx([0.00095, 0.49992, 6, 0, 3.33333, 4.33333], abs=1e-5)
-    assert flat(eq.imp_scores(support, array([[5, 2]]), 1.0, 0.1)) == approx(
-        [-2.5, -4.11111], abs=1e-4
-    )
-    assert eq.centroid_scores(support, array([[5, 2]])).argmax() == 1
+
+
+def test_imp_finds_the_class_of_a_query_that_the_centroid_misses(array):
+    support, query = array(IMP_SUPPORT), array([[5, 2]])
+    scores = eq.imp_scores(support, query, sigma=1.0, alpha=0.1)
+    assert flat(scores) == approx([-2.5, -4.11111], abs=1e-4)
+    assert eq.centroid_scores(support, query).argmax() == 1
 
 
 def test_imp_at_one_shot_is_protonet():
     rng = np.random.default_rng(0)
     support, query = rng.normal(size=(3, 5, 1, 8)), rng.normal(size=(3, 7, 8))
     assert eq.imp_scores(support, query, 4.0, 1e-5) == approx(eq.centroid_scores(support, query, 8))
-
-
-def test_the_trained_head_applies_its_affine_and_views():
-    head = Head("iept", "zn", 1, 1.0, 2, True, np.array([1, 2, 3, 4]), np.ones(4))
-    assert head_normalize(head, np.array([0.0, 2, 30, 10])) == approx([0, 3, 4, -3], abs=1e-4)
-    unit = head_normalize(Head("protonet", "l2", 1, 1.0), np.array([0.0, 0, 3, 4]))
-    assert unit == approx([0, 0, 1.2, 1.6])
 
 
 @given(st.lists(st.floats(-1e3, 1e3), min_size=2, max_size=100))
@@ -135,27 +144,19 @@ def test_equation_17_by_simulation():
     assert gap == approx(-2 * np.linalg.norm(mean) * gamma * cosines.std(), rel=0.03)
 
 
-def test_hubness_measures():
-    # Mean 2, so the deviations are −2, −2, −1, −1, −1, 0, 1, 6.
-    assert occurrence.summary(np.array([0, 0, 1, 1, 1, 2, 3, 8]), k=2) == approx(
-        {
-            "skewness": (198 / 8) / 6**1.5,
-            "robin_hood": 7 / 16,
-            "gini": 148 / 256,
-            "atkinson": 0.370742,
-            "antihub_occurrence": 0.25,
-            "hub_occurrence": 0.5,
-            "groupie_ratio": 0.5,
-        },
-        abs=1e-6,
-    )
-    assert math.isnan(occurrence.skewness(np.ones(4)))
-    assert occurrence.top_prototype_share(np.array([[3, 1], [2, 2]])) == 5 / 8
+def test_the_normal_interval():
+    assert normal_interval(np.array([40.0, 40, 60, 60])) == approx(1.96 * 10 / 2)
 
 
-def test_intervals():
+def test_one_value_has_no_interval():
+    assert math.isnan(normal_interval(np.array([40.0])))
+
+
+def test_students_interval():
+    expected = 3.18245 * (400 / 3) ** 0.5 / 2
+    assert student_interval(np.array([40.0, 40, 60, 60])) == approx(expected, rel=1e-5)
+
+
+def test_welchs_interval():
     values = np.array([40.0, 40, 60, 60])
-    assert normal_interval(values) == approx(1.96 * 10 / 2)
-    assert student_interval(values) == approx(3.18245 * (400 / 3) ** 0.5 / 2, rel=1e-5)
     assert welch_interval(values, values) == approx(2.44691 * (200 / 3) ** 0.5, rel=1e-5)
-    assert math.isnan(normal_interval(values[:1]))

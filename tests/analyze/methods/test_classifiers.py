@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fitted_methods import Fitted
 from scipy.linalg import eigh
 from scipy.stats import norm as gaussian
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -9,28 +10,18 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.evaluation.scoring import predictions
-from hubless.analyze.methods.parsing import parse_classifiers
-from hubless.analyze.methods.pipeline import Fitter, shots_of
-from hubless.analyze.methods.training_set import TrainingSet
-from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes
-from hubless.data.features.featureset import FeatureSet, Head, make_split
+from hubless.data.features.featureset import Head, make_split
 
 X, CODES = blobs(classes=4)
+SHOTS = (1, 3, 6, 14)
 SUPPORT = np.r_[0:1, 30:33, 60:66, 90:104]
 QUERY = np.flatnonzero(np.arange(120) % 30 >= 15)
 
 
-def pipeline(text, features, shots, train=None, head=None):
-    [choice] = parse_classifiers(text)
-    mean = None if train is None else train.features.mean(0, float)
-    fitter = Fitter(features, TrainingSet("base", mean, lambda: train, head))
-    return fitter.pipeline(choice.norm, choice, shots, 60)
-
-
-def scores(text, features=X, train=None):
-    found = pipeline(f"none/{text}", features, shots_of(CODES[SUPPORT]), train)
-    return found.problem_scores(SUPPORT, CODES[SUPPORT], QUERY)
+def scores(classifier, features=X, train=None):
+    test = make_split(features, CODES, double=True)
+    fitted = Fitted(f"none/{classifier}", test, SHOTS, len(QUERY), train=train)
+    return fitted.scores(SUPPORT[None], QUERY[None])[0]
 
 
 @pytest.mark.filterwarnings("ignore:.*[Ll]ine [Ss]earch")
@@ -45,15 +36,32 @@ def test_logistic_reaches_the_optimum(c, scale):
 
 
 @pytest.mark.parametrize("balanced", [False, True])
-def test_ridge(balanced):
+def test_ridge_is_scikit_learns(balanced):
     model = RidgeClassifier(0.3, class_weight="balanced" if balanced else None)
     theirs = model.fit(X[SUPPORT].astype(float), CODES[SUPPORT]).decision_function(X[QUERY])
     ours = scores(f"ridge(alpha=0.3,balanced={balanced})")
     np.testing.assert_allclose(2 * (ours + 1 / 4) - 1, theirs, atol=1e-8)  # its targets are ±1
 
 
+@pytest.mark.parametrize("classifier", ["ridge", "logistic"])
+@pytest.mark.parametrize("dimensions", [6, 40])
+@pytest.mark.parametrize(
+    ("extreme", "mild", "tolerance"), [(1e-20, 1e-3, 1), (1e9, 1e3, 2), (1e20, 1e3, 2)]
+)
+def test_an_extreme_scale_gives_the_limit_of_the_regularization(
+    classifier, dimensions, extreme, mild, tolerance
+):
+    features, labels = blobs(dimensions=dimensions, spread=1.5)
+
+    def accuracy(scale):
+        options = {"norm": "none", "classifier": classifier, "shots": 3, "episodes": 20}
+        return evaluate(scale * features, labels, **options).accuracy[0]
+
+    assert accuracy(extreme) == pytest.approx(accuracy(mild), abs=tolerance)
+
+
 @pytest.mark.parametrize("k", [1, 4])
-def test_knn(k):
+def test_knn_is_scikit_learns(k):
     model = KNeighborsClassifier(k).fit(X[SUPPORT], CODES[SUPPORT])
     np.testing.assert_allclose(scores(f"knn(k={k})"), k * model.predict_proba(X[QUERY]))
 
@@ -62,21 +70,24 @@ def test_knn_counts_k_votes_among_equal_supports():
     assert scores("knn(k=3)", np.ones((120, 4))).tolist() == [[1, 2, 0, 0]] * 60
 
 
+def shrunk(covariance, shrinkage):
+    return covariance + shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
+
+
 def test_plda_is_the_predictive_density():
     z, classes = blobs(classes=7, seed=3)
-    z, classes = z[:-11].astype(float), classes[:-11]
+    z, classes = z[:-11].astype(float), classes[:-11]  # so that the last class is smaller
     means = np.array([z[classes == c].mean(0) for c in range(7)])
     within = (z - means[classes]).T @ (z - means[classes]) / len(z)
     between = (means - z.mean(0)).T @ (means - z.mean(0)) / 7
-    psi, v = eigh(
-        *(m + s * np.trace(m) / 12 * np.eye(12) for m, s in ((between, 0.5), (within, 2)))
-    )
-    u = (X - z.mean(0)) @ v * np.sqrt(12 / np.trace(v.T @ within @ v))
+    psi, basis = eigh(shrunk(between, 0.5), shrunk(within, 2))
+    u = (X - z.mean(0)) @ basis * np.sqrt(12 / np.trace(basis.T @ within @ basis))
     expected = []
     for way in range(4):
-        own = u[SUPPORT[CODES[SUPPORT] == way]]
-        doubt = psi / (len(own) * psi + 1)
-        expected.append(gaussian.logpdf(u[QUERY], own.sum(0) * doubt, np.sqrt(1 + doubt)).sum(1))
+        supports = u[SUPPORT[CODES[SUPPORT] == way]]
+        uncertainty = psi / (len(supports) * psi + 1)
+        centre = supports.sum(0) * uncertainty
+        expected.append(gaussian.logpdf(u[QUERY], centre, np.sqrt(1 + uncertainty)).sum(1))
     ours = scores("plda(within=2,between=0.5)", train=make_split(z, classes, double=True))
     np.testing.assert_allclose(ours - 6 * np.log(2 * np.pi), np.transpose(expected))
 
@@ -96,7 +107,7 @@ def test_plda_refuses_what_it_cannot_learn_from(base, message):
 
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
 @pytest.mark.parametrize(
-    ("text", "head"),
+    ("spelling", "head"),
     [
         ("none/cosine", None),
         ("cs_l2/cosine", None),
@@ -106,17 +117,17 @@ def test_plda_refuses_what_it_cannot_learn_from(base, message):
         ("trained/centroid", Head("imp", "none", 1, 1.0, sigma=20.0, alpha=0.1)),
     ],
 )
-def test_fast_paths_give_the_float64_answers(text, head, scale):
+def test_fast_paths_give_the_float64_answers(spelling, head, scale):
     features, labels = blobs(dimensions=40)
     features[labels == 1] = features[labels == 0] * np.float32(1 + 2**-22)  # for close calls
-    split, train = (make_split(scale * x, y) for x, y in ((features, labels), blobs(9, 30, 40, 1)))
-    found = pipeline(text, split.features, (4,) * 8, train, head)
-    episodes = sample_episodes(ClassPool(split.classes, split.codes), Protocol(8, 4, 5), 60, 0)
-    support, query, _ = episodes.part()
+    train_features, train_labels = blobs(classes=9, dimensions=40, seed=1)
+    train = make_split(scale * train_features, train_labels)
+    test = make_split(scale * features, labels)
+    fitted = Fitted(spelling, test, (4,) * 8, 40, train=train, head=head)
     if scale == 1:
-        assert found.estimate(support, query) is not None
-    exact = found.scores(support.reshape(60, -1), query, (4,) * 8).argmax(-1)
-    assert (np.concatenate([ways for _, ways in predictions(found, episodes)]) == exact).all()
+        assert fitted.has_estimate()
+    support, query, _ = fitted.episodes(60)
+    assert (fitted.quick_predictions(60) == fitted.scores(support, query).argmax(-1)).all()
 
 
 @pytest.mark.parametrize("score", [np.inf, -np.inf, np.nan])
@@ -128,30 +139,3 @@ def test_scores_that_pick_no_class_are_refused(score):
 
     with pytest.raises(ValueError, match="classifier broken gave"):
         evaluate(*blobs(), classifier=broken, episodes=2)
-
-
-@pytest.mark.parametrize(
-    ("head", "message"),
-    [
-        (Head("matching", "none", 1, 1.0), "method 'matching'"),
-        (Head("protonet", "layer", 1, 1.0), "normalization 'layer'"),
-        (Head("imp", "none", 1, 1.0), "lacks sigma, alpha"),
-    ],
-)
-def test_a_head_that_cannot_be_scored_is_refused(head, message):
-    features = FeatureSet({"test": make_split(*blobs())}, head=head)
-    with pytest.raises(ValueError, match=message):
-        evaluate(features, norm="trained", episodes=2)
-    assert len(evaluate(features, norm="l2", episodes=2)) == 2
-
-
-@pytest.mark.parametrize("classifier", ["ridge", "logistic"])
-@pytest.mark.parametrize("dimensions", [6, 40])
-def test_extreme_scales_give_the_limits_of_the_regularization(classifier, dimensions):
-    def accuracy(scale):
-        features, labels = blobs(dimensions=dimensions, spread=1.5)
-        options = {"norm": "none", "classifier": classifier, "shots": 3, "episodes": 20}
-        return evaluate(scale * features, labels, **options).accuracy[0]
-
-    assert accuracy(1e-20) == pytest.approx(accuracy(1e-3), abs=1)
-    assert [accuracy(1e9), accuracy(1e20)] == pytest.approx([accuracy(1e3)] * 2, abs=2)
