@@ -24,9 +24,9 @@ except ImportError as error:
 from ..common.errors import InputError, listed, log
 from ..data.features.featureset import Split
 from .classify.calibration import probabilities
+from .classify.examples import Examples
 from .classify.fit import fit
-from .classify.model import Fitted
-from .classify.task import Task
+from .classify.model import MethodInMemory
 from .inputs.sources import Features
 from .methods.base import Needs
 from .methods.kinds import SplitNorm
@@ -150,10 +150,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         model, x = self.model_, validate_data(self, X, dtype=np.float64, reset=False)
         training = TrainingSet("base", model.train_mean, lambda: model.splits.get("train"))
-        assert isinstance(model.method, Fitted)
+        assert isinstance(model.method, MethodInMemory)
         scores, kept = np.zeros((len(x), len(self.classes_))), _usable(x.any(1))
         if kept.any():
-            scores[kept] = Task(model["test"], training).scores(model.method.question, x[kept])
+            scores[kept] = Examples(model["test"], training).scores(
+                model.method.pair, Split(x[kept])
+            )
         return scores
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

@@ -8,15 +8,13 @@ queries of each class, so its accuracy is a mean over classes. The figures are i
 
 import argparse
 import logging
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from hubless.analyze import fit, predict
-from hubless.analyze.classify.task import Task
-from hubless.analyze.evaluation.questions import Question
-from hubless.analyze.methods.parsing import parse_classifiers
+from hubless.analyze.classify.examples import Examples
+from hubless.analyze.methods.method_pair import MethodPair
 from hubless.analyze.methods.training_set import TrainingSet
 from hubless.analyze.results.intervals import normal_interval
 from hubless.data import load_features
@@ -58,13 +56,13 @@ def tasks(split, sizes, count):
 def accuracies(features, split, drawn):
     training, found = TrainingSet(features.name, features.train_mean), {}
     for name, spelling in METHODS.items():
-        [rule] = parse_classifiers(spelling)
-        if rule.norm.kind == "cl2n" and features.train_mean is None:
+        pair = MethodPair.parse(spelling)
+        if pair.norm.kind == "cl2n" and features.train_mean is None:
             continue
-        question, found[name] = Question(rule.norm, replace(rule, norm=None)), []
+        found[name] = []
         for rows in drawn:
             examples = split.subset(rows.examples)
-            guesses = Task(examples, training).scores(question, split.features[rows.queries])
+            guesses = Examples(examples, training).scores(pair, split.subset(rows.queries))
             truth = split.classes[split.codes[rows.queries]]
             found[name].append(100 * np.mean(examples.classes[guesses.argmax(1)] == truth))
     gains = np.subtract(found["default"], found["zn/centroid"])

@@ -1,116 +1,106 @@
 """From a few examples of each class to a classifier that has been tested on them."""
 
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ...common.errors import log
-from ...common.storage import check_output
+from ...common.options import takes
+from ...common.outputs import check_output
 from ...data.features import hdf5
 from ...data.features.featureset import FeatureSet, Split
 from ...data.images.photos import Photos
-from ..inputs.request import Request
-from ..inputs.sources import Features, Labels
-from ..methods.parsing import Spelled
-from ..methods.training_set import reads_of
-from . import choosing, pages
-from .inputs import (
-    Examples,
-    Network,
-    Reader,
-    paths_in,
-    photos_or_features,
-    require_classes,
-)
-from .model import calibrated
-from .task import Task
-
-if TYPE_CHECKING:
-    from torch.nn import Module
-
-# Self-supervised, so it keeps what ImageNet's labels ignore; Apache-2.0; 88 MB, and quick on a CPU.
-DEFAULT_WEIGHTS = "hf:facebook/dinov2-small"
+from ..inputs.sources import LoadedSplit
+from . import pages
+from .choosing import FIT_DEFAULTS, Defaults
+from .examples import Examples
+from .model import FittedModel
+from .options import DEFAULT_WEIGHTS, ClassifyOptions, FitOptions
+from .reading import Reader
 
 
-def fit(
-    examples: Examples,
-    labels: Labels | None = None,
-    *,
-    weights: "Module | str | Path | None" = None,
-    backbone: str | None = None,
-    preprocess: str | None = None,
-    size: int | None = None,
-    views: int | None = None,
-    norm: Spelled | None = None,
-    classifier: Spelled | None = None,
-    tune: bool = False,
-    base: Features | None = None,
-    key: str | None = None,
-    columns: str | None = None,
-    device: str = "auto",
-    skip_unreadable: bool = False,
-    out: str | Path | None = None,
-    html: str | Path | None = None,
-) -> FeatureSet:
-    """The examples as a feature set that holds its method, for `predict`.
+@takes(FitOptions, positional=["examples", "labels"])
+def fit(options: FitOptions) -> FeatureSet:
+    """Make a classifier from a few examples of each class, and test it on them.
 
-    `examples` is a folder with a folder of photos for each class; or a list of paths or PIL images,
-    or an array, with `labels`; or features. `result.method["review"]` has the leave-one-out
-    accuracy and the doubtful examples. So has the page `html`, which by default lies beside `out`.
+    A list of photos, or an array, needs `labels`. Photos are embedded with DINOv2-small unless
+    `weights` names another network.
+
+    Returns
+    -------
+    FeatureSet
+        The examples together with their method, which `predict` takes. `method["review"]` has the
+        leave-one-out accuracy and the doubtful examples.
+
+    Examples
+    --------
+    >>> model = fit("birds", out="birds.h5")
+    >>> model.method["review"]["overall"]
+    >>> predict(model, "new")
     """
-    request = Request.make(norm=norm, base=base, labels=labels, key=key, columns=columns)
-    asked = choosing.asked_for(request.norms, classifier)
-    source = photos_or_features(examples, in_classes=True)
-    require_classes(source, labels)
-    given = Network(weights, backbone, preprocess, size, views, device, skip_unreadable)
-    photos = source if isinstance(source, Photos) else None
-    reader = Reader(given, request)
-    if photos and not given.is_named:
+    reader = Reader(options)
+    found = reader.find_examples(options.examples)
+    photos = found if isinstance(found, Photos) else None
+    if photos is None:
+        reader.note_unused_network()
+    elif not reader.has_network:
         log.info(f"Using the network {DEFAULT_WEIGHTS}. --weights takes another.")
-        reader = Reader(replace(given, weights=DEFAULT_WEIGHTS), request)
-    elif not photos:
-        given.note_unused()
+        reader.use_network(DEFAULT_WEIGHTS)
 
-    def check_outputs(*more: object) -> None:
-        inputs = [*paths_in(source), labels, base, weights, *reader.files, *more]
-        check_output(out, "model", inputs)
-        pages.check_page(page_for(out, html), "fit", out, inputs, named=bool(html))
+    _check_outputs(options, reader)
+    loaded = reader.load_examples(found)
+    _check_outputs(options, reader)  # reading has shown which other files are inputs
+    # The rows are as the file will hold them, so that it gives the same answers as the result.
+    split = loaded.split
+    rows = Split(split.features.astype(np.float32, copy=False), split.labels, split.ids)
+    model = fit_examples(loaded, rows, options, FIT_DEFAULTS).calibrated()
 
-    check_outputs()
-    subject = reader.examples(source, labels)
-    check_outputs(subject.features, subject.base)
-    rows = subject.split
-    # As the file will hold them, so that it gives the same answers as the result.
-    rows = Split(rows.features.astype(np.float32, copy=False), rows.labels, rows.ids)
-    task = Task(rows, subject.training)
-    question, candidates = choosing.settle(task, *asked, tune, fitting=True)
-    reads = reads_of((*question.norm.methods, *question.classifier.methods))
-    if candidates == 1:
-        subject.note_unused_base(reads)
-    choosing.note_assumptions(question)
-    method = calibrated(task, question, candidates)
-    method.network = Network(weights, backbone) if photos else Network()
-    train = task.training.split if "train" in reads else None
-    splits = ({"train": train} if train else {}) | {"test": rows}
-    model = FeatureSet(
-        splits,
-        task.training.raw_mean,
-        subject.features.head,
-        {k: v for k, v in subject.features.provenance.items() if k != "splits"},
-        Path(out).name if out else subject.features.name,
-        method,
-        columns=subject.features.columns,
-    )
-    if out:
-        hdf5.write(Path(out), model)
-    if page := page_for(out, html):
-        pages.write_review(page, model, photos)
+    features = _as_feature_set(model, loaded, options, from_photos=photos is not None)
+    if options.out:
+        hdf5.write(options.out, features, "model")
+    if options.page:
+        pages.write_review(options.page, features, photos)
+    return features
+
+
+def fit_examples(
+    loaded: LoadedSplit, rows: Split, options: ClassifyOptions, defaults: Defaults
+) -> FittedModel:
+    """Choose the method for these rows, as both `fit` and `predict --support` do."""
+    examples = Examples(rows, loaded.training)
+    model = FittedModel.choose(examples, options.method, options.tune, defaults)
+    note_method(model, loaded)
     return model
 
 
-def page_for(out: str | Path | None, html: str | Path | None) -> Path | None:
-    return (
-        Path(html) if html else Path(out).with_suffix(".html") if out and Path(out).name else None
+def note_method(model: FittedModel, loaded: LoadedSplit) -> None:
+    """Tell the user what the method assumes, and whether it ignores --base."""
+    if model.candidates == 1:  # otherwise some other candidate may have read it
+        loaded.note_unused_base(model.pair.reads)
+    model.note_assumptions()
+
+
+def _check_outputs(options: FitOptions, reader: Reader) -> None:
+    check_output(options.out, "model", reader.inputs)
+    pages.check_page(options.page, "review", options.out, reader.inputs)
+
+
+def _as_feature_set(
+    model: FittedModel, loaded: LoadedSplit, options: FitOptions, from_photos: bool
+) -> FeatureSet:
+    """The examples as the test split, with all else that the method reads."""
+    training, source = model.examples.training, loaded.features
+    splits = {"test": model.examples.split}
+    if "train" in model.pair.reads and training.split is not None:
+        splits = {"train": training.split, **splits}
+    method = model.as_method()
+    if from_photos:
+        method.weights = options.weights
+        method.backbone = options.backbone
+    return FeatureSet(
+        splits=splits,
+        train_mean=training.raw_mean,
+        head=source.head,
+        provenance={key: value for key, value in source.provenance.items() if key != "splits"},
+        name=options.out.name if options.out else source.name,
+        method=method,
+        columns=source.columns,
     )

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ...data.features.featureset import row_blocks
 from ..methods import equations
-from ..nearest.pairs import copy_numbers
+from ..nearest.copies import copy_numbers
 
 # A resized or recompressed copy lies this much closer, squared, than is usual within a class.
 _COPY = 0.05

@@ -1,114 +1,165 @@
-"""What `fit` adds to the examples: the method, its calibration and its review, as JSON."""
+"""The model: examples with their method and its calibration, and how a feature set holds one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...common.errors import InputError, listed, log, reading
 from ...common.storage import check_version
 from ...data.features.featureset import FeatureSet, Split
-from ..evaluation.questions import Question
-from ..methods.parsing import parse_classifiers, parse_norms
-from ..methods.spelling import Spelling
+from ..methods.kinds import Step
+from ..methods.method_pair import MethodPair
+from ..methods.parsing import parse_classifiers, parse_norm
 from .calibration import fit_temperature
-from .choosing import fit_default, settle
-from .inputs import Network
-from .review import review
-from .task import Task
+from .choosing import FIT_CLASSIFIER, FIT_DEFAULTS, Defaults, choose_method
+from .examples import Examples
+from .options import ClassifyOptions, NamedMethod
+from .review import Review, review
 
 FORMAT_VERSION = 1
 
 
-class Fitted(dict[str, Any]):
-    """In memory it also holds the user's own code, which a file never names for running."""
+class Calibration(NamedTuple):
+    """What the left-out examples say about a method."""
 
-    question: Question
-    network: Network
+    temperature: float | None  # None if no example could be left out
+    resemblances: np.ndarray  # each one's best score under `resemblance_pair`
+    review: Review
+
+
+class MethodInMemory(dict[str, Any]):
+    """A model's `method` as `fit` returns it.
+
+    Beside the JSON it holds the user's own functions and network, which a file never names for
+    running.
+    """
+
+    pair: MethodPair
+    weights: Any = None
+    backbone: str | None = None
 
 
 @dataclass(frozen=True)
-class Model:
-    question: Question
-    temperature: float | None
-    resemblances: np.ndarray  # of the left-out examples
+class FittedModel:
+    """All that labels queries. Without a calibration it gives only the best classes."""
+
+    examples: Examples
+    pair: MethodPair
+    candidates: int = 1  # among which the pair has just been chosen
+    calibration: Calibration | None = None
+
+    @classmethod
+    def choose(cls, examples: Examples, named: NamedMethod, tune: bool, defaults: Defaults) -> Self:
+        return cls(examples, *choose_method(examples, named, tune, defaults))
+
+    def calibrated(self) -> Self:
+        """The model with what its method makes of the examples when they are left out."""
+        examples = self.examples
+        refuse_zeros(examples.split)
+        left_out = examples.left_out(self.pair)
+        temperature = fit_temperature(left_out.scores, examples.split.codes[left_out.rows])
+        cosines = left_out if self.scores_resemblance else examples.left_out(resemblance_pair())
+        calibration = Calibration(
+            temperature=temperature,
+            resemblances=cosines.scores.max(1),
+            review=review(examples, left_out, temperature, self.candidates),
+        )
+        return replace(self, calibration=calibration)
+
+    @property
+    def scores_resemblance(self) -> bool:
+        """Whether its method is `resemblance_pair`, so that one set of scores serves twice."""
+        return self.pair.methods == resemblance_pair().methods
+
+    def note_assumptions(self) -> None:
+        """Say if a query's label depends on the other queries."""
+        steps = [method for method in self.pair.methods if isinstance(method, Step)]
+        if balanced := [step.name for step in steps if step.assumes_balance]:
+            log.warning(
+                f"{balanced[0]} assumes that the queries hold about as many of each class. If they "
+                "don't, it will force some into the wrong one."
+            )
+        elif self.pair.transductive:
+            log.info(f"{self.pair.name} is transductive: a label depends on the other queries.")
+
+    def as_method(self) -> MethodInMemory:
+        """A calibrated model's method, as a feature set holds it."""
+        assert self.calibration is not None
+        method = MethodInMemory(
+            format_version=FORMAT_VERSION,
+            norm=self.pair.norm.definition,
+            classifier=self.pair.classifier.definition,
+            own=[part for part, spelling in self.pair.parts.items() if spelling.has_user_code],
+            temperature=self.calibration.temperature,
+            resemblances=self.calibration.resemblances.tolist(),
+            review=self.calibration.review,
+        )
+        method.pair = self.pair
+        return method
+
+    @classmethod
+    def restore(cls, features: FeatureSet, examples: Examples, options: ClassifyOptions) -> Self:
+        """The model that `features` holds. It is calibrated again if the options change it."""
+        assert features.method is not None
+        method, named = features.method, options.method
+        stored = _stored_method(features.name, method)
+        norm, classifier = named.norm or stored.norm, named.classifier or stored.classifier
+        if norm is None or classifier is None:
+            part = "norm" if norm is None else "classifier"
+            raise InputError(
+                f"{features.name} was fitted with your own {method[part]}, and a model never runs "
+                f"code by itself. If you trust that code, pass it again as --{part}."
+            )
+
+        has_other_inputs = options.labels is not None or options.base is not None
+        if not (any(named) or options.tune or has_other_inputs):
+            calibration = _stored_calibration(features.name, method)
+            return cls(examples, MethodPair(norm, classifier), calibration=calibration)
+        if named.classifier and not named.norm and norm.kind == "none":
+            norm = None  # the new classifier gets the normalization that suits it
+        model = cls.choose(examples, NamedMethod(norm, classifier), options.tune, FIT_DEFAULTS)
+        log.info(f"Calibrating {model.pair.name} on the examples of {features.name}.")
+        return model.calibrated()
+
+
+@cache
+def resemblance_pair() -> MethodPair:
+    """The method that judges whether a query is like any class. Votes and shares can't say that."""
+    return MethodPair.parse(f"none/{FIT_CLASSIFIER}")
 
 
 def refuse_zeros(rows: Split) -> None:
-    if len(blank := np.flatnonzero(~rows.features.any(1))):
+    blank = np.flatnonzero(~rows.features.any(1))
+    if len(blank):
         raise InputError(
             f"The features of {listed(rows.row_ids[blank])} are all zeros, like no class. "
             "Remove those rows, or embed them again."
         )
 
 
-def is_default(question: Question) -> bool:
-    usual = fit_default().parts
-    return all(c.methods == usual[part].methods for part, c in question.parts.items())
-
-
-def calibrated(task: Task, question: Question, candidates: int) -> Fitted:
-    refuse_zeros(task.examples)
-    left_out = task.left_out(question)
-    temperature = fit_temperature(left_out.scores, task.examples.codes[left_out.rows])
-    # Votes and shares say nothing of a photo that is like no class, so a cosine always judges that.
-    cosines = left_out if is_default(question) else task.left_out(fit_default())
-    fitted = Fitted(
-        format_version=FORMAT_VERSION,
-        **{part: choice.definition for part, choice in question.parts.items()},
-        own=[part for part, choice in question.parts.items() if choice.has_user_code],
-        temperature=temperature,
-        resemblances=cosines.scores.max(1).tolist(),
-        review=review(task, left_out, temperature, candidates),
-    )
-    fitted.question, fitted.network = question, Network()
-    return fitted
-
-
-def _stored_parts(features: FeatureSet) -> dict[str, Spelling | None]:
-    """The norm and the classifier. None stands for the user's own, which they must name again."""
-    method = features.method
-    assert method is not None
-    if isinstance(method, Fitted):
-        return {**method.question.parts}
-    with reading(features.name, "a model"):
-        check_version(Path(features.name), method["format_version"], FORMAT_VERSION)
-        texts = {p: None if p in method["own"] else method[p] for p in ("norm", "classifier")}
-        if any(".py" in text for text in texts.values() if text):
+def _stored_method(name: str, method: dict[str, Any]) -> NamedMethod:
+    """A model's method. A part is None if it is the user's own code, which they must name again."""
+    if isinstance(method, MethodInMemory):
+        return NamedMethod(method.pair.norm, method.pair.classifier)
+    with reading(name, "a model"):
+        check_version(Path(name), method["format_version"], FORMAT_VERSION)
+        texts = {part: method[part] for part in ("norm", "classifier") if part not in method["own"]}
+        if any(".py" in text for text in texts.values()):
             raise ValueError("it names code")
-    return {
-        "norm": texts["norm"] and (parse_norms(texts["norm"]) or [])[0],
-        "classifier": texts["classifier"] and parse_classifiers(texts["classifier"])[0],
-    }
+    return NamedMethod(
+        norm=parse_norm(texts["norm"]) if "norm" in texts else None,
+        classifier=parse_classifiers(texts["classifier"])[0] if "classifier" in texts else None,
+    )
 
 
-def restored(
-    features: FeatureSet,
-    task: Task,
-    asked: tuple[Spelling | None, Spelling | None],
-    tune: bool,
-    changed: bool,
-) -> tuple[Model, int]:
-    """As it was stored. Under another method, labels or base, it is calibrated again."""
-    method, candidates = features.method or {}, 1
-    stored = _stored_parts(features)
-    given = dict(zip(stored, asked, strict=True))
-    for part, choice in stored.items():
-        if not (choice or given[part]):
-            raise InputError(
-                f"{features.name} was fitted with your own {method[part]}, and a model never runs "
-                f"code by itself. If you trust that code, pass it again as --{part}."
-            )
-    norm, rule = (given[part] or stored[part] for part in stored)
-    if norm and rule and not (changed or any(asked)):
-        question = Question(norm, rule)
-    else:
-        # Another classifier gets the normalization that suits it, if none was used before.
-        plain = given["classifier"] and not given["norm"] and norm and norm.kind == "none"
-        question, candidates = settle(task, None if plain else norm, rule, tune, fitting=True)
-        log.info(f"Calibrating {question.name} on the examples of {features.name}.")
-        method = calibrated(task, question, candidates)
-    with reading(features.name, "a model"):
-        temperature = method["temperature"] and float(method["temperature"])
-        return Model(question, temperature, np.array(method["resemblances"], float)), candidates
+def _stored_calibration(name: str, method: dict[str, Any]) -> Calibration:
+    with reading(name, "a model"):
+        temperature = method["temperature"]
+        return Calibration(
+            temperature=None if temperature is None else float(temperature),
+            resemblances=np.array(method["resemblances"], float),
+            review=method["review"],
+        )

@@ -1,135 +1,165 @@
 """The review of the examples, and the contact sheet. Each is one file, with its pictures inside."""
 
 import base64
-import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 
 from ...common.errors import InputError
+from ...common.outputs import check_output, write_output
 from ...common.progress import track
 from ...common.resources import free_cores, prefetch
-from ...common.storage import check_output, write_text
 from ...common.version import __version__
 from ...data.features.featureset import FeatureSet
 from ...data.images.photos import Photos, are_photos, thumbnail
 from ...data.images.source import Entry
 
-_SIDE = 160  # px
-MOST_ON_SHEET = 5000  # about 40 MB
-MOST_FINDINGS = 50  # of each kind
+MOST_ON_SHEET = 5000  # photos, which make about 40 MB
+MOST_DOUBTS = 50  # of each kind
+MOST_BESIDE = 6  # photos that a doubtful example is shown with
 MOST_CLASSES = 25  # in the table of confusions
+_SIDE = 160  # of a picture, in pixels
+_COMMANDS = {"review": "fit", "sheet": "predict"}  # that write each kind of page
 
 
-def check_page(
-    path: Path | None, command: str, out: str | Path | None, inputs: list[Any], named: bool = True
-) -> None:
-    """A page that wasn't `named` replaces only an earlier one of its kind."""
-    if path is None:
-        return
-    if out and path.resolve() == Path(out).resolve():
+@dataclass(frozen=True)
+class Pictured:
+    """Features with their photos, where those are at hand or still lie where they were embedded."""
+
+    features: FeatureSet
+    photos: Photos | None
+
+    def pictures(self, rows: Iterable[int]) -> dict[int, str]:
+        """A data URL for each of these rows whose photo can be found."""
+        entries = {row: entry for row in sorted(set(rows)) if (entry := self._entry(row))}
+        drawn = prefetch(lambda entry: thumbnail(entry, _SIDE), entries.values(), free_cores())
+        jpegs = track(drawn, "Drawing photos", len(entries))
+        return {
+            row: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+            for row, jpeg in zip(entries, jpegs, strict=True)
+            if jpeg
+        }
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.features["test"].row_ids.tolist()
+
+    @cached_property
+    def _at_hand(self) -> dict[str, Entry]:
+        return {entry.id: entry for entry in self.photos.entries} if self.photos else {}
+
+    def _entry(self, row: int) -> Entry | None:
+        name, provenance = self.ids[row], self.features.provenance
+        if name in self._at_hand:
+            return self._at_hand[name]
+        path = Path(provenance.get("data") or "", name)
+        if "backbone" in provenance and path.is_file() and are_photos(path):
+            return Entry(None, None, name, str(path))
+        return None
+
+
+class SheetSection(NamedTuple):
+    label: str | None  # None for the queries that are like none of the classes
+    total: int  # of its queries, including those that aren't shown
+    shown: list[dict[Any, Any]]
+
+
+def check_page(path: Path | None, kind: str, out: Path | None, inputs: list[object]) -> None:
+    """Refuse a page that would replace an input, the command's other output or another's work."""
+    if path and out and path.resolve() == out.resolve():
         raise InputError(f"--out and the page would both be {path}. Give them different names.")
-    check_output(path, "page", inputs, "--html")
-    if path.resolve().is_file():
-        with path.resolve().open("rb") as file:
-            mark = re.search(rb'"generator" content="hubless (\w+)"', file.read(300))
-        if (maker := mark and mark[1].decode()) != command and (maker or not named):
-            origin = f"the page of `hubless {maker}`" if maker else "not a page of ours"
-            raise InputError(
-                f"The page would overwrite {path}, {origin}. Give --html another name."
-            )
-
-
-def _pictures(features: FeatureSet, photos: Photos | None, rows: Iterable[int]) -> dict[int, str]:
-    """Of the rows whose photos are at hand, or still where they were embedded."""
-    ids, root = features["test"].row_ids, features.provenance.get("data")
-    at_hand = {entry.id: entry for entry in photos.entries} if photos else {}
-
-    def picture(row: int) -> tuple[int, bytes | None]:
-        entry, path = at_hand.get(ids[row]), Path(root or "", ids[row])
-        if not entry and "backbone" in features.provenance and path.is_file() and are_photos(path):
-            entry = Entry(None, None, ids[row], str(path))
-        return row, thumbnail(entry, _SIDE) if entry else None
-
-    wanted = sorted(set(rows))
-    found = track(prefetch(picture, wanted, free_cores()), "Drawing photos", len(wanted))
-    return {row: f"data:image/jpeg;base64,{base64.b64encode(b).decode()}" for row, b in found if b}
-
-
-def _write(path: Path, command: str, **values: Any) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    template = environment.get_template(f"{command}.html")
-    write_text(path, template.render(command=command, version=__version__, **values))
+    check_output(path, kind, inputs, "--html")
 
 
 def origin(model: FeatureSet) -> str:
-    """The network and the method, in a line."""
-    record, method = model.provenance, model.method or {}
-    network = record.get("weights_from") or record.get("backbone")
-    rule = "/".join(method[part] for part in ("norm", "classifier")) if method else ""
-    return f"Network: {network}. " * bool(network) + f"Method: {rule}." * bool(rule)
+    """Name a model's network and method, in one line."""
+    sentences = []
+    if network := model.provenance.get("weights_from") or model.provenance.get("backbone"):
+        sentences.append(f"Network: {network}.")
+    if model.method:
+        sentences.append(f"Method: {model.method['norm']}/{model.method['classifier']}.")
+    return " ".join(sentences)
 
 
 def write_review(path: Path, model: FeatureSet, photos: Photos | None) -> None:
-    review, rows = (model.method or {})["review"], model["test"]
-    kinds = ("mislabelled", "duplicated", "hubs")
-    shown = [finding for kind in kinds for finding in review[kind][:MOST_FINDINGS]]
+    assert model.method is not None
+    review, examples = model.method["review"], model["test"]
+    rows_shown = [
+        row
+        for kind in ("mislabelled", "duplicated", "hubs")
+        for doubt in review[kind][:MOST_DOUBTS]
+        for row in (doubt["row"], *doubt["beside"][:MOST_BESIDE])
+    ]
     _write(
         path,
-        "fit",
+        "review",
         title=model.name,
         origin=origin(model),
         review=review,
-        ids=rows.row_ids,
-        labels=rows.classes[rows.codes],
-        pictures=_pictures(model, photos, (r for f in shown for r in (f["row"], *f["beside"][:6]))),
+        ids=examples.row_ids,
+        labels=examples.classes[examples.codes],
+        pictures=Pictured(model, photos).pictures(rows_shown),
         unreadable=model.provenance.get("unreadable", []),
-        most_findings=MOST_FINDINGS,
+        most_findings=MOST_DOUBTS,
+        most_beside=MOST_BESIDE,
         most_classes=MOST_CLASSES,
     )
 
 
 def write_sheet(
-    path: Path,
-    table: pd.DataFrame,
-    notes: list[str],
-    examples: FeatureSet,
-    queries: FeatureSet,
-    example_photos: Photos | None,
-    query_photos: Photos | None,
+    path: Path, table: pd.DataFrame, notes: list[str], examples: Pictured, queries: Pictured
 ) -> None:
     calibrated = "probability" in table and table["probability"].notna().all()
     ranked = table.sort_values(["probability", "margin"] if calibrated else "margin", kind="stable")
-    unknown = ranked["unknown"] if calibrated else pd.Series(False, ranked.index)
-    shown = ranked.assign(row=ranked.index, unknown=unknown)
-    if len(shown) > MOST_ON_SHEET:
+    ranked = ranked.assign(row=ranked.index, example=-1)
+    if not calibrated:
+        ranked["unknown"] = False
+    if "nearest" in ranked:
+        example_rows = {name: row for row, name in enumerate(examples.ids)}
+        ranked["example"] = [example_rows[str(name)] for name in ranked["nearest"]]
+    shown = ranked[:MOST_ON_SHEET]
+    if len(shown) < len(ranked):
         notes = [*notes, f"Only the {MOST_ON_SHEET:,} least sure are shown. The table has all."]
-    example_rows = {name: row for row, name in enumerate(examples["test"].row_ids)}
-    shown["example"] = (
-        [example_rows[str(n)] for n in shown["nearest"]] if "nearest" in shown else -1
-    )
-    places = shown["label"].astype(str).where(~shown["unknown"], None)
-    counts, shown = places.value_counts(), shown[:MOST_ON_SHEET]
-    sections = [(None, int(unknown.sum()), shown[shown["unknown"]])] * bool(unknown.any())
-    sections += [
-        (name, int(counts.get(name, 0)), shown[places[:MOST_ON_SHEET] == name])
-        for name in examples["test"].classes
-    ]
     _write(
         path,
-        "predict",
-        title=f"{len(table):,} labelled from {examples.name}",
+        "sheet",
+        title=f"{len(table):,} labelled from {examples.features.name}",
         notes=notes,
         calibrated=calibrated,
-        sections=[(name, count, rows.to_dict("records")) for name, count, rows in sections],
-        pictures=_pictures(queries, query_photos, shown["row"]),
-        examples=_pictures(examples, example_photos, shown["example"][shown["example"] >= 0]),
-        unreadable=queries.provenance.get("unreadable", []),
+        sections=_sections(ranked, shown, examples.features["test"].classes),
+        pictures=queries.pictures(shown["row"]),
+        examples=examples.pictures(row for row in shown["example"] if row >= 0),
+        unreadable=queries.features.provenance.get("unreadable", []),
     )
+
+
+def _sections(
+    ranked: pd.DataFrame, shown: pd.DataFrame, classes: Iterable[str]
+) -> list[SheetSection]:
+    """The unknown queries, if there are any, and then the others by class."""
+    sections = []
+    if unknown := int(ranked["unknown"].sum()):
+        sections.append(SheetSection(None, unknown, shown[shown["unknown"]].to_dict("records")))
+    totals = ranked[~ranked["unknown"]]["label"].astype(str).value_counts()
+    known = shown[~shown["unknown"]]
+    labels = known["label"].astype(str)
+    for name in classes:
+        members = known[labels == name].to_dict("records")
+        sections.append(SheetSection(name, int(totals.get(name, 0)), members))
+    return sections
+
+
+def _write(path: Path, kind: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    command = _COMMANDS[kind]
+    template = environment.get_template(f"{command}.html")
+    write_output(path, kind, template.render(command=command, version=__version__, **values))

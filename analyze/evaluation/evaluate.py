@@ -1,32 +1,30 @@
 """Few-shot accuracy of cached features."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable, Sequence
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from ...common.errors import InputError, log
+from ...common.errors import InputError, listed, log
 from ...common.options import takes
-from ...common.storage import check_output
+from ...common.outputs import check_output
+from ...data.features.featureset import Split
 from ..inputs.parallel import for_each, raise_errors
-from ..inputs.request import Request
-from ..inputs.sources import Features, Labels, LoadedSplit, sources
-from ..methods.classifiers import DEFAULT_CLASSIFIER
+from ..inputs.sources import LoadedSplit, Source, find_sources
 from ..methods.devices import find_device
-from ..methods.norms import PAPERS
-from ..methods.parsing import Spelled, parse_classifiers, parse_norms
-from ..methods.spelling import Spelling
-from ..methods.training_set import reads_of
+from ..nearest.copies import copy_numbers
 from ..results import tables
 from ..results.pairing import check_baseline
 from ..results.records import Accuracy
+from ..tasks.episodes import Episodes
 from ..tasks.files import write_episodes
-from .measuring import Measurement
+from ..tasks.marked import NO_EPISODES
+from ..tasks.protocol import Protocol
+from ..tasks.selection import idle_flags, protocol_class, protocols_for
+from .checks import Requirements, check_evaluation
+from .measuring import Evaluation
 from .options import EvaluateOptions
-from .protocols import Protocols
-from .questions import Question, auto_of, questions
 
 
 @takes(EvaluateOptions, positional=["features", "labels"])
@@ -40,111 +38,95 @@ def evaluate(
     DataFrame
         A row for each feature set, method and protocol, with its `accuracy` in percent and the
         half-width `ci95` of the 95 % interval.
+
+    Examples
+    --------
+    >>> evaluate("mini.h5", norm=["none", "cl2n"], shots=1, baseline="none")
+    >>> evaluate(features, labels, classifier="l2/ridge(alpha=[0.1,1])", ways=10)
     """
-    protocols = Protocols.make(
-        options.ways,
-        options.shots,
-        options.queries,
-        options.episodes,
-        options.seed,
-        options.dirichlet,
-        disjoint=options.disjoint,
-        drop_small_classes=options.drop_small_classes,
-        episodes_from=options.episodes_from,
+    requirements = check_evaluation(options)
+    on_gpu = find_device(options.device) is not None
+    sources = find_sources(options.features, options)
+    _check_against_sources(options, requirements, sources)
+    _note_idle_options(options, requirements)
+    records, errors = for_each(
+        sources,
+        options,
+        partial(_evaluate_one, options=options),
+        jobs=options.jobs or (1 if on_gpu else None),  # workers would share the one GPU
+        role="scored",
+        also=requirements.reads,
     )
-    plan = Plan.make(
-        protocols, options.classifier, options.tune, options.export_episodes, options.device
-    )
-    request = Request.of(options, options.norm)
-    records, errors = run_evaluation(
-        options.features, options.labels, request, plan, options.baseline, options.jobs
-    )
+    tables.note_pairing(records, options.baseline)
+    if options.out and records:
+        tables.write_views(options.out, options.baseline)
     if show:
         show(records)
     raise_errors(errors)
     return tables.accuracy_table(records, options.baseline)
 
 
-@dataclass(frozen=True)
-class Plan:
-    protocols: Protocols
-    classifiers: list[Spelling]
-    tune: bool = False
-    export_episodes: str | Path | None = None
-    device: str = "cpu"
-
-    @classmethod
-    def make(
-        cls,
-        protocols: Protocols,
-        classifier: Spelled = DEFAULT_CLASSIFIER,
-        tune: bool = False,
-        export_episodes: str | Path | None = None,
-        device: str = "cpu",
-    ) -> Self:
-        return cls(protocols, parse_classifiers(classifier), tune, export_episodes, device)
-
-    def questions(
-        self, norms: list[Spelling] | None, defaults: list[Spelling] | None = None
-    ) -> list[Question]:
-        """Without a feature set's own `defaults`, all that could be among them are taken."""
-        defaults = defaults or parse_norms([*PAPERS, "trained"]) or []
-        return list(questions(norms, defaults, self.classifiers, self.tune))
-
-
-def splits_read(asked: list[Question]) -> set[str]:
-    """Which of `mean`, `train` and `val` the questions read, where a feature set has them."""
-    found: set[str] = set()
-    for question in asked:
-        found |= reads_of((*question.norm.methods, *question.classifier.methods)) - {"head"}
-        found |= {"val"} if question.tuned else set()
-        found |= {"mean", "train"} if any(map(auto_of, question.parts.values())) else set()
-    return found
-
-
-def run_evaluation(
-    features: Features,
-    labels: Labels | None,
-    request: Request,
-    plan: Plan,
-    baseline: str | None,
-    jobs: int | None,
-) -> tuple[list[Accuracy], list[InputError]]:
-    if find_device(plan.device) and jobs is None:
-        jobs = 1  # as they would share one GPU
-    found = sources(features, labels, request.split)
-    if plan.export_episodes and len(found) > 1:
+def _check_against_sources(
+    options: EvaluateOptions, requirements: Requirements, sources: Sequence[Source]
+) -> None:
+    if options.export_episodes and len(sources) > 1:
         raise InputError("--export-episodes takes one feature set, as rows may differ. Name one.")
-    asked = plan.questions(request.norms)
-    names = [(question.norm.name, question.classifier.name) for question in asked]
-    check_baseline(baseline, [source.name for source in found], names)
-    if plan.tune and not any(question.tuned for question in asked):
+    names = [(pair.norm.name, pair.classifier.name) for pair in requirements.pairs]
+    check_baseline(options.baseline, [source.name for source in sources], names)
+    tables.check_folder(options.out)
+
+
+def _note_idle_options(options: EvaluateOptions, requirements: Requirements) -> None:
+    if options.tune and not any(pair.tuned for pair in requirements.pairs):
         log.warning("--tune has no effect, as no method here has a grid or a list of values.")
-    if request.norms and all(choice.norm for choice in plan.classifiers):
+    if options.norms and all(classifier.norm for classifier in options.classifiers):
         log.warning("--norm has no effect, as each classifier is given with its own.")
-    tables.check_folder(request.out)
-    request = request.model_copy(update={"also": splits_read(asked)})
-    records, errors = for_each(
-        found, request, lambda subject: _measure(subject, plan), jobs, role="scored"
-    )
-    tables.note_pairing(records, baseline)
-    if request.out and records:
-        tables.write_views(request.out, baseline)
-    return records, errors
 
 
-def _measure(subject: LoadedSplit, plan: Plan) -> list[Accuracy]:
-    split, export = subject.split, plan.export_episodes
-    inputs = [subject.features, subject.base, plan.protocols.episodes_from]
-    check_output(export, "episodes", inputs, "--export-episodes")
-    trials = plan.protocols.trials(subject.features.name, split)
-    drawn = [trial.episodes for trial in trials if trial.episodes]
-    if export and not drawn:
-        raise InputError("It fixes its own supports, so it has no episodes. Pass --shots.")
-    own = all(choice.norm or auto_of(choice) for choice in plan.classifiers)
-    asked = plan.questions(subject.request.norms, None if own else subject.norms())
-    device = find_device(plan.device)
-    records = Measurement(subject, trials, plan.protocols.seed, plan.classifiers, device).run(asked)
-    if export:
-        write_episodes(Path(export), split, drawn)
+def _evaluate_one(loaded: LoadedSplit, options: EvaluateOptions) -> list[Accuracy]:
+    inputs = [loaded.features, loaded.base, options.episodes_from]
+    check_output(options.export_episodes, "episodes", inputs, "--export-episodes")
+    protocols = _protocols(loaded, options)
+    episodes = [protocol for protocol in protocols if isinstance(protocol, Episodes)]
+    if options.export_episodes and not episodes:
+        raise InputError(NO_EPISODES)
+    _warn_of_odd_rows(loaded.features.name, loaded.split)
+    records = Evaluation(loaded, options, protocols).run()
+    if options.export_episodes:
+        write_episodes(options.export_episodes, loaded.split, episodes)
     return records
+
+
+def _protocols(loaded: LoadedSplit, options: EvaluateOptions) -> Sequence[Protocol]:
+    others = {
+        name: loaded.other_split(name) or loaded.features[name]  # which says that it is missing
+        for name in protocol_class(options).other_splits
+    }
+    protocols = protocols_for(options, loaded.split, others)
+    for protocol in protocols:
+        if idle := idle_flags(options, protocol):
+            loaded.say(f"{listed(idle)} can't apply to the tasks that are scored.")
+        if protocol.dropped_classes:
+            loaded.say(
+                f"at {protocol.shots} shots, dropped the classes with too few samples: "
+                f"{listed(protocol.dropped_classes, 1000)}."
+            )
+    return protocols
+
+
+def _warn_of_odd_rows(name: str, split: Split) -> None:
+    """Point out rows that repeat another, and rows of zeros."""
+    features = np.ascontiguousarray(split.features)
+    # Equal rows have equal sums of their bits, so only the few that share a sum are compared.
+    sums = features.view(np.uint32).sum(1, dtype=np.uint32)
+    _, group_of, group_sizes = np.unique(sums, return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(group_sizes[group_of] > 1)
+    copies = suspects[copy_numbers(features[suspects]) > 0]
+    if len(copies):
+        log.warning(
+            f"{name}: {len(copies):,} of {len(split):,} rows repeat an earlier one (rows "
+            f"{listed(copies, 3)}). A query can then meet its own copy among the supports."
+        )
+    maybe_blank = np.flatnonzero(sums << 1 == 0)  # the shift drops the sign bit of −0
+    if blank := [row for row in maybe_blank if not features[row].any()]:
+        log.warning(f"{name}: rows {listed(blank)} are all zeros. Was the file written whole?")

@@ -1,225 +1,243 @@
-"""Every question about one feature set on every protocol, reusing what is stored."""
+"""Scoring every method under every protocol on one feature set, reusing what is stored."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...common.errors import listed, log
+from ...common.errors import log
 from ...common.progress import track
-from ...data.features.featureset import Split
-from ..inputs.slots import Slots
+from ..inputs.result_store import Identity, ResultStore
 from ..inputs.sources import LoadedSplit
 from ..methods.classifiers import DEFAULT_CLASSIFIER
-from ..methods.devices import TorchDevice
-from ..methods.kinds import Unsuitable
-from ..methods.pipeline import settled
-from ..methods.spelling import Spelling
-from ..methods.training_set import reads_of
-from ..nearest.pairs import copy_numbers
-from ..results.identity import described
-from ..results.records import Accuracy
-from ..results.store import Slot
-from ..tasks.sampling import SAMPLER_VERSION
-from . import tuning
+from ..methods.devices import find_device
+from ..methods.fitter import Fitter, settled
+from ..methods.method_pair import MethodPair, own_norm, pair_up
+from ..methods.pipeline import Pipeline
+from ..results.identity import TaskSet
+from ..results.records import Accuracy, Caveats, Chosen
+from ..tasks.episodes import Episodes
+from ..tasks.protocol import Protocol
+from .checks import REVISION, TUNING_REVISION, runnable
+from .choosing import choose
 from .episode_hubness import episode_hubness
-from .protocols import Trial
-from .questions import Question, auto_of
-from .scoring import given_problem, score_episodes, score_given_problem
+from .options import EvaluateOptions
+from .tally import Tally, tally
 from .validation import Validation
 
-REVISION = 1  # raise it whenever the same inputs would give other results
+_MOST_TASKS_PROBED = 200  # many, as a function with hard scores betrays itself in few of them
+_MOST_NUMBERS_PROBED = 1 << 22
+_NOTHING = np.empty(0, np.int32)
 
 
-@dataclass
-class Measurement:
-    subject: LoadedSplit
-    trials: list[Trial]
-    seed: int
-    asked: list[Spelling]  # the classifiers
-    device: TorchDevice | None = None
-    _hubness: dict[Any, dict[str, float]] = field(default_factory=dict, init=False)
+class Evaluation:
+    """The work of `evaluate` on one feature set."""
 
-    def run(self, questions: list[Question]) -> list[Accuracy]:
-        name = self.subject.features.name
-        work = self._feasible(questions)
-        _warn_of_odd_rows(name, self.subject.split)
-        slots = [[self._slot(question, trial) for trial in trials] for question, trials in work]
-        self.subject.note_unused_base(self._slots.reads)
-        records = []
-        for (question, trials), own in track(zip(work, slots, strict=True), name, len(work)):
-            wanted = [t for t, slot in zip(trials, own, strict=True) if not slot.stored]
-            picks = dict(zip(wanted, self._settle(question, wanted), strict=True))
-            # One protocol may not show that the user's classifier reads other queries.
-            caught = question.classifier.has_user_code and any(
-                self._reads_other_queries(trial, picked) for trial, (picked, _) in picks.items()
-            )
-            records += [
-                slot.stored or self._score(slot, trial, *picks[trial], caught)
-                for trial, slot in zip(trials, own, strict=True)
-            ]
-        if reused := sum(bool(slot.stored) for own in slots for slot in own):
+    def __init__(
+        self, loaded: LoadedSplit, options: EvaluateOptions, protocols: Sequence[Protocol]
+    ) -> None:
+        self.loaded = loaded
+        self.options = options
+        self.protocols = protocols
+        self.device = find_device(options.device)
+        self.store = ResultStore(loaded)
+        self._fitters = {loaded.split: loaded.fitter}
+        self._hubness: dict[Any, dict[str, float]] = {}
+
+    def run(self) -> list[Accuracy]:
+        name = self.loaded.features.name
+        work = [
+            (pair, {protocol: self._identify(pair, protocol) for protocol in protocols})
+            for pair, protocols in self._runnable()
+        ]
+        self.store.note_unused_base()
+        records: list[Accuracy] = []
+        reused = 0
+        for pair, identities in track(work, name, len(work)):
+            stored = {p: self.store.find(Accuracy, identity) for p, identity in identities.items()}
+            missing = {p: identity for p, identity in identities.items() if stored[p] is None}
+            computed = self._compute(pair, missing)
+            records += [stored[protocol] or computed[protocol] for protocol in identities]
+            reused += len(identities) - len(missing)
+        if reused:
             log.info(
                 f"{name}: reused {reused} of {len(records)} results, whose inputs are unchanged."
             )
         return records
 
-    def _feasible(self, questions: list[Question]) -> list[tuple[Question, list[Trial]]]:
-        """Combinations that can't be run are left out, if all that was named still gets a row."""
-        fitter, work, refusals = self.subject.fitter, {}, []
-        for question in questions:
-            rule = fitter.classifier_for(question.norm, question.classifier)
-            if rule is not question.classifier:
-                if [choice.name for choice in self.asked] != [DEFAULT_CLASSIFIER]:
-                    self.subject.say(
-                        f"`{question.norm.name}` brings its own classifier, {rule.name}."
-                    )
-                question = Question(question.norm, rule)
-            trials = []
-            for trial in self.trials:
-                try:
-                    self._check(question, trial)
-                    trials.append(trial)
-                except Unsuitable as error:
-                    refusals.append((question, trial, error))
-            if trials:
-                work[question.name] = (question, trials)
-        answered = {id(trial) for _, trials in work.values() for trial in trials}
-        names = {(p, c.name) for question, _ in work.values() for p, c in question.parts.items()}
-        named = ["classifier", "norm"] if self.subject.request.norms else ["classifier"]
-        for question, trial, refusal in refusals:
-            if id(trial) not in answered or any(
-                (p, question.parts[p].name) not in names for p in named
-            ):
-                raise refusal
-        for question, _, refusal in refusals:
-            self.subject.say(f"Left out {question.name} where it can't be run: {refusal}")
-        return list(work.values())
+    def _runnable(self) -> list[tuple[MethodPair, list[Protocol]]]:
+        """The pairs that were asked for, each with the protocols under which it can be run."""
+        norms, classifiers = self.options.norms, self.options.classifiers
+        needs_defaults = not norms and not all(own_norm(c, norms) for c in classifiers)
+        defaults = self.loaded.default_norms() if needs_defaults else []
+        pairs = pair_up(norms, classifiers, defaults, self.options.tune)
+        pairs = [self._with_own_classifier(pair) for pair in pairs]
+        work, refusals = runnable(pairs, self.protocols, self.options, self.loaded.fitter)
+        for pair, _, reason in refusals:
+            self.loaded.say(f"Left out {pair.name} where it can't be run: {reason}")
+        return work
 
-    def _check(self, question: Question, trial: Trial) -> None:
-        known = [Spelling(()) if auto_of(choice) else choice for choice in question.parts.values()]
-        self.subject.fitter.check(*known)
-        for part, choice in question.parts.items():
-            if part not in question.tuned:
-                settled(choice.methods, trial.shots, trial.asked)
+    def _with_own_classifier(self, pair: MethodPair) -> MethodPair:
+        """The pair, with the classifier that its normalization brings, if it brings one."""
+        classifier = self.loaded.fitter.classifier_for(pair.norm, pair.classifier)
+        if classifier is pair.classifier:
+            return pair
+        if [asked.name for asked in self.options.classifiers] != [DEFAULT_CLASSIFIER]:
+            self.loaded.say(f"`{pair.norm.name}` brings its own classifier, {classifier.name}.")
+        return MethodPair(pair.norm, classifier)
 
-    @cached_property
-    def _slots(self) -> Slots:
-        return Slots(self.subject)
+    def _identify(self, pair: MethodPair, protocol: Protocol) -> Identity:
+        reads = pair.reads
+        settings: dict[str, Any] = {
+            "revision": REVISION,
+            "disjoint": protocol.disjoint.key if protocol.disjoint else None,
+        }
+        if protocol.split is not self.loaded.split:
+            settings["rows"] = protocol.split.fingerprint
+        if pair.tuned:
+            reads.add(self._validation.read)
+            settings["tuning"] = {
+                "revision": TUNING_REVISION,
+                "seed": self.options.seed,
+                "where": self._validation.where,
+                "candidates": pair.auto_candidates,
+            }
+        tasks = _task_set(protocol)
+        return self.store.identify(
+            pair.parts, tasks, tuned=pair.tuned, reads=reads, settings=settings
+        )
+
+    def _compute(
+        self, pair: MethodPair, identities: dict[Protocol, Identity]
+    ) -> dict[Protocol, Accuracy]:
+        """Tune, score and store one pair under these protocols."""
+        choices = dict(zip(identities, self._choose(pair, list(identities)), strict=True))
+        # A user's classifier that reads other queries may not show it under every protocol.
+        reads_other_queries = pair.classifier.has_user_code and any(
+            self._reads_other_queries(winner, protocol) for protocol, (winner, _) in choices.items()
+        )
+        return {
+            protocol: self._score(winner, protocol, identities[protocol], how, reads_other_queries)
+            for protocol, (winner, how) in choices.items()
+        }
+
+    def _choose(
+        self, pair: MethodPair, protocols: Sequence[Protocol]
+    ) -> list[tuple[MethodPair, Chosen | None]]:
+        """For each protocol, the pair to run, and the record's account of how it was chosen."""
+        if not pair.tuned or not protocols:
+            return [(pair, None) for _ in protocols]
+        validation = self._validation
+        fitter = validation.fitter.on(self.device)
+        drawn = [validation.episodes_like(protocol, self.options.seed) for protocol in protocols]
+        tuners = choose(pair, [episodes for episodes, _ in drawn], fitter)
+        choices: list[tuple[MethodPair, Chosen | None]] = []
+        for tuner, (_, where) in zip(tuners, drawn, strict=True):
+            winner = tuner.winner
+            classifier = fitter.classifier_for(winner.norm, winner.classifier)
+            # A classifier that comes with its normalization has no spelling of its own.
+            parts = pair.tuned if classifier is winner.classifier else ("norm",)
+            spelling = "/".join(winner.parts[part].spelling for part in parts)
+            chosen = Chosen(spelling=spelling, where=where, candidates=tuner.tried)
+            choices.append((replace(winner, classifier=classifier), chosen))
+        return choices
 
     @cached_property
     def _validation(self) -> Validation:
-        found = Validation.of(self.subject)
-        if self.subject.request.split == found.read:
-            self.subject.say(
-                f"The {found.read} split is scored, and choices are made on it too, so the tuned "
-                "rows are optimistic."
+        validation = Validation.of(self.loaded)
+        if validation.read == self.loaded.split_name:
+            self.loaded.say(
+                f"The {validation.read} split is scored, and choices are made on it too, so the "
+                "tuned rows are optimistic."
             )
-        return found
+        return validation
 
-    def _slot(self, question: Question, trial: Trial) -> Slot:
-        rule = question.classifier
-        kind = next((c.kind for c in self.asked if c.name == rule.name), None)
-        inputs: list[Any] = [
-            REVISION,
-            kind,
-            trial.seed,
-            trial.disjoint and trial.disjoint.fingerprint,
-        ]
-        reads = reads_of((*question.norm.methods, *rule.methods))
-        if question.tuned:
-            candidates = tuning.candidate_names(question)
-            inputs.append([tuning.REVISION, self.seed, self._validation.where, candidates])
-            reads |= {self._validation.read, *["mean", "train"] * bool(candidates)}
-        return self._slots.make(
-            Accuracy, question.parts, [rule.name, trial.key], inputs, reads, question.tuned
-        )
+    def _fitter(self, protocol: Protocol) -> Fitter:
+        """The fitter of the protocol's rows, which are the split's unless it joins two splits."""
+        if protocol.split not in self._fitters:
+            self._fitters[protocol.split] = Fitter(protocol.split.features, self.loaded.training)
+        return self._fitters[protocol.split].on(self.device)
 
-    def _settle(
-        self, question: Question, trials: list[Trial]
-    ) -> list[tuple[Question, dict[str, Any]]]:
-        """For each trial, what to run, and the record's account of how it was chosen."""
-        if not question.tuned or not trials:
-            return [(question, {})] * len(trials)
-        episodes, places = zip(
-            *(self._validation.episodes(t, self.seed) for t in trials), strict=True
-        )
-        fitter, found = self._validation.fitter.on(self.device), []
-        for (picked, count), place in zip(
-            tuning.choose(fitter, question, episodes), places, strict=True
-        ):
-            rule = fitter.classifier_for(picked.norm, picked.classifier)
-            # A classifier that comes with its normalization has no spelling of its own.
-            parts = question.tuned if rule is picked.classifier else ("norm",)
-            chosen = "/".join(picked.parts[part].spelling for part in parts)
-            account = {"chosen": chosen, "chosen_on": place, "candidates": count}
-            found.append((Question(picked.norm, rule), account))
-        return found
-
-    def _reads_other_queries(self, trial: Trial, question: Question) -> bool:
-        split = self.subject.split
-        if trial.episodes:
-            # Many, as hard scores change in few episodes.
-            width = (sum(trial.shots) + trial.asked) * split.features.shape[1]
-            support, query, _ = trial.episodes.part(slice(np.clip((1 << 22) // width, 1, 200)))
-        else:
-            support, query = (rows[None] for rows in given_problem(split))
-        pipeline = self.subject.fitter.pipeline(
-            question.norm, question.classifier, trial.shots, trial.asked
-        )
-        return pipeline.own_classifier_is_transductive(
-            support.reshape(len(query), -1), query, trial.shots
-        )
+    def _reads_other_queries(self, pair: MethodPair, protocol: Protocol) -> bool:
+        shape, numbers = next(protocol.groups())
+        width = (shape.supports + shape.queries) * protocol.split.features.shape[1]
+        count = int(np.clip(_MOST_NUMBERS_PROBED // width, 1, _MOST_TASKS_PROBED))
+        pipeline = self._fitter(protocol).on(None).pipeline(pair, shape)
+        return pipeline.user_classifier_reads_other_queries(protocol.tasks(numbers[:count]))
 
     def _score(
-        self, slot: Slot, trial: Trial, question: Question, more: dict[str, Any], caught: bool
+        self,
+        pair: MethodPair,
+        protocol: Protocol,
+        identity: Identity,
+        chosen: Chosen | None,
+        reads_other_queries: bool,
     ) -> Accuracy:
-        split, fitter = self.subject.split, self.subject.fitter.on(self.device)
-        pipeline = fitter.pipeline(question.norm, question.classifier, trial.shots, trial.asked)
-        outcome = (
-            score_episodes(split, pipeline, trial.episodes, trial.disjoint, self.subject.say)
-            if trial.episodes
-            else score_given_problem(split, pipeline)
+        fitter, shape = self._fitter(protocol), protocol.shapes[0]
+        pipeline = fitter.pipeline(pair, shape)
+        counted = tally(pair, protocol, fitter)
+        self._warn_of_faults(pipeline, protocol, counted)
+        disjoint = tally(pair, protocol.disjoint, fitter) if protocol.disjoint else None
+        transductive_parts = pipeline.transductive_parts
+        if reads_other_queries:
+            transductive_parts.append("classifier")
+        has_given_shots = protocol.shots is None and len(protocol) == 1
+        return self.store.save(
+            Accuracy,
+            identity,
+            ran={part: settled(spelling.methods, shape) for part, spelling in pair.parts.items()},
+            caveats=Caveats(transductive_parts=tuple(transductive_parts)),
+            chosen=chosen,
+            classes=protocol.split.classes,
+            correct=counted.correct,
+            confusions=counted.confusions,
+            top_prototype_share=counted.top_prototype_share,
+            supports=np.array(shape.shots) if has_given_shots else _NOTHING,
+            disjoint_correct=disjoint.correct if disjoint else _NOTHING,
+            episode_hubness=self._episode_hubness(pair, protocol),
         )
+
+    def _warn_of_faults(self, pipeline: Pipeline, protocol: Protocol, counted: Tally) -> None:
+        classifier = pipeline.classifier
+        # Where it keeps the scores, the scorer has warned of each task that collapsed.
+        if counted.collapsed_share > 0.5 and classifier.collapse_mend and not protocol.keeps_scores:
+            tasks = "tasks"
+            if isinstance(protocol, Episodes):
+                tasks = f"{protocol.ways}-way {protocol.shots}-shot episodes"
+            self.loaded.say(
+                f"`{classifier.name}` put all the queries in one class in "
+                f"{counted.collapsed_share:.0%} of the {tasks}. {classifier.collapse_mend}"
+            )
         for step in pipeline.steps:
-            if step.assumes_balance and not outcome["balanced"]:
-                self.subject.say(
+            if step.assumes_balance and not protocol.balanced:
+                self.loaded.say(
                     f"`{step.name}` assumes that each class has as many queries, and these don't."
                 )
-        seen = (question.norm.methods, trial.key)
-        if self.subject.request.out and trial.episodes and seen not in self._hubness:
-            normalization = fitter.normalization(question.norm, trial.shots, trial.asked)
-            self._hubness[seen] = episode_hubness(normalization, trial.episodes)
-        methods = {
-            part: described(settled(choice.methods, trial.shots, trial.asked))
-            for part, choice in question.parts.items()
-        }
-        return slot.fill(
-            Accuracy,
-            pipeline.transductive_parts + ["classifier"] * caught,
-            methods=methods,
-            classes=split.classes,
-            seed=trial.seed,
-            sampler_version=SAMPLER_VERSION,
-            episodes_key=trial.key,
-            dropped_classes=list(trial.dropped),
-            episode_hubness=self._hubness.get(seen, {}),
-            **outcome,
-            **more,
-        )
+
+    def _episode_hubness(self, pair: MethodPair, protocol: Protocol) -> dict[str, float]:
+        """Only stored results have it. It is measured once for all classifiers."""
+        if not (self.options.out and isinstance(protocol, Episodes)):
+            return {}
+        key = pair.norm.methods, protocol.key
+        if key not in self._hubness:
+            normalization = self._fitter(protocol).normalization(pair.norm, protocol.shape)
+            self._hubness[key] = episode_hubness(normalization, protocol)
+        return self._hubness[key]
 
 
-def _warn_of_odd_rows(name: str, split: Split) -> None:
-    features = np.ascontiguousarray(split.features)
-    # Equal rows have equal sums of their bits, so only the few that share one are compared.
-    sums = features.view(np.uint32).sum(1, dtype=np.uint32)
-    _, groups, sizes = np.unique(sums, return_inverse=True, return_counts=True)
-    suspects = np.flatnonzero(sizes[groups] > 1)
-    if len(copies := suspects[copy_numbers(features[suspects]) > 0]):
-        log.warning(
-            f"{name}: {len(copies):,} of {len(split):,} rows repeat an earlier one (rows "
-            f"{listed(copies, 3)}). A query can then meet its own copy among the supports."
-        )
-    if blank := [row for row in np.flatnonzero(sums << 1 == 0) if not features[row].any()]:
-        log.warning(f"{name}: rows {listed(blank)} are all zeros. Was the file written whole?")
+def _task_set(protocol: Protocol) -> TaskSet:
+    [shape] = protocol.shapes
+    return TaskSet(
+        key=protocol.key,
+        count=len(protocol),
+        ways=shape.ways,
+        shots=protocol.shots,
+        queries=protocol.queries_of_a_way,
+        asked=shape.queries,
+        seed=protocol.seed,
+        dirichlet=protocol.dirichlet,
+        balanced=protocol.balanced,
+        dropped_classes=protocol.dropped_classes,
+    )

@@ -1,13 +1,18 @@
 """The options of `evaluate`."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...common.options import REQUIRED, Count, Device, Seed, option
+from ...common.options import REQUIRED, Device, option
 from ..inputs.options import FEATURES, METHODS, ManySetsOptions
+from ..tasks.options import ProtocolOptions
+
+if TYPE_CHECKING:
+    from ..methods.spelling import Spelling
 
 
-class EvaluateOptions(ManySetsOptions):
+class EvaluateOptions(ProtocolOptions, ManySetsOptions):
     """What `evaluate` was asked."""
 
     features: Any = option(
@@ -31,37 +36,24 @@ class EvaluateOptions(ManySetsOptions):
         comma_list=True,
     )
     tune: bool = option(False, "Choose each method's parameters on the validation split.")
-    ways: Any = option(
-        None,
-        "The number of classes in an episode, or all. By default, 5.",
-        takes="int or 'all', or a list of them",
-        comma_list=True,
-    )
-    shots: Any = option(
-        None,
-        "The number of supports of each class. By default, 1 and 5.",
-        takes="int, or a list of them",
-        comma_list=True,
-    )
-    queries: Count = option(15, "The number of queries of each class in an episode.")
-    dirichlet: Any = option(
-        None,
-        "Give the classes unequal shares of the queries, drawn with this concentration: 2 is "
-        "usual, and lower is more uneven.",
-        takes="float or 'balanced', or a list of them",
-        comma_list=True,
-    )
-    episodes: Count = option(10_000, "The number of episodes.")
-    seed: Seed = option(0, "The seed that the episodes are drawn with.")
     baseline: str | None = option(
         None, "Add paired differences from this normalization, classifier or feature set."
-    )
-    disjoint: bool = option(False, "Also estimate the accuracy from episodes that share no image.")
-    drop_small_classes: bool = option(False, "Leave out classes that are too small for an episode.")
-    episodes_from: Path | None = option(
-        None, "Score the episodes in this file, and draw none.", metavar="FILE.npz"
     )
     export_episodes: Path | None = option(
         None, "Write the episodes' row numbers to this file.", metavar="FILE.npz"
     )
     device: Device = option("cpu", "Where the episodes are scored. A GPU is used through torch.")
+
+    # The parser is imported late, as it loads NumPy and `--help` must be instant.
+
+    @cached_property
+    def norms(self) -> "list[Spelling] | None":
+        from ..methods.parsing import parse_norms
+
+        return parse_norms(self.norm)
+
+    @cached_property
+    def classifiers(self) -> "list[Spelling]":
+        from ..methods.parsing import parse_classifiers
+
+        return parse_classifiers(self.classifier)

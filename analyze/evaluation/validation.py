@@ -1,44 +1,56 @@
-"""Where methods are compared to choose among them, which is never the test split."""
+"""Where methods are compared in order to choose among them, which is never the test split."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ...common.errors import InputError, log
 from ...data.features.featureset import Split, mean_of
 from ..inputs.sources import LoadedSplit
-from ..methods.pipeline import Fitter
+from ..methods.fitter import Fitter
 from ..methods.training_set import TrainingSet
-from ..tasks.sampling import ClassPool, Episodes, Protocol, random_bits, shuffled
-from .protocols import Trial, draw
+from ..tasks.episodes import Episodes, sample_episodes
+from ..tasks.protocol import Protocol
+from ..tasks.sampling import ClassPool, EpisodeSize, random_bits, shuffled
 
-FEWEST_EPISODES, MOST_EPISODES = 200, 2000
-_HELD_OUT = 0.2  # of the training classes, where there is no validation split
+FEWEST_EPISODES = 200
+MOST_EPISODES = 2000
+_HELD_OUT_SHARE = 0.2  # of the training classes, where there is no validation split
+_FEWEST_HELD_OUT = 5
+# For a protocol that isn't one of episodes.
+_USUAL_EPISODES = 500
+_USUAL_QUERIES = 15
+_USUAL_CONCENTRATION = 2.0  # for uneven episodes from a file that doesn't give its own
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    """The rows that choices are made on, and what methods may learn from meanwhile."""
+
     split: Split
-    training: TrainingSet  # without any class of `split`
-    where: str
+    training: TrainingSet  # it has no class of `split`
+    where: str  # as the table says it
     read: str  # as `Record.reads` names it
 
     @classmethod
-    def of(cls, subject: LoadedSplit) -> "Validation":
-        """The file's own, or else that of --base, or else some of the training classes."""
-        name, training = subject.features.name, subject.training
-        for read, where in (("val", "val"), ("base val", f"val of {subject.base.name}")):
-            if (split := subject.validation(read)) is not None and split.labels is not None:
-                scored = subject.split
-                if subject.request.split != read and np.array_equal(
-                    split.features, scored.features
-                ):
-                    raise InputError(
-                        f"The validation features ({where}) are a copy of the split that is "
-                        "scored, so nothing can be chosen on them. Remove them, or embed others."
-                    )
-                return cls(split, training, where, read)
+    def of(cls, loaded: LoadedSplit) -> Self:
+        """The file's validation split, or else that of --base, or else some training classes."""
+        for read, where in (("val", "val"), ("base val", f"val of {loaded.base.name}")):
+            split = loaded.validation(read)
+            if split is None or split.labels is None:
+                continue
+            if read != loaded.split_name and np.array_equal(split.features, loaded.split.features):
+                raise InputError(
+                    f"The validation features ({where}) are a copy of the split that is scored, "
+                    "so nothing can be chosen on them. Remove them, or embed others."
+                )
+            return cls(split, loaded.training, where, read)
+        return cls._held_out(loaded.features.name, loaded.training)
+
+    @classmethod
+    def _held_out(cls, name: str, training: TrainingSet) -> Self:
         train = training.split
         if train is None or train.labels is None or len(train.classes) < 4:
             raise InputError(
@@ -47,44 +59,59 @@ class Validation:
                 "them. Embed the val split too, or pass --base with the same model's."
             )
         classes = len(train.classes)
-        count = min(max(5, round(_HELD_OUT * classes)), classes // 2)
-        held = np.isin(train.codes, shuffled(classes, random_bits(0))[:count])
+        count = min(max(_FEWEST_HELD_OUT, round(_HELD_OUT_SHARE * classes)), classes // 2)
+        is_held_out = np.isin(train.codes, shuffled(classes, random_bits(0))[:count])
         log.warning(
             f"{name} has no validation split, so {count} of the {classes} training classes are "
             "held out to choose on, and kept out of the training statistics meanwhile."
         )
-        rest = train.subset(np.flatnonzero(~held))
-        training = TrainingSet(training.name, mean_of(rest.features), lambda: rest, training.head)
-        where = f"{count} held-out training classes"
-        return cls(train.subset(np.flatnonzero(held)), training, where, "train")
+        rest = train.subset(np.flatnonzero(~is_held_out))
+        return cls(
+            split=train.subset(np.flatnonzero(is_held_out)),
+            training=TrainingSet(
+                training.name, mean_of(rest.features), lambda: rest, training.head
+            ),
+            where=f"{count} held-out training classes",
+            read="train",
+        )
 
     @cached_property
     def fitter(self) -> Fitter:
         return Fitter(self.split.features, self.training)
 
-    def episodes(self, trial: Trial, seed: int) -> tuple[Episodes, str]:
-        """As like the trial's as its classes allow, and a description of them."""
-        drawn, ways = trial.episodes, len(trial.shots)
-        wanted = Protocol(
-            ways,
-            int(np.median(trial.shots)),
-            max(1, min(trial.asked // ways, 10**6 if drawn else 15)),
+    def episodes_like(self, protocol: Protocol, seed: int) -> tuple[Episodes, str]:
+        """Episodes as like the protocol's tasks as the classes allow, and their description."""
+        shape = protocol.shapes[0]
+        queries = max(1, shape.queries // shape.ways)
+        if isinstance(protocol, Episodes):
+            count = int(np.clip(len(protocol), FEWEST_EPISODES, MOST_EPISODES))
+            concentration = (
+                None if protocol.balanced else protocol.dirichlet or _USUAL_CONCENTRATION
+            )
+        else:
+            count, concentration = _USUAL_EPISODES, None
+            queries = min(queries, _USUAL_QUERIES)
+        wanted = EpisodeSize(shape.ways, int(np.median(shape.shots)), queries)
+
+        size, pool = self._within_reach(wanted, uneven=concentration is not None)
+        episodes = sample_episodes(
+            self.split, size, count, seed, pool=pool, concentration=concentration
         )
-        concentration = (drawn.dirichlet or 2.0) if drawn and not drawn.balanced else None
-        count = int(np.clip(len(drawn) if drawn else 500, FEWEST_EPISODES, MOST_EPISODES))
+        if isinstance(protocol, Episodes) and size == wanted:
+            return episodes, self.where
+        return episodes, f"{self.where}, {size.ways}-way {size.shots}-shot, {size.queries} queries"
+
+    def _within_reach(self, wanted: EpisodeSize, uneven: bool) -> tuple[EpisodeSize, ClassPool]:
+        """Lower the ways and queries until enough classes are large enough, and give those."""
         sizes = np.sort(np.bincount(self.split.codes))[::-1]
-        ways = min(ways, len(sizes))
-        each = ways if concentration else 1  # one class may take all the queries
-        queries = min(wanted.queries, (int(sizes[ways - 1]) - wanted.shots) // each)
+        ways, shots = min(wanted.ways, len(sizes)), wanted.shots
+        rows_for_a_query = ways if uneven else 1  # as one way may take the queries of all
+        queries = min(wanted.queries, (int(sizes[ways - 1]) - shots) // rows_for_a_query)
         if ways < 2 or queries < 1:
             raise InputError(
-                f"To choose at {wanted.shots} shots, {max(ways, 2)} classes of the validation "
-                f"features ({self.where}) need {wanted.shots + each} samples each. Add some, or "
-                "ask for fewer ways or shots."
+                f"To choose at {shots} shots, {max(ways, 2)} classes of the validation features "
+                f"({self.where}) need {shots + rows_for_a_query} samples each. Add some, or ask "
+                "for fewer ways or shots."
             )
-        protocol = Protocol(ways, wanted.shots, queries)
-        pool = ClassPool(self.split.classes, self.split.codes, wanted.shots + each * queries)
-        shape = (
-            "" if drawn and protocol == wanted else ", {}-way {}-shot, {} queries".format(*protocol)
-        )
-        return draw(pool, protocol, count, concentration, seed), f"{self.where}{shape}"
+        pool = ClassPool(self.split.classes, self.split.codes, shots + rows_for_a_query * queries)
+        return EpisodeSize(ways, shots, queries), pool

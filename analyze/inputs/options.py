@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from ...common.errors import InputError
-from ...common.options import Count, Options, option
+from ...common.options import Count, option
+from ...data.features.options import ClassSplitOption, LabelsOption, PickingOptions
 from ...data.splits import split_name
 
 # The types, in words, of the options that take many kinds of value.
@@ -33,7 +34,7 @@ def _names_by_features(value: Any) -> dict[str, str]:
 SplitName = Annotated[str, AfterValidator(split_name)]
 
 
-class ReadingOptions(Options):
+class ReadingOptions(PickingOptions):
     """How feature files are read."""
 
     base: Any = option(
@@ -42,23 +43,11 @@ class ReadingOptions(Options):
         takes=f"{FEATURES}, or a pair (features, labels)",
         metavar="FEATURES",
     )
-    key: str | None = option(
-        None, "Which of a file's arrays holds the features.", metavar="NAME[,labels=NAME]"
-    )
-    columns: Any = option(
-        None,
-        "Which of a table's columns are the features: a,b,c or f* or first:last.",
-        takes="str or list of str",
-        metavar="LIST[,labels=NAME]",
-    )
 
 
-class ResultOptions(ReadingOptions):
+class ResultOptions(LabelsOption, ReadingOptions):
     """Those of the commands that measure one split and can store the results."""
 
-    labels: Any = option(
-        None, "The classes of features that come without any.", takes=LABELS, metavar="FILE"
-    )
     split: SplitName = option("test", "The split to measure: train, val or test.")
     dataset_name: Annotated[dict[str, str], BeforeValidator(_names_by_features)] = option(
         None,
@@ -76,14 +65,9 @@ class ResultOptions(ReadingOptions):
         return self.dataset_name
 
 
-class ManySetsOptions(ResultOptions):
+class ManySetsOptions(ResultOptions, ClassSplitOption):
     """Those of the commands that measure any number of feature sets."""
 
-    class_split: str | None = option(
-        None,
-        "How the classes of a (classes, images, D) tensor divide into splits: mini, or 64,16,20.",
-        metavar="NAME|TRAIN,VAL,TEST",
-    )
     jobs: Count | None = option(
         None, "How many feature sets are measured at a time. By default, one for each core."
     )

@@ -13,14 +13,14 @@ from scipy.sparse import csr_array
 from ...common.errors import InputError, log
 from ...data.features.featureset import Split
 from ..arguments import seed_number, whole_number, whole_numbers
-from ..evaluation.scoring import predictions
 from ..inputs.parallel import raise_errors
 from ..inputs.request import Request
 from ..inputs.slots import Slots
 from ..inputs.sources import Features, Labels, LoadedSplit, sources
 from ..methods.classifiers.centroid import Centroid
+from ..methods.fitter import Fitter
 from ..methods.parsing import Spelled
-from ..methods.pipeline import Fitter, Pipeline
+from ..methods.pipeline import Pipeline
 from ..methods.spelling import swept
 from ..nearest import faiss_routines
 from ..nearest.exact import MOST_NEIGHBORS, nearest
@@ -30,20 +30,16 @@ from ..nearest.space import Space
 from ..results import tables
 from ..results.records import Hubness
 from ..results.searches import search_table
-from ..tasks.sampling import (
-    ClassPool,
-    Episodes,
-    Protocol,
-    sample_episodes,
-    way_counts,
-)
+from ..scoring import score_with
+from ..tasks.episodes import Episodes, sample_episodes
+from ..tasks.sampling import ClassPool, EpisodeSize, draw_episodes
 from .geometry import cosines_to_mean, note_duplicates
 from .measuring import Plan, measure_all, searched
 from .problem import Sides, sample
 from .reduced import asked_reductions
 
 REVISION = 1  # raise it whenever the same inputs would give other results
-PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES = Protocol(ways=5, shots=1, queries=15), 1000
+PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES = EpisodeSize(ways=5, shots=1, queries=15), 1000
 SUBSET_CLASSES, SUBSET_SIZE = 5, 50  # Figure 3 of Fei et al.
 SUBSETS = 50  # drawn only for stored results, as only figures and reports read them
 
@@ -195,7 +191,7 @@ def _subsets(split: Split, seed: int, draws: int) -> np.ndarray:
         return np.empty((0, 0), np.int32)
     size = min(SUBSET_SIZE, int(sizes[-1]))
     pool = ClassPool(split.classes, split.codes, size)
-    return sample_episodes(pool, Protocol(len(sizes), size, 0), draws, seed).rows.reshape(draws, -1)
+    return draw_episodes(pool, EpisodeSize(len(sizes), size, 0), draws, seed).reshape(draws, -1)
 
 
 def _within_subsets(spaces: list[Space], subsets: np.ndarray, k: int) -> np.ndarray:
@@ -214,7 +210,7 @@ def _prototype_episodes(split: Split, seed: int) -> Episodes | None:
     pool = ClassPool(split.classes, split.codes, shots + queries)
     if len(pool.sizes) < ways:
         return None
-    return sample_episodes(pool, PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES, seed)
+    return sample_episodes(split, PROTOTYPE_PROTOCOL, PROTOTYPE_EPISODES, seed, pool=pool)
 
 
 def _describe_space(space: Space, split: Split, episodes: Episodes | None) -> dict[str, Any]:
@@ -227,9 +223,8 @@ def _describe_space(space: Space, split: Split, episodes: Episodes | None) -> di
         centres = csr_array((weights, (split.codes, np.arange(len(split))))) @ points + offset
     share = None
     if episodes:
-        found = predictions(Pipeline(replace(space), (), Centroid()), episodes)
-        predicted = np.concatenate([ways for _, ways in found])
-        share = top_prototype_share(way_counts(predicted, episodes.protocol.ways))
+        found = score_with(Pipeline(replace(space), (), Centroid()), episodes, range(len(episodes)))
+        share = top_prototype_share(np.concatenate([outcome.way_counts for outcome in found]))
     return {
         "transductive_parts": ["norm"] * space.transductive,
         "cosine_to_mean": cosines,

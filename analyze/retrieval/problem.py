@@ -11,7 +11,7 @@ from ...data.features.featureset import FeatureSet, Split
 from ...data.features.files import load_role
 from ...data.splits import split_name
 from ..inputs.sources import Features, Labels, LoadedSplit
-from ..methods.pipeline import Fitter
+from ..methods.fitter import Fitter
 from ..methods.reductions.base import Sets
 from ..methods.spelling import Spelling
 from ..nearest.space import Space

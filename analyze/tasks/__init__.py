@@ -1,1 +1,6 @@
-"""Protocols, samplers and episode files."""
+"""Tasks, and the protocols that make them, each in a file of its own."""
+
+# What --protocol takes: each name's `file:class` in this folder. A file is imported when it's used.
+PROTOCOLS = {
+    "episodes": "episodes:Episodes",
+}

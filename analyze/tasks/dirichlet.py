@@ -1,63 +1,66 @@
-"""Episodes whose classes have unequal shares of the queries (Veilleux et al. 2021)."""
+"""Drawing episodes whose ways have unequal shares of the queries (Veilleux et al. 2021)."""
 
 import numpy as np
 
-from ...common.errors import InputError, listed
+from ...common.errors import InputError
 from ...common.resources import require_memory
 from ...data.features.featureset import row_blocks
-from .sampling import ClassPool, Flat, Protocol, distinct, random_bits
+from .sampling import ClassPool, EpisodeSize, random_bits
 
 DIRICHLET_VERSION = 1  # raise it whenever a seed's episodes change
-LEAST_CONCENTRATION, MOST_CONCENTRATION = 0.05, 1e6
 
 
-def rows_needed(protocol: Protocol) -> int:
-    """Of each class, as one may take all of an episode's queries."""
-    return protocol.shots + protocol.ways * protocol.queries
+def rows_needed(size: EpisodeSize) -> int:
+    """The rows that each class needs, as one way may take all of an episode's queries."""
+    return size.shots + size.ways * size.queries
 
 
-def check_pool(pool: ClassPool, protocol: Protocol, mend: str = "add samples") -> None:
-    pool.check(protocol._replace(shots=0, queries=0))
-    small = np.flatnonzero(pool.sizes < rows_needed(protocol))
-    if len(small):
-        held = listed(f"class '{pool.classes[c]}' has {pool.sizes[c]}" for c in small)
+def check_dirichlet(pool: ClassPool, size: EpisodeSize, mend: str = "add samples") -> None:
+    pool.check(EpisodeSize(size.ways, shots=0, queries=0))
+    if small := pool.smaller_than(rows_needed(size)):
         raise InputError(
-            f"With --dirichlet one class may take all {protocol.ways * protocol.queries} queries, "
-            f"so each needs {rows_needed(protocol)} samples, but {held}. Ask for fewer --queries, "
-            f"or {mend}."
+            f"With --dirichlet one class may take all {size.ways * size.queries} queries, so each "
+            f"needs {rows_needed(size)} samples, but {small}. Ask for fewer --queries, or {mend}."
         )
+
+
+def draw_dirichlet(
+    pool: ClassPool, size: EpisodeSize, count: int, concentration: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The support rows (episodes, ways, shots), and the query rows (episodes, queries).
+
+    Each episode takes a fixed number of bits, so a short run is the start of a longer one.
+    """
+    check_dirichlet(pool, size)
+    ways, shots = size.ways, size.shots
+    queries = ways * size.queries
+    require_memory(40 * count * queries, f"{count:,} episodes of {ways} ways")
+    stream = random_bits(seed, *size, 2, DIRICHLET_VERSION)
+    support = np.empty((count, ways, shots), np.int32)
+    query = np.empty((count, queries), np.int32)
+    for block in row_blocks(count, ways * rows_needed(size)):
+        # Each way takes one number for its class, one for its share, and one for each row.
+        bits = stream.random_raw((len(support[block]), ways, 2 + rows_needed(size))).T
+        counts = largest_remainders(_shares(bits[1].T, concentration), queries)
+        rows = pool.pick(bits[0], bits[2 : 2 + shots + counts.max()])
+        is_query = np.arange(counts.max()) < counts[..., None]
+        support[block] = rows[..., :shots]
+        query[block] = rows[..., shots:][is_query].reshape(-1, queries)
+    return support, query
+
+
+def _shares(bits: np.ndarray, concentration: float) -> np.ndarray:
+    """A draw from the symmetric Dirichlet distribution for each row of random bits."""
+    from scipy.special import gammaincinv  # slow to import, and balanced episodes don't need it
+
+    uniform = ((bits >> 12) + 0.5) / 2**52
+    gammas = gammaincinv(concentration, uniform)
+    return gammas / gammas.sum(1, keepdims=True)
 
 
 def largest_remainders(shares: np.ndarray, total: int) -> np.ndarray:
     """Whole numbers near `shares`·`total` that sum to it, along the last axis."""
     fractions, floors = np.modf(shares * total)
     ranks = np.argsort(np.argsort(-fractions, axis=-1, kind="stable"), axis=-1)
-    return floors.astype(np.int64) + (ranks < total - floors.sum(-1, keepdims=True))
-
-
-def sample_dirichlet(
-    pool: ClassPool, protocol: Protocol, count: int, concentration: float, seed: int
-) -> Flat:
-    """Each episode takes a fixed number of bits, so a short run is the start of a longer one."""
-    from scipy.special import gammaincinv
-
-    check_pool(pool, protocol)
-    ways, shots, _ = protocol
-    asked, each = ways * protocol.queries, rows_needed(protocol)
-    require_memory(40 * count * asked, f"{count:,} episodes of {ways} ways")
-    bits = random_bits(seed, *protocol, 2, DIRICHLET_VERSION)
-    support = np.empty((count, ways, shots), np.int32)
-    query, answers = np.empty((2, count, asked), np.int32)
-    for block in row_blocks(count, ways * each):
-        raw = bits.random_raw((len(support[block]), ways, 2 + each)).T
-        # Gamma draws by their inverse distribution, as NumPy's own may change between versions.
-        gammas = gammaincinv(concentration, ((raw[1].T >> 12) + 0.5) / 2**52)
-        counts = largest_remainders(gammas / gammas.sum(1, keepdims=True), asked)
-        classes = distinct(raw[0], len(pool.sizes))
-        members = distinct(raw[2 : 2 + shots + counts.max()], pool.sizes[classes])
-        rows = pool.rows[pool.starts[classes] + members].T  # (episodes, ways, supports and more)
-        taken = np.arange(counts.max()) < counts[..., None]
-        support[block] = rows[..., :shots]
-        query[block] = rows[..., shots:][taken].reshape(-1, asked)
-        answers[block] = np.nonzero(taken)[1].reshape(-1, asked)
-    return Flat(support, query, answers, concentration)
+    left_over = total - floors.sum(-1, keepdims=True)
+    return floors.astype(np.int64) + (ranks < left_over)

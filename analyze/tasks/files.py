@@ -1,91 +1,126 @@
 """Episodes as an `.npz` file of row numbers, for scoring another code base on the same ones."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...common.errors import InputError, concerning, reading
+from ...common.outputs import output
 from ...common.resources import require_memory
-from ...common.storage import atomic, check_version
+from ...common.storage import check_version
 from ...data.features.featureset import Split
-from .sampling import Balanced, Episodes, Flat
+from .episodes import BalancedEpisodes, Episodes, UnevenEpisodes
 
-FORMAT_VERSION = 2  # version 1 has no flat queries, and is still written where it serves
+FORMAT_VERSION = 2  # version 1 has only balanced episodes, and is still written where it serves
 
 
-def write_episodes(path: Path, split: Split, drawn: list[Episodes]) -> None:
+def write_episodes(path: Path, split: Split, protocols: Sequence[Episodes]) -> None:
     arrays: dict[str, Any] = {"labels": split.labels}
     if split.ids is not None:
         arrays["ids"] = split.ids
-    for episodes in drawn:
-        name = "{}way_{}shot".format(*episodes.protocol)
+    for episodes in protocols:
+        name = f"{episodes.size.ways}way_{episodes.size.shots}shot"
         if episodes.dirichlet is not None:
             name += f"_dirichlet{episodes.dirichlet:g}"
-            arrays[f"dirichlet_{name}"] = episodes.dirichlet
         while f"support_{name}" in arrays:  # a file may hold several sets of one shape
             name += "_"
-        if isinstance(episodes, Balanced):
-            support, query = np.split(episodes.rows, [episodes.shots], axis=2)
-        else:
-            support, query, arrays[f"answers_{name}"] = episodes.part()
-        arrays |= {f"support_{name}": support, f"query_{name}": query}
-    version = 1 if all(isinstance(episodes, Balanced) for episodes in drawn) else FORMAT_VERSION
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        np.savez_compressed(file, episodes_version=version, **arrays)
+        arrays |= {f"{part}_{name}": values for part, values in _arrays_of(episodes).items()}
+    all_balanced = all(isinstance(episodes, BalancedEpisodes) for episodes in protocols)
+    with output(path, "episodes") as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, episodes_version=1 if all_balanced else FORMAT_VERSION, **arrays)
+
+
+def _arrays_of(episodes: Episodes) -> dict[str, Any]:
+    if isinstance(episodes, BalancedEpisodes):
+        rows = episodes.rows_of(range(len(episodes)))
+        support, query = np.split(rows, [episodes.size.shots], axis=2)
+        return {"support": support, "query": query}
+    task = episodes.tasks()
+    answers = _ways_of(episodes.answers(task), episodes.classes_of_ways(task))
+    arrays: dict[str, Any] = {
+        "support": task.support_by_way,
+        "query": task.query,
+        "answers": answers,
+    }
+    if episodes.dirichlet is not None:
+        arrays["dirichlet"] = episodes.dirichlet
+    return arrays
+
+
+def _ways_of(answers: np.ndarray, classes_of_ways: np.ndarray) -> np.ndarray:
+    """The way of each query's class, as (episodes, queries), or −1 where it is none of them."""
+    ways = np.full(answers.shape, -1, np.int32)
+    for way, classes in enumerate(classes_of_ways.T):
+        ways[answers == classes[:, None]] = way
+    return ways
 
 
 def read_episodes(path: Path, split: Split) -> list[Episodes]:
+    """Every set of episodes in the file, checked against the split."""
     with reading(path, "an .npz file of episodes"), np.load(path) as file:
         require_memory(sum(member.file_size for member in file.zip.infolist()), path)
         arrays = dict(file)
         check_version(path, int(arrays.get("episodes_version", 1)), FORMAT_VERSION)
-    names = [n for n in arrays if n.startswith("support") or n.endswith("support")]
-
-    def beside(name: str, part: str) -> Any:
-        return arrays.get(name.replace("support", part))
-
+    names = [name for name in arrays if name.startswith("support") or name.endswith("support")]
     with concerning(path):
-        if not names or any(beside(name, "query") is None for name in names):
+        if not names or any(name.replace("support", "query") not in arrays for name in names):
             raise InputError("It needs a `support` and a `query` array of row numbers. Add them.")
-        if (
-            "ids" in arrays
-            and split.ids is not None
-            and not np.array_equal(arrays["ids"], split.ids)
-        ):
+        both_have_ids = "ids" in arrays and split.ids is not None
+        if both_have_ids and not np.array_equal(arrays["ids"], split.row_ids):
             raise InputError("It was drawn from other images, or another order. Export it again.")
-        return [
-            _checked(arrays[n], beside(n, "query"), beside(n, "dirichlet"), split) for n in names
-        ]
+        return [_episodes_named(name, arrays, split) for name in names]
 
 
-def _checked(support: np.ndarray, query: np.ndarray, dirichlet: Any, split: Split) -> Episodes:
-    shared = query.ndim - 1  # the episodes, and the ways too unless the queries are flat
-    shaped = support.ndim == 3 and shared in (1, 2) and support.shape[:shared] == query.shape[:-1]
-    whole = {support.dtype.kind, query.dtype.kind} <= set("iu")
-    if not (shaped and whole and support.size and query.size and support.shape[1] > 1):
+def _episodes_named(name: str, arrays: dict[str, np.ndarray], split: Split) -> Episodes:
+    support, query = arrays[name], arrays[name.replace("support", "query")]
+    _check_arrays(support, query, len(split))
+    support, query = support.astype(np.int32), query.astype(np.int32)
+    _check_classes(support, query, split.codes)
+    episodes: Episodes
+    if query.ndim == 3:
+        rows = np.concatenate([support, query], axis=2)
+        episodes = BalancedEpisodes.of_rows(split, rows, shots=support.shape[2])
+    else:
+        stored = arrays.get(name.replace("support", "dirichlet"))
+        episodes = UnevenEpisodes(split, support, query, None if stored is None else float(stored))
+    episodes.follows = ("episodes_from", "disjoint")
+    return episodes
+
+
+def _check_arrays(support: np.ndarray, query: np.ndarray, rows: int) -> None:
+    shapes_agree = (
+        support.ndim == 3
+        and query.ndim in (2, 3)
+        and query.shape[:-1] == support.shape[: query.ndim - 1]
+    )
+    are_whole = support.dtype.kind in "iu" and query.dtype.kind in "iu"
+    if not (shapes_agree and are_whole and support.size and query.size and support.shape[1] > 1):
         raise InputError(
             f"Its arrays are {support.shape} and {query.shape}. Give whole numbers of shape "
             "(episodes, ways, shots), and (episodes, ways, queries) or (episodes, M)."
         )
-    if min(support.min(), query.min()) < 0 or max(support.max(), query.max()) >= len(split):
-        raise InputError(f"It names rows outside 0 to {len(split) - 1}. Use the matching features.")
-    support, query = support.astype(np.int32), query.astype(np.int32)
-    by_way = support if shared == 1 else np.concatenate([support, query], axis=2)
-    codes, flat = split.codes[by_way], query.reshape(len(query), -1)
-    asked, answers = split.codes[flat], np.full(flat.shape, -1, np.int32)
-    for way in range(support.shape[1]):
-        answers[asked == codes[:, way, :1]] = way
-    every = np.hstack([support.reshape(len(flat), -1), flat])
+    if min(support.min(), query.min()) < 0 or max(support.max(), query.max()) >= rows:
+        raise InputError(f"It names rows outside 0 to {rows - 1}. Use the matching features.")
+
+
+def _check_classes(support: np.ndarray, query: np.ndarray, codes: np.ndarray) -> None:
+    count = len(support)
+    by_way = codes[np.concatenate([support, query], axis=2) if query.ndim == 3 else support]
+    classes_of_ways = by_way[..., 0]
+    answers = _ways_of(codes[query].reshape(count, -1), classes_of_ways)
+    all_rows = np.hstack([support.reshape(count, -1), query.reshape(count, -1)])
     faults = {
-        "mixes classes within a way": (codes != codes[..., :1]).any((1, 2)),
-        "has one class in two ways": (np.diff(np.sort(codes[..., 0])) == 0).any(1),
+        "mixes classes within a way": (by_way != classes_of_ways[..., None]).any((1, 2)),
+        "has one class in two ways": _has_repeats(classes_of_ways),
         "has a query of none of its ways": (answers < 0).any(1),
-        "uses a row twice": (np.diff(np.sort(every)) == 0).any(1),
+        "uses a row twice": _has_repeats(all_rows),
     }
-    for fault, where in faults.items():
-        if where.any():
-            raise InputError(f"Episode {where.argmax()} {fault}. Use the matching features.")
-    if shared == 2:
-        return Balanced(by_way, support.shape[2])
-    return Flat(support, flat, answers, None if dirichlet is None else float(dirichlet))
+    for fault, in_episode in faults.items():
+        if in_episode.any():
+            raise InputError(f"Episode {in_episode.argmax()} {fault}. Use the matching features.")
+
+
+def _has_repeats(values: np.ndarray) -> np.ndarray:
+    return (np.diff(np.sort(values)) == 0).any(1)

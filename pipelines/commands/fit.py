@@ -1,5 +1,66 @@
 """`hubless fit`."""
 
-from .labelling import fit
+from typing import TYPE_CHECKING
 
-command = fit
+from ...analyze.classify.options import FitOptions
+from ...common.errors import listed
+from .flags import with_flags
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ...analyze.classify.review import AccuracyInterval, Doubt, Review
+
+_DOUBTS_PRINTED = 5  # of each kind
+
+
+@with_flags(FitOptions, required=["out"])
+def command(options: FitOptions) -> None:
+    from ...analyze import fit
+    from ...analyze.classify.pages import origin
+
+    model = fit.run(options)
+    review, ids = model.method["review"], model["test"].row_ids
+    print(f"{len(ids):,} examples of {len(review['classes'])} classes. {origin(model)}\n")
+    _print_accuracy(review, len(ids))
+    for note in review["notes"]:
+        print(note)
+    if wanting := [c["name"] for c in review["classes"] if c["needs_more"]]:
+        print(f"Need more examples: {listed(wanting, 20)}.")
+    _print_doubts("Probably mislabelled", review["mislabelled"], ids)
+    _print_doubts("Duplicated", review["duplicated"], ids, name_all=True)
+    _print_doubts("Hubs", review["hubs"], ids)
+    print(f"\nModel: {options.out}\nReview, with pictures: {options.page}")
+
+
+def _print_accuracy(review: "Review", examples: int) -> None:
+    from ..printing import table
+
+    rows = []
+    for c in review["classes"]:
+        taken_for = listed((f"{name} ({count})" for name, count in c["taken_for"]), 2)
+        rows.append([c["name"], c["examples"], *_cells(c["estimate"]), taken_for])
+    rows.append(["all examples", examples, *_cells(review["overall"]), ""])
+    rows.append(["mean of classes", "", *_cells(review["class_mean"]), ""])
+    title = "Leave-one-out accuracy (%)"
+    if review["folds"]:
+        title = f"Accuracy (%) by {review['folds']}-fold cross-validation"
+    table(title, ["class", "examples", "accuracy", "95 % interval", "taken for"], rows)
+
+
+def _cells(estimate: "AccuracyInterval | None") -> list[str]:
+    if estimate is None:
+        return ["", ""]
+    return [f"{estimate['accuracy']:.1f}", f"{estimate['low']:.0f} to {estimate['high']:.0f}"]
+
+
+def _print_doubts(
+    heading: str, doubts: "list[Doubt]", ids: "np.ndarray", name_all: bool = False
+) -> None:
+    """`name_all` names the examples that each is shown with, too."""
+    print(f"{heading}:" if doubts else f"{heading}: none.")
+    for doubt in doubts[:_DOUBTS_PRINTED]:
+        rows = [doubt["row"], *doubt["beside"]] if name_all else [doubt["row"]]
+        print(f"  {listed(ids[rows], 3)}: {doubt['reason']}")
+    if len(doubts) > _DOUBTS_PRINTED:
+        print(f"  and {len(doubts) - _DOUBTS_PRINTED} more")

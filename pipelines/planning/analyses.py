@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...analyze.arguments import whole_number, whole_numbers
-from ...analyze.evaluation import tuning
-from ...analyze.evaluation.evaluate import Plan, splits_read
-from ...analyze.evaluation.protocols import Protocols
-from ...analyze.evaluation.questions import Question, auto_of
+from ...analyze.evaluation.checks import check_evaluation
+from ...analyze.evaluation.options import EvaluateOptions
 from ...analyze.methods.base import Needs
 from ...analyze.methods.kinds import EpisodeNorm
 from ...analyze.methods.norms import NORMS
@@ -18,7 +16,7 @@ from ...analyze.methods.parsing import parse_classifiers, parse_norms
 from ...analyze.methods.training_set import reads_of
 from ...analyze.methods.user_functions import UserFunction
 from ...analyze.nearest.exact import MOST_NEIGHBORS
-from ...common.errors import InputError, listed, log
+from ...common.errors import listed, log
 from ..recipes.reading import is_set, listify
 from ..recipes.schema import DEFAULTS
 
@@ -53,7 +51,7 @@ def analyses(settings: dict[str, Any], subject: Subject) -> Iterator[Analysis]:
     norms = ["trained"] * bool(subject.trained_at) + listify(settings[key])
     classifiers = listify(settings["evaluate.classifier"])
     scored = [s for s in listify(settings["evaluate.splits"]) if s in subject.sizes] or ["test"]
-    own = all(choice.norm or auto_of(choice) for choice in parse_classifiers(classifiers))
+    own = all(choice.norm or choice.auto for choice in parse_classifiers(classifiers))
     unasked = own and not subject.trained_at and settings[key] is DEFAULTS[key]
     yield _accuracy("evaluate", settings, subject, None if unasked else norms, classifiers, scored)
     whole = [text for text in norms if _needs_no_episode(text, subject.head_norm)]
@@ -74,17 +72,12 @@ def _needs_no_episode(text: str, head_norm: str | None) -> bool:
         NORMS[head_norm] if head_norm and Needs.HEAD in method.needs else type(method)
         for method in choice.methods
     ]
-    return not auto_of(choice) and not any(issubclass(kind, EpisodeNorm) for kind in kinds)
+    return not choice.auto and not any(issubclass(kind, EpisodeNorm) for kind in kinds)
 
 
-def protocols_of(options: dict[str, Any]) -> Protocols:
-    names = ("ways", "shots", "dirichlet", *_PROTOCOL)
-    return Protocols.make(**{name: options[name] for name in names if name in options})
-
-
-def questions_of(options: dict[str, Any]) -> list[Question]:
-    plan = Plan.make(protocols_of(options), options["classifier"], options.get("tune", False))
-    return plan.questions(parse_norms(options.get("norm")))
+def evaluate_options(options: dict[str, Any], split: str = "test") -> EvaluateOptions:
+    values = {name: value for name, value in options.items() if name != "splits"}
+    return EvaluateOptions.checked(features=None, split=split, **values)
 
 
 def _accuracy(
@@ -106,22 +99,11 @@ def _accuracy(
     if subject.fixes_supports and options["ways"] == ["all"]:
         options["shots"] = None  # its own single problem
     options, reads = _with_methods(options, settings)
-    asked = questions_of(options)  # refuses bad values now, not after the training
-    for method in (method for question in asked for method in question.norm.methods):
-        if Needs.HEAD in method.needs and subject.head_norm is None:
-            raise InputError(
-                f"evaluate.norm has `{method.name}`, which only a meta-trained model has. Leave it "
-                "out: such a model is always tested with its own head."
-            )
-    # Tuning and `auto` make do with the splits that there are. A method that is named doesn't.
-    named = splits_read([Question(q.norm, q.classifier) for q in asked if not _is_automatic(q)])
-    read = named | (splits_read(asked) & {"mean", *subject.sizes})
-    if tuned := [question for question in asked if question.tuned]:
-        reads["tuning"] = [tuning.REVISION, [tuning.candidate_names(q) for q in tuned]]
-        if "val" not in subject.sizes:
-            read.add("train")  # of which some classes are held out
-    if "mean" in named or ("mean" in read and "train" in subject.sizes):
-        read.add("train")
+    # Bad values are refused now, not after the training.
+    needs = check_evaluation(evaluate_options(options), has_head=subject.head_norm is not None)
+    asked, read = needs.pairs, needs.splits(subject.sizes)
+    if tuned := [pair for pair in asked if pair.tuned]:
+        reads["tuning"] = needs.definition["tuning"]
     protocol = "the given supports"
     if options["shots"]:
         protocol = f"{listed(options['shots'])} shots; {options['episodes']:,} episodes"
@@ -129,22 +111,18 @@ def _accuracy(
         protocol += f"; dirichlet {listed(listify(options['dirichlet']))}"
     shown = [*(norms or []), *classifiers * (classifiers != [DEFAULTS["evaluate.classifier"]])]
     methods = listed(shown, 5) + ", tuned" * ("tune" in options)
-    trials = len(scored) * len(options["shots"] or [1]) * len(protocols_of(options).dirichlet)
+    trials = len(scored) * len(options["shots"] or [1]) * len(needs.options.concentrations)
     work = trials * options["episodes"] * (len(asked) + 20 * len(tuned))
     return Analysis(
         name,
         "evaluate",
         options,
         reads,
-        {*scored, *read - {"mean"}},
+        {*scored, *read},
         f"{methods}; {listed(options['ways'])} ways; {protocol}",
         lambda size: 20 + work * size * 2e-6,
         trials * len(asked) * 100_000,
     )
-
-
-def _is_automatic(question: Question) -> bool:
-    return any(map(auto_of, question.parts.values()))
 
 
 def _hubness(

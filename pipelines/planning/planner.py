@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...analyze.arguments import whole_number
-from ...analyze.evaluation import measuring
+from ...analyze.evaluation import checks
 from ...analyze.retrieval import hubness as analysis
 from ...common.errors import InputError, listed
 from ...common.storage import SUPERSEDED, fingerprint
@@ -30,7 +30,7 @@ REVISIONS = {
     "train": 1,
     "extract": 1,
     "join": 1,
-    "evaluate": measuring.REVISION,
+    "evaluate": checks.REVISION,
     "hubness": analysis.REVISION,
 }
 _UNKNOWN_SIZES = {"train": 50_000, "val": 10_000, "test": 10_000}

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from ...analyze.methods.kinds import Unsuitable
-from ...analyze.methods.pipeline import settled
+from ...analyze.evaluation.checks import check_evaluation
 from ...common.errors import InputError, concerning, listed
 from ...common.resources import require_disk
-from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset, DataSpec
 from ...extract.training.checks import check_data
-from .analyses import protocols_of, questions_of
+from .analyses import evaluate_options
 from .files import Outline
 from .grid import ModelPlan
 from .steps import PLAN, RECORD, PlannedStep, read_checked, step_folders
@@ -86,22 +84,7 @@ def check_analyses(
 
 
 def _check_accuracy(options: dict[str, Any], split: Outline) -> None:
-    if split.labels is None:
-        raise InputError("The images have no classes. Put each class in a folder.")
-    protocols = protocols_of(options)
-    if protocols.is_single_problem(split.support):
-        return
-    pools = protocols.pools(*encode_labels(split.labels), "--set drop_small_classes=true")
-    for question in questions_of(options):
-        for part, choice in question.parts.items():
-            refusals = []
-            for (ways, shots, queries), _ in pools if part not in question.tuned else []:
-                try:
-                    settled(choice.methods, (shots,) * ways, ways * queries)
-                except Unsuitable as refusal:
-                    refusals.append(refusal)
-            if len(refusals) == len(pools):  # with fewer, only those rows are left out
-                raise refusals[0]
+    check_evaluation(evaluate_options(options), {"test": split})
 
 
 def _check_hubness(options: dict[str, Any], split: Outline) -> None:

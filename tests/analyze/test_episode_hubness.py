@@ -8,7 +8,7 @@ from support import blobs
 from hubless.analyze import evaluate
 from hubless.analyze.evaluation import episode_hubness
 from hubless.analyze.nearest import occurrence
-from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes
+from hubless.analyze.tasks.sampling import ClassPool, EpisodeSize, draw_episodes
 from hubless.data.features.featureset import FeatureSet, make_split
 
 MEASURES = ["skewness", "hub_occurrence", "antihub_occurrence", "robin_hood"]
@@ -24,9 +24,7 @@ def test_it_is_the_mean_over_episodes_whatever_the_classifier(tmp_path):
     options = {"norm": "cl2n", "classifier": "centroid,plda", "shots": 2, "episodes": 20}
     table = evaluate(found, out=tmp_path, **options)
     test, summaries = found["test"], []
-    for rows in sample_episodes(
-        ClassPool(test.classes, test.codes), Protocol(5, 2, 15), 20, 0
-    ).rows:
+    for rows in draw_episodes(ClassPool(test.classes, test.codes), EpisodeSize(5, 2, 15), 20, 0):
         x = test.features[rows.ravel()] - found.train_mean
         neighbors = cdist(x, x, "cosine").argsort()[:, 1:6]
         summaries.append(occurrence.summary(occurrence.k_occurrence(neighbors), 5))

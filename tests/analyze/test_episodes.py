@@ -13,11 +13,10 @@ from hubless.analyze.tasks import sampling
 from hubless.analyze.tasks.sampling import (
     SAMPLER_VERSION,
     ClassPool,
-    Protocol,
-    disjoint_episodes,
-    sample_episodes,
+    EpisodeSize,
+    draw_disjoint_episodes,
+    draw_episodes,
 )
-from hubless.common.storage import fingerprint
 from hubless.data.features.featureset import encode_labels
 
 
@@ -30,7 +29,7 @@ def pool_of(labels):
 )
 def test_supports_and_queries_never_overlap(sizes, shots, seed):
     labels = np.random.default_rng(seed).permutation(np.repeat(range(len(sizes)), sizes))
-    for episode in sample_episodes(pool_of(labels), Protocol(3, shots, 3), 20, seed).rows:
+    for episode in draw_episodes(pool_of(labels), EpisodeSize(3, shots, 3), 20, seed):
         assert len(set(episode.ravel())) == episode.size
         assert (labels[episode] == labels[episode][:, :1]).all()
         assert len(set(labels[episode][:, 0])) == 3
@@ -38,18 +37,18 @@ def test_supports_and_queries_never_overlap(sizes, shots, seed):
 
 def test_the_sampler_is_pinned():
     pinned = json.loads((FIXTURES / f"episodes-sampler{SAMPLER_VERSION}.json").read_text())
-    drawn = sample_episodes(pool_of(pinned["labels"]), Protocol(3, 1, 2), 4, 7)
-    assert drawn.rows.tolist() == pinned["rows"]
+    drawn = draw_episodes(pool_of(pinned["labels"]), EpisodeSize(3, 1, 2), 4, 7)
+    assert drawn.tolist() == pinned["rows"]
 
 
 def test_a_short_run_is_the_start_of_a_long_one():
     pool = pool_of(np.repeat(range(20), 30))
-    short, long = (sample_episodes(pool, Protocol(5, 5, 15), n, 3).rows for n in (2000, 10_000))
+    short, long = (draw_episodes(pool, EpisodeSize(5, 5, 15), n, 3) for n in (2000, 10_000))
     assert (long[:2000] == short).all()
 
 
 def test_every_ordered_draw_is_equally_likely():
-    rows = sample_episodes(pool_of(np.repeat(range(3), 4)), Protocol(2, 1, 2), 50_000, 0).rows
+    rows = draw_episodes(pool_of(np.repeat(range(3), 4)), EpisodeSize(2, 1, 2), 50_000, 0)
     outcomes = np.column_stack([rows[:, 0], rows[:, 1, 0]])
     counts = np.unique(outcomes, axis=0, return_counts=True)[1]
     assert len(counts) == 3 * 24 * 8
@@ -65,7 +64,7 @@ def test_labels_are_names_not_positions():
 
 def test_disjoint_episodes_share_no_image():
     labels = np.repeat(range(7), 43)
-    rows = disjoint_episodes(pool_of(labels), Protocol(5, 1, 4), 0).rows
+    rows = draw_disjoint_episodes(pool_of(labels), EpisodeSize(5, 1, 4), 0)
     assert len(set(rows.ravel())) == rows.size
     assert (labels[rows] == labels[rows][..., :1]).all()
     assert 8 <= len(rows) <= 11
@@ -112,12 +111,10 @@ def test_what_each_interval_covers():
 def test_episodes_too_many_to_hold_are_the_same_episodes(monkeypatch, tmp_path):
     def run(name):
         table = evaluate(*blobs(), norm="l2", episodes=2000, export_episodes=tmp_path / name)
-        drawn = sample_episodes(pool_of(blobs()[1]), Protocol(5, 5, 15), 2000, 0)
-        assert drawn.fingerprint == fingerprint(drawn.rows, 5)
         return table, dict(np.load(tmp_path / name))
 
     held = run("held.npz")
-    monkeypatch.setattr(sampling, "_MOST_HELD", 0)
+    monkeypatch.setattr(sampling, "MOST_ROWS_HELD", 0)
     redrawn = run("redrawn.npz")
     assert redrawn[0].equals(held[0])
     np.testing.assert_equal(redrawn[1], held[1])
@@ -127,9 +124,9 @@ def test_only_close_calls_are_scored_again_however_many_ways(monkeypatch):
     features = np.random.default_rng(0).standard_normal((2000, 256), np.float32) + 3
     again, scores = [], Pipeline.scores
 
-    def counted(self, support, query, *more):
-        again.append(query.size)
-        return scores(self, support, query, *more)
+    def counted(self, task, *more):
+        again.append(task.query.size)
+        return scores(self, task, *more)
 
     labels, flags = np.arange(2000) % 100, {"norm": "none", "ways": 100, "shots": 5, "episodes": 2}
     monkeypatch.setattr(Pipeline, "scores", counted)

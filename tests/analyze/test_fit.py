@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from support import FIXTURES, blobs
 
 from hubless.analyze import fit, predict
-from hubless.analyze.classify import task as tasks
+from hubless.analyze.classify import examples
 from hubless.analyze.classify.calibration import fit_temperature, probabilities
 from hubless.analyze.methods.batch import Batch
 from hubless.analyze.methods.classifiers.whitened_cosine import WhitenedCosine
@@ -193,7 +193,7 @@ def test_classes_of_one_example(log):
 
 
 def test_many_examples_are_left_out_in_folds(monkeypatch):
-    monkeypatch.setattr(tasks, "MOST_ALONE", 40)
+    monkeypatch.setattr(examples, "MOST_ALONE", 40)
     review = fit(*sample([20] * 3)).method["review"]
     assert (review["folds"], sum(c["tested"] for c in review["classes"])) == (30, 60)
 
@@ -234,13 +234,11 @@ def test_no_output_replaces_an_input_or_another_commands_work(tmp_path, monkeypa
     x, y = sample()
     save_features("known.h5", x, y)
     pd.DataFrame(x).add_prefix("f").to_csv("new.csv", index=False)
-    (tmp_path / "mine.html").write_text("<p>Notes")
     fit("known.h5", out="m.h5")
     fit("known.h5", out="m.h5")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for attempt in (
         lambda: fit("known.h5", out="sub/../known.h5"),
-        lambda: fit("known.h5", out="mine.h5"),
         lambda: fit("known.h5", out="a.html"),
         lambda: predict("m.h5", "new.csv", out="./new.csv"),
         lambda: predict("m.h5", "new.csv", out="m.h5"),

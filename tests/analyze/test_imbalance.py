@@ -7,11 +7,13 @@ from pytest import approx  # noqa: PT013
 from support import FIXTURES, blobs
 
 from hubless.analyze import evaluate
-from hubless.analyze.tasks.dirichlet import largest_remainders, sample_dirichlet
-from hubless.analyze.tasks.sampling import ClassPool, Protocol, sample_episodes, way_counts
+from hubless.analyze.tasks.dirichlet import largest_remainders
+from hubless.analyze.tasks.episodes import sample_episodes
+from hubless.analyze.tasks.sampling import EpisodeSize
+from hubless.analyze.tasks.task import occurrences
+from hubless.data.features.featureset import Split
 
-CODES = np.arange(800) % 8
-POOL = ClassPool(np.arange(8), CODES)
+SPLIT = Split(np.zeros((800, 1)), np.arange(800) % 8)
 FEATURES = blobs(size=80)
 
 
@@ -21,15 +23,18 @@ def test_largest_remainders():
 
 
 def test_the_shares_are_those_of_veilleux_et_al():
-    support, query, answers = sample_dirichlet(POOL, Protocol(5, 2, 15), 8000, 2.0, 0).part()
-    counts = way_counts(answers, 5)
+    episodes = sample_episodes(SPLIT, EpisodeSize(5, 2, 15), 8000, 0, concentration=2.0)
+    task = episodes.tasks()
+    matches = episodes.answers(task)[..., None] == episodes.classes_of_ways(task)[:, None]
+    answers = matches.argmax(-1)
+    counts = occurrences(answers, 5)
     assert (counts.max(1).mean(), counts.min(1).mean()) == approx((28.6, 5.3), abs=0.25)
     assert (counts == 0).any(1).mean() == approx(0.009, abs=0.004)
     assert counts.mean(0) == approx([15] * 5, abs=0.4)
-    assert (CODES[query] == np.take_along_axis(CODES[support[..., 0]], answers, 1)).all()
-    assert (np.diff(np.sort(np.hstack([support.reshape(8000, -1), query]))) > 0).all()
+    assert (matches.sum(-1) == 1).all()
+    assert (np.diff(np.sort(np.hstack([task.support, task.query]))) > 0).all()
     # Neither a position nor a neighbour says more of a label than the shares do.
-    assert way_counts(answers.T, 5) / 8000 == approx(np.full((75, 5), 0.2), abs=0.02)
+    assert occurrences(answers.T, 5) / 8000 == approx(np.full((75, 5), 0.2), abs=0.02)
     alike = [(answers[:, gap:] == answers[:, :-gap]).mean() for gap in (1, 37)]
     assert alike[0] == approx(alike[1], abs=0.005)
 
@@ -37,12 +42,11 @@ def test_the_shares_are_those_of_veilleux_et_al():
 @pytest.mark.parametrize("concentration", [None, 0.05, 2.0])
 def test_a_short_run_is_the_start_of_a_longer_one_however_it_is_batched(concentration):
     def draw(count):
-        if concentration:
-            return sample_dirichlet(POOL, Protocol(5, 1, 15), count, concentration, 3)
-        return sample_episodes(POOL, Protocol(5, 1, 15), count, 3)
+        return sample_episodes(SPLIT, EpisodeSize(5, 1, 15), count, 3, concentration=concentration)
 
-    for short, long in zip(draw(40).part(slice(7, 40)), draw(700).part(), strict=True):
-        assert (short == long[7:40]).all()
+    short, long = draw(40).tasks(range(7, 40)), draw(700).tasks()
+    assert (short.support == long.support[7:40]).all()
+    assert (short.query == long.query[7:40]).all()
 
 
 def test_a_seed_gives_the_episodes_of_the_stored_file(tmp_path):

@@ -52,8 +52,8 @@ def test_what_was_chosen_can_be_asked_for():
 
 
 def test_auto_may_choose_among_transductive_methods_too(monkeypatch):
-    few = {name: CLASSIFIERS._homes[name] for name in ("centroid", "plda_em", "auto")}
-    monkeypatch.setattr(CLASSIFIERS, "_homes", few)  # those that use Adam would take a minute
+    few = {name: CLASSIFIERS._locations[name] for name in ("centroid", "plda_em", "auto")}
+    monkeypatch.setattr(CLASSIFIERS, "_locations", few)  # those that use Adam would take a minute
     options = {"norm": "whiten(shrinkage=1)", "shots": 1, "episodes": 40}
     asked = "auto,auto(transductive=True)"
     plain, wider = evaluate(FULL, classifier=asked, **options).itertuples()

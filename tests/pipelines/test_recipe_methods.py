@@ -6,12 +6,13 @@ import pytest
 from support import FIXTURES, ROOT, write_features
 
 from hubless.analyze import evaluate
+from hubless.analyze.evaluation.checks import check_evaluation
 from hubless.analyze.methods.classifiers import CLASSIFIERS
 from hubless.analyze.methods.norms import NORMS
 from hubless.data import load_features
 from hubless.data.images.dataset import DataSpec
 from hubless.extract import embed
-from hubless.pipelines.planning.analyses import protocols_of, questions_of
+from hubless.pipelines.planning.analyses import evaluate_options
 from hubless.pipelines.planning.grid import model_plans
 from hubless.pipelines.planning.planner import Planner
 from hubless.pipelines.recipes.reading import load_recipe
@@ -130,8 +131,9 @@ def test_an_ensemble_with_nothing_to_join_is_left_out(override, log):
 
 def test_the_transductive_recipe_tunes_every_method_on_both_kinds_of_queries():
     options = plan(recipe="transductive")[f"{PRE}/evaluate"].job["options"]
-    assert protocols_of(options).dirichlet == [None, 2]
-    tuned = {q.parts[part].kind for q in questions_of(options) for part in q.tuned}
+    needs = check_evaluation(evaluate_options(options))
+    assert needs.options.concentrations == [None, 2]
+    tuned = {q.parts[part].kind for q in needs.pairs for part in q.tuned}
     every = {name for name, kind in {**NORMS, **CLASSIFIERS}.items() if kind.transductive is True}
     assert every - tuned == {"tim_gd"}  # TIM again, by a far slower route
 

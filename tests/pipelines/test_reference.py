@@ -8,9 +8,9 @@ from pytest import approx  # noqa: PT013
 from hubless.analyze import evaluate, neighbors
 from hubless.analyze.inputs.options import ResultOptions
 from hubless.analyze.inputs.sources import LoadedSplit
-from hubless.analyze.methods.parsing import parse_classifiers
+from hubless.analyze.methods.method_pair import MethodPair
 from hubless.analyze.methods.reductions import REDUCTIONS
-from hubless.analyze.tasks.sampling import Part
+from hubless.analyze.tasks.task import Task
 from hubless.data import load_features
 from hubless.data.images.dataset import DataSpec, open_dataset
 
@@ -56,13 +56,14 @@ def test_every_method_agrees_with_the_reference_predictions(feat_features, real_
     fitter, checked = LoadedSplit(load_features(feat_features), ResultOptions()).fitter, 0
     for key in (key for key in expected if not key.startswith("search")):
         protocol, method = key.split("/", 1)
-        [choice] = parse_classifiers(method)
         count = 40 if "lr=" in method else 200  # Adam's steps are by far the slowest
-        support, query, answers = (episodes[f"{protocol}/{n}"][:count] for n in Part._fields)
+        support, query, answers = (
+            episodes[f"{protocol}/{n}"][:count] for n in ("support", "query", "answers")
+        )
         theirs = expected[key][:count]
-        pipeline = fitter.pipeline(choice.norm, choice, (support.shape[2],) * 5, 75)
-        single = all(step.float32_safe for step in pipeline.steps)
-        ours = pipeline.scores(support.reshape(count, -1), query, (support.shape[2],) * 5, single)
+        task = Task.of_episodes(support, query)
+        pipeline = fitter.pipeline(MethodPair.parse(method), task.shape)
+        ours = pipeline.scores(task, in_float32=all(step.float32_safe for step in pipeline.steps))
         # TIM oscillates under l2 at its full step, and the reference's logistic stops early.
         least = (
             0.9 if "l2/tim(temperature=15,alpha=1," in key else 0.99 if "logistic" in key else 0.995

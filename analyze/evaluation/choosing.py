@@ -1,0 +1,162 @@
+"""Which candidates `evaluate` gives the tuner, and in which order, under --tune and for `auto`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ...common.errors import InputError
+from ...common.progress import track
+from ..methods.base import Unsuitable
+from ..methods.classifiers import DEFAULT_CLASSIFIER
+from ..methods.fitter import Fitter
+from ..methods.kinds import Classifier, Step
+from ..methods.method_pair import MethodPair
+from ..methods.parsing import parse_norm
+from ..methods.spelling import Spelling
+from ..scoring import score
+from ..tasks.protocol import Protocol
+from ..tuning import Tuner
+
+_CHECKPOINTS = (100, 200, 400, 800)  # the tasks after which the tuner may drop a candidate
+
+
+def choose(
+    asked: MethodPair, protocols: Sequence[Protocol], fitter: Fitter
+) -> list[Tuner[MethodPair]]:
+    """Settle the pair's open parts on each protocol, and return their tuners with the winners."""
+    tuners = _SideBySide(asked, protocols, fitter)
+    if asked.has_auto:
+        _try_all_methods(asked, tuners, fitter)
+    else:
+        _try_lists_and_grids(asked, tuners)
+    return tuners.tuners
+
+
+class _SideBySide:
+    """A tuner for each protocol. They choose apart, but all score a candidate while it is fitted.
+
+    Every list that its methods take or return has an item for each protocol.
+    """
+
+    def __init__(self, asked: MethodPair, protocols: Sequence[Protocol], fitter: Fitter) -> None:
+        self.title = f"Tuning {asked.name}"
+        self.tuners = [
+            Tuner(
+                partial(_correct_by_checkpoint, protocol=protocol, fitter=fitter),
+                key=lambda pair: pair.definition,
+                # The user didn't name `auto`'s candidates, so no fault of one is theirs.
+                passed_over=InputError if asked.has_auto else Unsuitable,
+            )
+            for protocol in protocols
+        ]
+
+    def best_of_each(self, candidates: Sequence[Sequence[MethodPair]]) -> list[MethodPair]:
+        """The best of each protocol's own candidates, or its first if none can be run."""
+        wanted = [{pair.definition for pair in own} for own in candidates]
+        every = {pair.definition: pair for own in candidates for pair in own}
+        for definition, pair in track(every.items(), self.title, len(every)):
+            for tuner, definitions in zip(self.tuners, wanted, strict=True):
+                if definition in definitions:
+                    tuner.enter(pair)
+        return [
+            max(own, key=tuner.lead) for tuner, own in zip(self.tuners, candidates, strict=True)
+        ]
+
+    def best_of(self, candidates: Sequence[MethodPair]) -> list[MethodPair]:
+        """For each protocol, the best of the same candidates."""
+        return self.best_of_each([candidates for _ in self.tuners])
+
+    def tune(self, starts: list[MethodPair], parts: Sequence[str]) -> None:
+        """Go through these parts' grids, each stage from the best of the stage before it."""
+        for part in parts:
+            stages = max(len(start.parts[part].grids()) for start in starts)
+            for stage in range(stages):
+                starts = self.best_of_each([start.variants(part, stage) for start in starts])
+
+
+def _correct_by_checkpoint(
+    pair: MethodPair, protocol: Protocol, fitter: Fitter
+) -> Iterator[np.ndarray]:
+    """The number of right answers in each task, from one checkpoint to the next."""
+    checkpoints = [number for number in _CHECKPOINTS if number < len(protocol)]
+    for start, stop in pairwise([0, *checkpoints, len(protocol)]):
+        outcomes = score(pair, protocol, fitter, range(start, stop))
+        yield np.concatenate([outcome.correct for outcome in outcomes])
+
+
+def _try_lists_and_grids(asked: MethodPair, tuners: _SideBySide) -> None:
+    """Every combination of the listed values, and then each part's grids."""
+    listed = asked.sweep()
+    has_grids = any(asked.parts[part].grids() for part in asked.tuned)
+    if len(listed) == 1 and has_grids:
+        starts = [listed[0] for _ in tuners.tuners]  # only the grids' values are candidates
+    else:
+        starts = tuners.best_of(listed)
+    tuners.tune(starts, asked.tuned)
+
+
+def _try_all_methods(asked: MethodPair, tuners: _SideBySide, fitter: Fitter) -> None:
+    """Find each family's best pair and tune it, then retry the normalizations with the winner."""
+    families = _families(asked, fitter)
+    # Scoring all of them by normalization first means that each normalization is fitted once.
+    members = [pair for family in families for pair in family]
+    tuners.best_of(sorted(members, key=lambda pair: pair.norm.name))
+    for family in families:
+        tuners.tune(tuners.best_of(family), asked.tuned[::-1])
+
+    if asked.norm.auto and all(tuner.tried for tuner in tuners.tuners):
+        norms = [
+            norm
+            for norm in asked.alternatives("norm")
+            if not _is_slow(norm) and not fitter.own_classifier(norm)
+        ]
+        winners = [tuner.winner for tuner in tuners.tuners]
+        retries = [[winner, *(replace(winner, norm=norm) for norm in norms)] for winner in winners]
+        tuners.tune(tuners.best_of_each(retries), ["norm"])
+
+
+def _families(asked: MethodPair, fitter: Fitter) -> list[list[MethodPair]]:
+    """The pairs that `auto` starts from, in groups of which only the best is tuned."""
+    classifiers = asked.alternatives("classifier")
+    families = []
+    for classifier in classifiers:
+        # A normalization that brings its own classifier is tried once, in place of the first.
+        may_be_replaced = asked.classifier.auto and classifier is classifiers[0]
+        for norms in _norm_groups(asked, classifier):
+            family = [
+                replace(asked, norm=norm, classifier=classifier)
+                for norm in norms
+                if may_be_replaced
+                or fitter.classifier_for(norm, classifier).kind == classifier.kind
+            ]
+            if family:
+                families.append(family)
+    return families
+
+
+def _norm_groups(asked: MethodPair, classifier: Spelling) -> list[list[Spelling]]:
+    """A classifier's normalizations: the quick ones as one group, and each slow one by itself.
+
+    Where both parts are open, a slow method is tried only with its usual partner.
+    """
+    norms = asked.alternatives("norm")
+    if not asked.norm.auto:
+        return [norms]
+    quick = [norm for norm in norms if not _is_slow(norm)]
+    slow = [[norm] for norm in norms if _is_slow(norm)]
+    [method] = classifier.methods
+    if not asked.classifier.auto or method.name == DEFAULT_CLASSIFIER:
+        return [quick, *slow]
+    if _is_slow(classifier) and isinstance(method, Classifier):
+        return [[parse_norm(method.usual_norm)]]
+    return [quick]
+
+
+def _is_slow(spelling: Spelling) -> bool:
+    return any(
+        method.transductive or (isinstance(method, Step) and method.slow)
+        for method in spelling.methods
+    )

@@ -1,0 +1,139 @@
+"""Fitting methods to the rows of one split."""
+
+from collections.abc import Sequence
+from copy import copy
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...common.errors import InputError, log
+from ..nearest.space import Space
+from ..tasks.task import TaskShape
+from .auto import Auto
+from .base import Method, Needs, Unsuitable
+from .devices import TorchDevice
+from .kinds import Classifier, EpisodeNorm, Norm, SplitNorm, Step
+from .method_pair import MethodPair
+from .pipeline import Pipeline
+from .spelling import Spelling
+from .training_set import TrainingSet
+
+
+class _Normalized(NamedTuple):
+    """The rows and the training set after the normalizations that act on a whole split."""
+
+    space: Space
+    training: TrainingSet
+    within_tasks: tuple[Step, ...]  # the normalizations that remain, not yet fitted
+
+
+class _NoClassifier(Classifier):
+    float32_safe = True
+
+
+class Fitter:
+    """Fits methods to one split's rows. Successive methods share the steps that they have alike."""
+
+    def __init__(self, features: np.ndarray, training: TrainingSet) -> None:
+        self.features = features
+        self.training = training
+        self.device: TorchDevice | None = None
+        self._normalized = lru_cache(1)(self._normalize)
+        self._projected = lru_cache(1)(_project)
+
+    def on(self, device: TorchDevice | None) -> Self:
+        """A fitter whose pipelines run on that device. Fitting stays in NumPy, and is shared."""
+        moved = copy(self)
+        moved.device = device
+        return moved
+
+    def check(self, norm: Spelling, classifier: Spelling | None = None) -> None:
+        """Refuse, before any work, steps that can't follow one another or lack their inputs."""
+        methods = (*norm.methods, *(classifier.methods if classifier else ()))
+        check_order(methods)
+        for position, method in enumerate(methods):
+            self.training.require(method, position > 0)
+
+    def own_classifier(self, norm: Spelling) -> Spelling | None:
+        """The classifier that a normalization comes with, as a trained head may."""
+        first = norm.methods[0]
+        own = first.own_classifier(self.training.head) if isinstance(first, Norm) else None
+        return Spelling((own,)) if own else None
+
+    def classifier_for(self, norm: Spelling, classifier: Spelling) -> Spelling:
+        """The classifier that was asked for, unless the normalization comes with its own."""
+        return self.own_classifier(norm) or classifier
+
+    def pipeline(self, pair: MethodPair, shape: TaskShape) -> Pipeline:
+        """Fit a pair, which holds no list and no `auto`, for tasks of this shape."""
+        spelled = self.classifier_for(pair.norm, pair.classifier)
+        self.check(pair.norm, spelled)
+        [classifier] = settled(spelled.methods, shape)
+        space, training, within_tasks = self._normalized(_steps(pair.norm.methods), pair.norm.name)
+        if within_tasks and classifier.needs is not Needs.NOTHING:
+            raise Unsuitable(
+                f"`{classifier.name}` can't follow `{pair.norm.name}`. Choose another --norm."
+            )
+        norms = tuple(map(training.fitted, settled(within_tasks, shape)))
+        classifier = training.fitted(classifier)
+        return Pipeline(self._projected(classifier, space), norms, classifier, self.device)
+
+    def normalization(self, norm: Spelling, shape: TaskShape) -> Pipeline:
+        """A pipeline with no classifier, whose `batch` gives a task's normalized vectors."""
+        space, training, within_tasks = self._normalized(_steps(norm.methods), norm.name)
+        norms = tuple(map(training.fitted, settled(within_tasks, shape)))
+        return Pipeline(space, norms, _NoClassifier(), self.device)
+
+    def space(self, norm: Spelling) -> Space:
+        """The whole split under a normalization that needs no task."""
+        self.check(norm)
+        normalized = self._normalized(_steps(norm.methods), norm.name)
+        if normalized.within_tasks:
+            raise Unsuitable(
+                f"`{norm.name}` works on an episode's supports, so a whole split has no neighbours "
+                "under it. Leave it out of --norm."
+            )
+        return normalized.space
+
+    def _normalize(self, steps: tuple[Step, ...], name: str) -> _Normalized:
+        space, training = Space(name, self.features), self.training
+        for position, step in enumerate(steps):
+            # A trained head may turn out, once it is fitted, to work within tasks.
+            fitted = step if isinstance(step, EpisodeNorm) else training.fitted(step)
+            if isinstance(fitted, EpisodeNorm):
+                return _Normalized(space, training, (fitted, *steps[position + 1 :]))
+            space, training = fitted.over(space), training.after(fitted)
+        if space.transductive:
+            log.warning(f"{name} gives a row other values among other rows: marked transductive.")
+        return _Normalized(space, training, ())
+
+
+def _project(classifier: Classifier, space: Space) -> Space:
+    """Do the classifier's work on each row alone, if it has any."""
+    if classifier.over(space) is space:
+        return space
+    return classifier.over(space.held)  # as tuning projects the same rows for each candidate
+
+
+def check_order(methods: Sequence[Method]) -> None:
+    """Refuse a step that works on whole splits after one that works within a task."""
+    for earlier, method in pairwise(methods):
+        needs_whole_splits = isinstance(method, SplitNorm) or method.needs is not Needs.NOTHING
+        if isinstance(earlier, EpisodeNorm) and needs_whole_splits:
+            raise Unsuitable(
+                f"`{method.name}` works on whole splits, so it can't follow `{earlier.name}`, "
+                "which works within an episode. Choose another --norm, such as cl2n."
+            )
+
+
+def settled(methods: Sequence[Method], shape: TaskShape) -> list[Any]:
+    """The steps with the defaults that depend on a task's shape. One may raise `Unsuitable`."""
+    return [step.for_protocol(shape.shots, shape.queries) for step in _steps(methods)]
+
+
+def _steps(methods: Sequence[Method]) -> tuple[Step, ...]:
+    if any(isinstance(method, Auto) for method in methods):
+        raise InputError("`auto` chooses by few-shot accuracy, so it can't serve here. Name one.")
+    return tuple(method for method in methods if isinstance(method, Step))
