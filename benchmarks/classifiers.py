@@ -6,6 +6,7 @@ python benchmarks/classifiers.py [centroid] [sklearn] [auto]
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +32,14 @@ HEADS = {
 
 
 def ours(method, shots, head=None, **options):
+    """The seconds that `evaluate` takes for its 10,000 episodes."""
     source = replace(FEATURES, head=head)
     return seconds(lambda: evaluate(source, classifier=method, shots=shots, **options))
 
 
 def centroid():
-    # What PLDA costs on a handful of rows and one episode is its fitting.
+    """The classifiers that have a fast path, against the nearest centroid."""
+    # On a handful of rows and one episode, nearly all of PLDA's time is its fitting.
     few = replace(FEATURES, splits=FEATURES.splits | {"test": make_split(*features(400, 512))})
     fitting = seconds(lambda: evaluate(few, classifier="none/plda", shots=1, episodes=1))
     print(f"Fitting PLDA takes {fitting:.2f} s.")
@@ -50,17 +53,19 @@ def centroid():
 
 
 def sklearn(episodes=200):
+    """Our classifiers against a loop over episodes with scikit-learn's."""
     from sklearn.linear_model import LogisticRegression, RidgeClassifier
     from sklearn.neighbors import KNeighborsClassifier
 
     x, labels = SPLITS["test"]
-    unit, rng = x / np.linalg.norm(x, axis=1, keepdims=True), np.random.default_rng(0)
-    piles = [unit[labels == label] for label in range(20)]
+    unit = x / np.linalg.norm(x, axis=1, keepdims=True)
+    rng = np.random.default_rng(0)
+    by_class = [unit[labels == label] for label in range(20)]
 
     def loop(model, shots):
         for _ in range(episodes):
             classes = rng.choice(20, 5, replace=False)
-            drawn = np.stack([piles[c][rng.choice(600, shots + 15, False)] for c in classes])
+            drawn = np.stack([by_class[c][rng.choice(600, shots + 15, False)] for c in classes])
             model.fit(drawn[:, :shots].reshape(-1, 512), np.repeat(range(5), shots))
             model.predict(drawn[:, shots:].reshape(-1, 512))
 
@@ -71,20 +76,22 @@ def sklearn(episodes=200):
             f"knn(k={shots})": KNeighborsClassifier(shots),
         }
         for name, model in models.items():
-            # On the better of one thread and all, as its tiny problems don't always gain from more.
+            # Its time is the better of one thread's and all threads', as its problems are tiny.
             theirs = []
             for threads in (1, None):
                 with threadpool_limits(threads):
-                    theirs.append(seconds(lambda m=model, k=shots: loop(m, k), 2))
+                    theirs.append(seconds(partial(loop, model, shots), repeats=2))
             taken = ours(f"l2/{name}", shots)
             compare(f"{shots}-shot {name}, scikit-learn", min(theirs) * 10_000 / episodes, taken)
 
 
 def auto():
+    """`--classifier auto` against the default `evaluate`, as whole processes."""
     with tempfile.TemporaryDirectory() as folder:
-        save_features(path := Path(folder, "features.h5"), SPLITS)
+        path = Path(folder, "features.h5")
+        save_features(path, SPLITS)
         command = ["-m", "hubless.pipelines", "evaluate", path]
-        tuned = seconds(lambda: process(*command, "--classifier", "auto"), 2)
+        tuned = seconds(lambda: process(*command, "--classifier", "auto"), repeats=2)
         compare("--classifier auto, over the defaults", tuned, seconds(lambda: process(*command)))
 
 

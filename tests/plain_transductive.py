@@ -1,7 +1,8 @@
 """The transductive methods for one episode, in float64, written straight from their formulas.
 
-Each takes supports (S, D), their one-hot labels (S, ways) and queries (M, D). A classifier returns
-(M, ways) log probabilities up to a constant for each query. Adam's gradients come from autograd.
+Each takes supports s (S, D), their one-hot labels y (S, ways) and queries q (M, D). The class
+centres are w, and the queries' soft labels u. A classifier returns (M, ways) log probabilities up
+to a constant for each query. Adam's gradients come from autograd.
 """
 
 import numpy as np
@@ -19,6 +20,7 @@ def squares(a, b):
 
 
 def means(s, y, q=None, u=None):
+    """The class means of the supports, and of the softly labelled queries if they are given."""
     if q is not None:
         s, y = np.vstack([s, q]), np.vstack([y, u])
     return y.T @ s / y.sum(0)[:, None]
@@ -33,7 +35,8 @@ def soft_kmeans(s, y, q, temperature, steps):
 
 
 def rectified(s, y, q, temperature):
-    m, x = means(s, y), np.vstack([s, q])
+    m = means(s, y)
+    x = np.vstack([s, q])
     a = softmax(temperature * unit(x) @ unit(m).T, 1)
     for k in np.unique(a.argmax(1)):
         members = a.argmax(1) == k
@@ -50,7 +53,8 @@ def laplacianshot(s, y, q, lam, knn, steps, rectify):
     c = squares(q, rectified(s, y, q, 10) if rectify else means(s, y))
     graph = np.zeros((len(q), len(q)))
     np.put_along_axis(graph, squares(q, q).argsort()[:, 1:knn], 1, 1)
-    u, energies = softmax(-c, 1), []
+    u = softmax(-c, 1)
+    energies = []
     for _ in range(steps):
         u = softmax(-c + lam * graph @ u, 1)
         energies.append((u * (np.log(np.maximum(u, 1e-20)) + c - lam * graph @ u)).sum())
@@ -60,7 +64,9 @@ def laplacianshot(s, y, q, lam, knn, steps, rectify):
 
 
 def tim(s, y, q, temperature, alpha, steps, ce, marginal, conditional):
-    w, a, b = means(s, y), ce / (1 + conditional), len(s) / len(q)
+    w = means(s, y)
+    a = ce / (1 + conditional)  # the weight of a support
+    b = len(s) / len(q)  # the weight of a query
     for _ in range(steps):
         ps, pq = (softmax(-temperature / 2 * squares(x, w), 1) for x in (s, q))
         r = pq ** (1 + conditional)
@@ -83,9 +89,12 @@ def tim_gd(s, y, q, temperature, lr, steps, ce=1, marginal=1, conditional=1, alp
     adam = torch.optim.Adam([w], lr)
     for _ in range(steps):
         p = logits(q).softmax(1)
-        loss = ce * torch.nn.functional.cross_entropy(logits(s), torch.tensor(y))
+        cross_entropy = torch.nn.functional.cross_entropy(logits(s), torch.tensor(y))
+        marginal_entropy = entropy(p.mean(0))
+        conditional_entropy = entropy(p).mean()
+        loss = ce * cross_entropy - marginal * marginal_entropy + conditional * conditional_entropy
         adam.zero_grad()
-        (loss - marginal * entropy(p.mean(0)) + conditional * entropy(p).mean()).backward()
+        loss.backward()
         adam.step()
     return logits(q).detach().numpy()
 
@@ -108,17 +117,20 @@ def ptmap(s, y, q, lam, alpha, steps):
 def paddle(s, y, q, lam, temperature, steps):
     ranges = np.where(np.ptp(q, 0), np.ptp(q, 0), 1)
     s, q = ((x - q.min(0)) / ranges for x in (s, q))
-    w, v = means(s, y), 0
+    w = means(s, y)
+    v = 0
     for _ in range(steps):
         logits = -temperature / 2 * squares(q, w) + lam / len(q) * v
         u = softmax(logits, 1)
-        w, v = means(s, y, q, u), 1 + np.log(1e-6 + u.mean(0))
+        w = means(s, y, q, u)
+        v = 1 + np.log(1e-6 + u.mean(0))
     return logits
 
 
 def plda_em(s, y, q, psi, weight, sharpness, steps, **_):
     """On rows that are already in PLDA's basis."""
-    shots, r = y.sum(0), np.zeros((len(q), y.shape[1]))
+    shots = y.sum(0)
+    r = np.zeros((len(q), y.shape[1]))
     v = 1 + psi / (shots.mean() * psi + 1)
     for _ in range(steps + 1):
         c = (y.T @ s + r.T @ q) * psi / ((shots + r.sum(0))[:, None] * psi + 1)
@@ -128,41 +140,57 @@ def plda_em(s, y, q, psi, weight, sharpness, steps, **_):
 
 
 def tcpr(s, y, q, base, k):
-    x, base = unit(np.vstack([s, q])), unit(base)
+    x = unit(np.vstack([s, q]))
+    base = unit(base)
     cosines = base @ unit(unit(s).mean(0))
     nearest = np.argsort(-cosines)[:k]
     e = unit(np.sqrt(cosines[nearest].clip(0)) @ base[nearest])
     return unit(x - np.outer(x @ e, e))
 
 
+def row_of_perplexity(dissimilarities, perplexity):
+    """softmax(−β·dissimilarities), with β from the search in noHub's code."""
+    goal = np.log(perplexity)
+    beta = 1
+    low = high = None
+    for _ in range(20):
+        p = softmax(-beta * dissimilarities)
+        entropy = -p @ np.log(p + 1e-300)
+        if entropy > 1.01 * goal:
+            low = beta
+            beta = (beta + high) / 2 if high else beta * 2
+        elif entropy < 0.99 * goal:
+            high = beta
+            beta = (beta + low) / 2 if low else beta / 2
+    return softmax(-beta * dissimilarities)
+
+
 def nohub(s, y, q, base, dims, kappa, perplexity, alpha, lr, steps, epsilon=None):
-    x, goal = np.vstack([s, q]), np.log(perplexity)
+    """With an `epsilon`, this is noHub-S."""
+    x = np.vstack([s, q])
     d = -unit(x) @ unit(x).T
-    factors, counted = np.ones_like(d), np.ones_like(d, bool)
+    factors = np.ones_like(d)
+    counted = np.ones_like(d, bool)
     if epsilon:
-        same, pairs = y @ y.T > 0, np.s_[: len(s), : len(s)]
-        d[pairs], factors[pairs], counted[pairs] = np.where(same, -1, 1), epsilon, ~same
+        same_class = y @ y.T > 0
+        supports = np.s_[: len(s), : len(s)]
+        d[supports] = np.where(same_class, -1, 1)
+        factors[supports] = epsilon
+        counted[supports] = ~same_class
     np.fill_diagonal(d, 1)
-    rows = []
-    for row in d:
-        beta, low, high = 1, None, None
-        for _ in range(20):
-            p = softmax(-beta * row)
-            entropy = -p @ np.log(p + 1e-300)
-            if entropy > 1.01 * goal:
-                low, beta = beta, (beta + high) / 2 if high else beta * 2
-            elif entropy < 0.99 * goal:
-                high, beta = beta, (beta + low) / 2 if low else beta / 2
-        rows.append(softmax(-beta * row))
-    p = torch.tensor(np.maximum((rows + np.transpose(rows)) / (2 * len(x)), 1e-12))
+    rows = np.array([row_of_perplexity(row, perplexity) for row in d])
+    p = torch.tensor(np.maximum((rows + rows.T) / (2 * len(x)), 1e-12))
+
     _, deviations, axes = np.linalg.svd(base - base.mean(0), full_matrices=False)
-    z = torch.tensor(unit(x @ axes[deviations > 1e-6 * deviations[0]][:dims].T), requires_grad=True)
+    axes = axes[deviations > 1e-6 * deviations[0]][:dims]
+    z = torch.tensor(unit(x @ axes.T), requires_grad=True)
     adam = torch.optim.Adam([z], lr, eps=5e-6)
     for _ in range(steps):
         cosines = kappa * z @ z.T
-        spread = (torch.tensor(factors) * cosines)[torch.tensor(counted)].logsumexp(0)
+        local_similarity = (p * cosines).sum()
+        uniformity = (torch.tensor(factors) * cosines)[torch.tensor(counted)].logsumexp(0)
         adam.zero_grad()
-        (-alpha * (p * cosines).sum() + (1 - alpha) * spread).backward()
+        (-alpha * local_similarity + (1 - alpha) * uniformity).backward()
         adam.step()
         z.data /= z.data.norm(dim=1, keepdim=True)
     return z.detach().numpy()

@@ -109,12 +109,6 @@ class Parameter:
     def validator(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.annotation)
 
-    def checked(self, what: str, value: Any) -> Any:
-        try:
-            return self.validator.validate_python(value)
-        except ValidationError:
-            raise InputError(f"{what} is {value!r}. Give {self.range}.") from None
-
     @property
     def range(self) -> str:
         """The values that it takes, in words: "a number above 0 and at most 10"."""
