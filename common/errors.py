@@ -53,10 +53,15 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A space and a sentence that offers the nearest valid name, or nothing if none is near."""
+    nearest = difflib.get_close_matches(name.lower(), list(valid), n=1, cutoff=0.5)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     names = list(valid)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    hint = suggestion(name, names)
     return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {listed(names, 30)}.")
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ..common.errors import InputError, log
+from ..common.errors import InputError, NoRoom, OutOfMemory, log, ran_out_of_memory
 
 _NO_ROOM_CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # What to install for a module, where that isn't the module's own name.
@@ -68,47 +68,30 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _shortage(error: BaseException) -> Fault | None:
     """The fault, if the error means that the disk is full or that memory ran out."""
-    code = _system_code(error)
-    first_line = str(error).partition("\n")[0]
-    if code in _NO_ROOM_CODES:
-        if first_line.endswith("."):
-            return Fault(first_line, no_room=True)
+    if isinstance(error, NoRoom):
+        return Fault(str(error), no_room=True)
+    if isinstance(error, OutOfMemory):
+        return Fault(str(error))
+    first_line = str(error).partition("\n")[0].rstrip(".")
+    if _ran_out_of_room(error):
         mend = "Free some disk space, or choose another place. Earlier results are whole."
         return Fault(f"{first_line}. {mend}", no_room=True)
-    if code == errno.ENOMEM:
-        if type(error) is MemoryError and first_line.endswith("."):
-            return Fault(first_line)
+    if ran_out_of_memory(error):
         detail = f" ({first_line[:200]})" if first_line else ""
         return Fault(f"Out of memory{detail}. Use a larger machine, or a smaller job.")
     return None
 
 
-def _system_code(error: BaseException) -> int | None:
-    """The `errno` that an error stands for, by its type if that tells."""
-    if isinstance(error, MemoryError):
-        return errno.ENOMEM
-    if isinstance(error, OSError) and error.errno is not None:
-        return error.errno
-    return _code_in_words(str(error).partition("\n")[0])
+def _ran_out_of_room(error: BaseException) -> bool:
+    """Whether a write failed because of a full disk, a quota or a limit on a file's size.
 
-
-def _code_in_words(message: str) -> int | None:
-    """The `errno` that a library's message speaks of.
-
-    This is the only place that reads a message's words. The libraries below give no type to go by:
-    they raise a RuntimeError, an ImportError, an OSError without a number, or one type for all.
+    HDF5 and safetensors give no type or number to go by, and only quote the system's message. So
+    here, as in `ran_out_of_memory` and nowhere else, an error may be told by its words.
     """
-    for code in (*_NO_ROOM_CODES, errno.ENOMEM):  # HDF5 and safetensors quote the system
-        if os.strerror(code) in message:
-            return code
-    no_memory = (
-        "out of memory",  # CUDA, through torch or FAISS
-        "can't allocate memory",  # torch on a CPU
-        "bad_alloc",  # C++, through torch or FAISS
-        "can't start new thread",  # Python
-        "failed to map segment",  # the loader of an extension module
-    )
-    return errno.ENOMEM if any(words in message for words in no_memory) else None
+    if isinstance(error, OSError) and error.errno is not None:
+        return error.errno in _NO_ROOM_CODES
+    first_line = str(error).partition("\n")[0]
+    return any(os.strerror(code) in first_line for code in _NO_ROOM_CODES)
 
 
 class _MessagePrinter(logging.Handler):

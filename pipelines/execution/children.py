@@ -32,12 +32,15 @@ class Child:
     It ends when its parent does, however that ends.
     """
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, environment: Mapping[str, str] | None = None, current_folder: Path | None = None
+    ) -> None:
         self._process = subprocess.Popen(
             child_command("serve"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
+            cwd=current_folder,
             start_new_session=True,  # Ctrl-C goes to the parent, which decides
         )
 

@@ -29,6 +29,7 @@ class Submission:
     id: str
     steps_by_host: dict[str | None, int]  # how many steps each machine may run at once
     threads: str | None  # the command's OMP_NUM_THREADS
+    current_folder: Path  # which a recipe's paths, such as that of FILE.py:function, start from
 
 
 class DaskExecutor:
@@ -85,7 +86,12 @@ class DaskExecutor:
         steps_by_host: Counter[str | None] = Counter()
         for address, threads in self._client.nthreads().items():
             steps_by_host[urlsplit(address).hostname] += threads
-        return Submission(uuid.uuid4().hex, dict(steps_by_host), os.environ.get("OMP_NUM_THREADS"))
+        return Submission(
+            id=uuid.uuid4().hex,
+            steps_by_host=dict(steps_by_host),
+            threads=os.environ.get("OMP_NUM_THREADS"),
+            current_folder=Path.cwd(),
+        )
 
 
 def run_on_worker(request: JobRequest, submission: Submission) -> JobOutcome:
@@ -100,7 +106,9 @@ def run_on_worker(request: JobRequest, submission: Submission) -> JobOutcome:
     task = worker.state.tasks[thread_state.key]
     host = urlsplit(worker.address).hostname
     steps_here = submission.steps_by_host.get(host, worker.state.nthreads)
-    child = Child(child_environment(steps_here, submission.threads))
+    # A worker needs the command's folder only if the recipe names a file in it.
+    current_folder = submission.current_folder if submission.current_folder.is_dir() else None
+    child = Child(child_environment(steps_here, submission.threads), current_folder)
     ended = threading.Event()
 
     def stop_child_at_the_end() -> None:

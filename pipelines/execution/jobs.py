@@ -34,7 +34,7 @@ def _train(request: JobRequest, tell_share: Callable[[float], None]) -> list[str
         Training.from_json(job["training"]),
         DataSpec(**job["spec"]),
         request.folder,
-        weights=_best_weights(job["weights"]) if "weights" in job else None,
+        weights=_best_weights(job["weights"]) if job["weights"] else None,
         split_seed=job["split_seed"],
         device=request.device,
         quiet=True,
@@ -49,11 +49,8 @@ def _extract(request: JobRequest) -> list[str]:
     job = request.job
     options = ExtractOptions.checked(
         **job["spec"],
+        **job["options"],
         weights=_best_weights(job["weights"]),
-        backbone=job["backbone"],
-        preprocess=job["preprocess"],
-        size=job.get("size"),
-        views=job.get("views"),
         split=job["splits"],
         device=request.device,
         out=request.folder / FEATURES,
@@ -89,11 +86,8 @@ def _join(request: JobRequest) -> list[str]:
 def _evaluate(request: JobRequest) -> list[str]:
     from ...analyze import evaluate
 
-    options = dict(request.job["options"])
     device = "cuda" if request.device == "cuda" else "cpu"  # only if asked, as it loads torch
-    for split in options.pop("splits"):
-        evaluate(request.job["features"], split=split, device=device, out=request.folder, **options)
-    return _record_names(request.folder)
+    return _measure(evaluate, request, device)
 
 
 def _hubness(request: JobRequest) -> list[str]:
@@ -101,14 +95,18 @@ def _hubness(request: JobRequest) -> list[str]:
 
     # torch having a GPU doesn't mean that FAISS has, and both devices give the same answers.
     device = "cpu" if request.device == "cpu" else "auto"
-    hubness(request.job["features"], device=device, out=request.folder, **request.job["options"])
-    return _record_names(request.folder)
+    return _measure(hubness, request, device)
 
 
-def _record_names(folder: Path) -> list[str]:
+def _measure(command: Callable[..., Any], request: JobRequest, device: str) -> list[str]:
+    """Call `evaluate` or `hubness` for each of the job's splits, and name the records."""
     from ...analyze.results.records import record_files
 
-    return [path.relative_to(folder).as_posix() for path in record_files(folder)]
+    job = request.job
+    features = f"{job['name']}={job['features']}"
+    for split in job["splits"]:
+        command(features, split=split, device=device, out=request.folder, **job["options"])
+    return [path.relative_to(request.folder).as_posix() for path in record_files(request.folder)]
 
 
 def _report(request: JobRequest) -> list[str]:

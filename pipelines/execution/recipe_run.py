@@ -8,7 +8,7 @@ from ...common.resources import size_text
 from ...data.images.cache import cache_root
 from ...extract.runfolder import exclusive
 from .. import printing
-from ..planning import preflight
+from ..planning import estimates, preflight
 from ..planning.run_plan import RunPlan, plan_run
 from ..planning.steps import NETWORK_KINDS, PlannedStep, write_plan
 from ..recipes.options import RunOptions
@@ -29,10 +29,7 @@ def run_recipe(options: RunOptions) -> list[FailedStep]:
         _print_plan(plan, store)
         return []
 
-    if plan.dataset:
-        preflight.check_trainings(plan.dataset, plan.models, remaining)
-    preflight.check_analyses(plan.dataset, plan.models, remaining)
-    preflight.check_space(remaining, plan.out)
+    preflight.check_steps(remaining, plan.models, plan.dataset, plan.out)
     _print_plan(plan, store)
     with ExitStack() as stack:
         local = stack.enter_context(closing(LocalExecutor(plan.out, options.device)))
@@ -52,7 +49,7 @@ def run_recipe(options: RunOptions) -> list[FailedStep]:
 
 
 def _try_networks(local: LocalExecutor, plan: RunPlan, remaining: list[PlannedStep]) -> None:
-    networks = preflight.networks(remaining)
+    networks = preflight.networks_to_try(remaining)
     if plan.spec and networks:
         spec = asdict(replace(plan.spec, download=False))
         local.ask("try_networks", {"spec": spec, "networks": networks})
@@ -81,7 +78,7 @@ def _print_plan(plan: RunPlan, store: StepStore) -> None:
     printing.table(title, ["step", "status", "what", "for"], rows, left=4)
 
     remaining = store.remaining(plan.chosen_steps)
-    space = f"about {size_text(preflight.results_size(remaining))} in {plan.out}"
-    if plan.spec and (cached := preflight.cache_size(plan.spec)):
+    space = f"about {size_text(estimates.results_size(remaining))} in {plan.out}"
+    if plan.spec and (cached := estimates.cache_size(plan.spec)):
         space += f", and up to {size_text(cached)} of images in {cache_root()}"
     print(f"{len(remaining)} of {len(rows)} steps to do. Disk space: {space}.\n", flush=True)

@@ -1,177 +1,157 @@
-"""What a recipe asks of one set of features: accuracy, the `auto` row and hubness."""
+"""What a recipe asks of one set of features: accuracy, the `auto` row and hubness.
 
-import re
-from collections.abc import Callable, Iterator
+What each of them reads, and whether it can be run, is asked of the commands themselves.
+"""
+
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from ...analyze.arguments import whole_number, whole_numbers
 from ...analyze.evaluation.checks import check_evaluation
 from ...analyze.evaluation.options import EvaluateOptions
-from ...analyze.methods.base import Needs
-from ...analyze.methods.kinds import EpisodeNorm
-from ...analyze.methods.norms import NORMS
-from ...analyze.methods.parsing import parse_classifiers, parse_norms
-from ...analyze.methods.training_set import reads_of
-from ...analyze.methods.user_functions import UserFunction
-from ...analyze.nearest.exact import MOST_NEIGHBORS
+from ...analyze.methods.norms import PAPERS
+from ...analyze.methods.parsing import parse_norm
+from ...analyze.methods.spelling import Spelling
+from ...analyze.retrieval import checks as hubness_checks
+from ...analyze.retrieval.options import HubnessOptions
 from ...common.errors import listed, log
-from ..recipes.reading import is_set, listify
-from ..recipes.schema import DEFAULTS
+from ..recipes.schema import RecipeValues, changed_options
+from . import estimates
+from .files import options_in_job, options_in_key
+from .steps import FEATURES
 
-_PROTOCOL = ("queries", "episodes", "seed", "disjoint", "drop_small_classes")
-_ADDED_LATER = ("tune", "dirichlet")  # so they enter a key only where they are set
+_METHOD_OPTIONS = ("norm", "classifier")
+
+
+@dataclass(frozen=True)
+class FeaturesOutline:
+    """What is known of a set of features before it exists."""
+
+    sizes: dict[str, int]  # of the splits that it can have
+    dimensions: int
+    head_norm: str | None = None  # None without a meta-trained head
+    trained_shots: int | None = None  # those of an episodic training of this run
+    fixes_supports: bool = False
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """One call of `evaluate` or `hubness` for each of some splits."""
+
     name: str
-    kind: str
-    options: dict[str, Any]  # for its job
-    reads: dict[str, Any]  # the same, for its key
-    splits: set[str]  # that the features must have
+    command: str
+    options: dict[str, Any]  # the command's keywords, without those that the run decides
+    measured_splits: list[str]
+    splits_read: set[str]  # all that the features must have
+    definition: Any  # all that decides the results beside the features, for the step's key
     summary: str
-    cost: Callable[[int], float]  # for features of this size
+    cost: float
     disk: int
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What is known of the features before they exist."""
+def analyses(settings: RecipeValues, features: FeaturesOutline) -> list[Analysis]:
+    splits = [name for name in settings["evaluate.splits"] if name in features.sizes] or ["test"]
+    options = _evaluate_options(settings, features)
+    found = [_accuracy("evaluate", options, splits, features)]
 
-    sizes: dict[str, int]  # of the splits that there are
-    head_norm: str | None = None  # None without a meta-trained head
-    trained_at: int | None = None  # the shots of an episodic training of this run
-    fixes_supports: bool = False
+    hubness = changed_options(settings, "hubness")
+    norms = hubness.get("norm") or _whole_split_norms(options.get("norm"), features)
+    if norms != [] and settings["hubness.k"]:
+        found.append(_hubness(hubness | {"norm": norms}, features))
 
-
-def analyses(settings: dict[str, Any], subject: Subject) -> Iterator[Analysis]:
-    key = "evaluate.frozen" if subject.trained_at else "evaluate.norm"
-    norms = ["trained"] * bool(subject.trained_at) + listify(settings[key])
-    classifiers = listify(settings["evaluate.classifier"])
-    scored = [s for s in listify(settings["evaluate.splits"]) if s in subject.sizes] or ["test"]
-    own = all(choice.norm or choice.auto for choice in parse_classifiers(classifiers))
-    unasked = own and not subject.trained_at and settings[key] is DEFAULTS[key]
-    yield _accuracy("evaluate", settings, subject, None if unasked else norms, classifiers, scored)
-    whole = [text for text in norms if _needs_no_episode(text, subject.head_norm)]
-    if whole and (ks := listify(settings["hubness.k"])):
-        yield _hubness(settings, subject, whole, whole_numbers("hubness.k", ks, 1, MOST_NEIGHBORS))
-    # A step of its own, as it is chosen on validation and so is scored only on the test split.
-    if settings["evaluate.auto"]:
-        if "test" in scored and subject.sizes.keys() & {"train", "val"}:
-            plain = settings | {"evaluate.tune": False}
-            yield _accuracy("auto", plain, subject, None, ["auto"], ["test"])
-        elif "test" in scored:
+    # This row is chosen on validation, so it is scored only on the test split, in its own step.
+    if settings["evaluate.auto"] and "test" in splits:
+        if "train" in features.sizes or "val" in features.sizes:
+            protocol = {key: value for key, value in options.items() if key not in ("norm", "tune")}
+            found.append(_accuracy("auto", protocol | {"classifier": ["auto"]}, ["test"], features))
+        else:
             log.info("The auto row is left out, as there is no val or train split to choose on.")
+    return found
 
 
-def _needs_no_episode(text: str, head_norm: str | None) -> bool:
-    [choice] = parse_norms([text]) or []
-    kinds = [
-        NORMS[head_norm] if head_norm and Needs.HEAD in method.needs else type(method)
-        for method in choice.methods
+def _evaluate_options(settings: RecipeValues, features: FeaturesOutline) -> dict[str, Any]:
+    options = changed_options(settings, "evaluate") | {"shots": settings["shots"]}
+    if features.trained_shots:
+        options["norm"] = ["trained", *settings["evaluate.frozen"]]
+        options["shots"] = [features.trained_shots]
+    if features.fixes_supports and options.get("ways") == ["all"]:
+        del options["shots"]  # it is one problem, with the supports that it marks
+    return options
+
+
+def _whole_split_norms(norms: list[str] | None, features: FeaturesOutline) -> list[str] | None:
+    """Those of the normalizations whose hubness can be measured. None is the commands' default."""
+    if norms is None:
+        return None
+    return [
+        text
+        for text in norms
+        if hubness_checks.applies_to_whole_split(parse_norm(text), features.head_norm)
     ]
-    return not choice.auto and not any(issubclass(kind, EpisodeNorm) for kind in kinds)
-
-
-def evaluate_options(options: dict[str, Any], split: str = "test") -> EvaluateOptions:
-    values = {name: value for name, value in options.items() if name != "splits"}
-    return EvaluateOptions.checked(features=None, split=split, **values)
 
 
 def _accuracy(
-    name: str,
-    settings: dict[str, Any],
-    subject: Subject,
-    norms: list[str] | None,
-    classifiers: list[str],
-    scored: list[str],
+    name: str, options: dict[str, Any], splits: list[str], features: FeaturesOutline
 ) -> Analysis:
-    later = [name for name in _ADDED_LATER if is_set(settings, f"evaluate.{name}")]
-    options: dict[str, Any] = {n: settings[f"evaluate.{n}"] for n in (*_PROTOCOL, *later)} | {
-        "classifier": classifiers,
-        "ways": listify(settings["evaluate.ways"]),
-        "shots": [subject.trained_at] if subject.trained_at else listify(settings["shots"]),
-        "splits": scored,
-        **({"norm": norms} if norms else {}),
-    }
-    if subject.fixes_supports and options["ways"] == ["all"]:
-        options["shots"] = None  # its own single problem
-    options, reads = _with_methods(options, settings)
-    # Bad values are refused now, not after the training.
-    needs = check_evaluation(evaluate_options(options), has_head=subject.head_norm is not None)
-    asked, read = needs.pairs, needs.splits(subject.sizes)
-    if tuned := [pair for pair in asked if pair.tuned]:
-        reads["tuning"] = needs.definition["tuning"]
-    protocol = "the given supports"
-    if options["shots"]:
-        protocol = f"{listed(options['shots'])} shots; {options['episodes']:,} episodes"
-    if "dirichlet" in options:
-        protocol += f"; dirichlet {listed(listify(options['dirichlet']))}"
-    shown = [*(norms or []), *classifiers * (classifiers != [DEFAULTS["evaluate.classifier"]])]
-    methods = listed(shown, 5) + ", tuned" * ("tune" in options)
-    trials = len(scored) * len(options["shots"] or [1]) * len(needs.options.concentrations)
-    work = trials * options["episodes"] * (len(asked) + 20 * len(tuned))
+    checked = EvaluateOptions.checked(features=FEATURES, **options)
+    needs = check_evaluation(checked, has_head=features.head_norm is not None)
+    protocol = {key: value for key, value in options.items() if key not in _METHOD_OPTIONS}
+    methods = [[_described(pair.norm), _described(pair.classifier)] for pair in needs.pairs]
+
+    protocol_count = len(splits)
+    for values in (checked.ways, checked.shots, checked.dirichlet):
+        protocol_count *= len(values) if values else 1
+    tuned_count = len([pair for pair in needs.pairs if pair.tuned])
+    episode_count = protocol_count * checked.episodes
+    shown = {"episodes": f"{checked.episodes:,}"} if checked.shots else {}
     return Analysis(
-        name,
-        "evaluate",
-        options,
-        reads,
-        {*scored, *read},
-        f"{methods}; {listed(options['ways'])} ways; {protocol}",
-        lambda size: 20 + work * size * 2e-6,
-        trials * len(asked) * 100_000,
+        name=name,
+        command="evaluate",
+        options=options_in_job(options),
+        measured_splits=splits,
+        splits_read={*splits, *needs.splits(features.sizes)},
+        definition=[options_in_key(protocol), splits, methods, needs.definition],
+        summary=_summary(options | shown),
+        cost=estimates.accuracy_cost(episode_count, len(methods), tuned_count, features.dimensions),
+        disk=protocol_count * len(methods) * 100_000,
     )
 
 
-def _hubness(
-    settings: dict[str, Any], subject: Subject, norms: list[str], ks: list[int]
-) -> Analysis:
-    samples = whole_number("hubness.samples", settings["hubness.samples"], 0, 10**9)
-    points = min(samples or 10**9, subject.sizes.get("test", 0))
-    options, reads = _with_methods({"norm": norms, "k": ks, "samples": samples or None}, settings)
-    read = {what for choice in parse_norms(norms) or [] for what in reads_of(choice.methods)}
+def _hubness(options: dict[str, Any], features: FeaturesOutline) -> Analysis:
+    checked = HubnessOptions.checked(features=FEATURES, **options)
+    methods = [_described(parse_norm(text)) for text in options["norm"] or []]
+    norm_count = len(options["norm"] or PAPERS)
+    points = features.sizes.get("test", 0)
+    if checked.samples:
+        points = min(points, checked.samples)
     return Analysis(
-        "hubness",
-        "hubness",
-        options,
-        reads,
-        {"test", *["train"] * bool(read - {"head"})},
-        f"{listed(norms, 5)}; k = {listed(ks)}",
-        lambda size: 20 + points**2 * (size + 100 * len(norms)) * 5e-10,
-        len(norms) * points * sum(3 * k + 16 for k in ks),
+        name="hubness",
+        command="hubness",
+        options=options_in_job(options),
+        measured_splits=["test"],
+        splits_read={"test", *hubness_checks.splits_read(checked, features.sizes)},
+        definition=[options_in_key(options | {"norm": methods}), hubness_checks.REVISION],
+        summary=_summary(options | {"k": checked.k}),
+        cost=estimates.hubness_cost(points, norm_count, features.dimensions),
+        disk=norm_count * points * sum(3 * k + 16 for k in checked.k),
     )
 
 
-def _with_methods(
-    options: dict[str, Any], settings: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options for a worker, whose current folder may be another, and for a key.
+def _described(spelling: Spelling) -> list[Any]:
+    """A method as a key names it: the user's code by its content, and not by its path."""
+    codes = [method.code for method in spelling.methods]
+    not_tuned = sorted(spelling.given)
+    return [spelling.name, spelling.definition, codes, not_tuned]
 
-    A key sees the user's code by its content, not by its path.
-    """
-    job, reads = dict(options), dict(options)
-    shrunk = [name for name, kind in NORMS.items() if "shrinkage" in kind.parameters()]
-    for part, parse in (("norm", parse_norms), ("classifier", parse_classifiers)):
-        if part not in options:
+
+def _summary(options: dict[str, Any]) -> str:
+    """The options as the printed plan shows them, such as "l2, zn; shots 1, 5; tune"."""
+    methods = [*(options.get("norm") or []), *options.get("classifier", [])]
+    parts = [listed(methods, 5) or "the papers' normalizations"]
+    for name, value in options.items():
+        if name in _METHOD_OPTIONS:
             continue
-        chosen = [c for choice in parse(options[part]) or [] for c in (choice, choice.norm) if c]
-        own = {
-            str(m.source): m.code for c in chosen for m in c.methods if isinstance(m, UserFunction)
-        }
-        job[part] = _replaced(options[part], {name: str(Path(name).absolute()) for name in own})
-        codes = {f"{sign}{source}": f":{own[source]}" for source in own for sign in ("=", "")}
-        reads[part] = _replaced(options[part], codes)
-        built_in = [text for text in options[part] if part == "norm" or "/" in text]
-        if any(name in text.lower() for name in shrunk for text in built_in):
-            reads["shrinkage"] = shrinkage = settings["evaluate.shrinkage"]
-            if shrinkage != DEFAULTS["evaluate.shrinkage"]:
-                spelled = f"whiten(shrinkage={shrinkage})"
-                job[part] = [re.sub(r"(?i)\bwhiten\b(?![(.])", spelled, text) for text in job[part]]
-    return job, reads
-
-
-def _replaced(texts: list[str], changes: dict[str, str]) -> list[str]:
-    pattern = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)))
-    return [re.sub(pattern, lambda found: changes[found[0]], t) if changes else t for t in texts]
+        if value is True:
+            parts.append(name)
+        else:
+            parts.append(f"{name} {listed(value) if isinstance(value, list) else value}")
+    return "; ".join(parts)

@@ -1,86 +1,82 @@
-"""The graph of steps that a recipe needs. Rows share a step whenever its key is the same."""
+"""The graph of steps that a recipe's models need. Rows share a step whose name and key are equal.
+
+What enters the key of a training, of an extraction and of a join must stay as it is, or finished
+runs would do that work again.
+"""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...analyze.arguments import whole_number
-from ...analyze.evaluation import checks
-from ...analyze.retrieval import hubness as analysis
 from ...common.errors import InputError, listed
 from ...common.storage import SUPERSEDED, fingerprint
-from ...common.usercode import code_fingerprint, is_function_name
 from ...data.images.dataset import DataSpec
 from ...data.splits import SPLITS
-from ...extract.backbones import BACKBONES, Backbone, is_pretrained
-from ...extract.options import ExtractOptions
 from ...extract.preprocessing import preprocess_name
 from ...extract.settings import Pretraining, Training
-from ..recipes.reading import listify
-from .analyses import Subject, analyses
-from .files import FeatureFile, published_weights
-from .grid import ModelPlan, can_join, folder_name
-from .steps import FEATURES, PlannedStep
+from ..recipes.schema import RecipeValues, changed_options
+from . import estimates
+from .analyses import Analysis, FeaturesOutline, analyses
+from .files import (
+    FeatureFile,
+    backbone_reference,
+    options_in_job,
+    options_in_key,
+    weights_reference,
+)
+from .grid import ModelPlan, folder_name
+from .steps import FEATURES, REPORT, PlannedStep
 
-# Raise a kind's number whenever the same inputs would give other results.
-REVISIONS = {
-    "train": 1,
-    "extract": 1,
-    "join": 1,
-    "evaluate": checks.REVISION,
-    "hubness": analysis.REVISION,
-}
-_UNKNOWN_SIZES = {"train": 50_000, "val": 10_000, "test": 10_000}
+# Raise a kind's number whenever the same inputs would give other outputs. The commands of stage two
+# have their own numbers, which enter through each analysis.
+_REVISIONS = {"train": 1, "extract": 1, "join": 1, "evaluate": 1, "hubness": 1}
 
 
-class _Features(NamedTuple):
+@dataclass(frozen=True)
+class _Variant:
+    """One way to embed the images, such as at one size or with six views."""
+
+    suffix: str  # of the model's name, such as "-6views", if the recipe lists several ways
+    options: dict[str, Any]  # of `extract`
+
+
+@dataclass(frozen=True)
+class _Extraction:
+    """Some splits to embed in one way."""
+
+    variant: _Variant
+    splits: set[str]
+    suffix: str = ""  # of the step's name, if the model has another extraction in this way
+
+    def step_name(self, model_name: str, kind: str) -> str:
+        return f"{model_name}{self.variant.suffix}/{kind}{self.suffix}"
+
+
+@dataclass(frozen=True)
+class _WeightsSource:
+    """Where the weights that a step reads come from: from trainings of this run, or a file."""
+
+    paths: list[str] = field(default_factory=list)  # of several, validation chooses one
+    trainings: list[str] = field(default_factory=list)
+    published_content: str | None = None
+
+
+@dataclass(frozen=True)
+class _FeaturesSource:
+    """Where the features that an analysis reads come from: from a step of this run, or a file."""
+
     path: str
-    size: int  # D
-    parents: list[str]
-    content: list[str]  # of a file that no step makes
-
-
-# Adds the steps that make features with these splits. Their names end in the suffix.
-Supply = Callable[[list[str], str], _Features]
-
-
-def _outside(backbone: str) -> str:
-    """As keys see it: the user's code by its content, not by its path."""
-    if is_pretrained(backbone):
-        return published_weights(backbone)[1]
-    return f":{code_fingerprint(backbone)}" if is_function_name(backbone) else backbone
-
-
-def _absolute(backbone: str) -> str:
-    """For workers on other machines, whose current folder is another."""
-    if is_pretrained(backbone):
-        return published_weights(backbone)[0]
-    return str(Path(backbone).absolute()) if is_function_name(backbone) else backbone
-
-
-def _like(training: Training) -> Backbone:
-    """For estimates, a network from outside counts as a middling one."""
-    return BACKBONES.get(training.backbone, BACKBONES["resnet18"])
-
-
-def _embeddings(settings: dict[str, Any]) -> dict[str, dict[str, int]]:
-    """The options of each, by the end of its name. Keys mustn't see those at their defaults."""
-    sizes = listify(settings["extract.size"])
-    views = listify(settings["extract.views"])
-    found = {}
-    for size, count in itertools.product(sizes, views):
-        ExtractOptions.checked(size=size or None, views=count)
-        name = f"-{size}px" * bool(size and sizes[1:])
-        name += f"-{count}views" * bool(count > 1 and views[1:])
-        found[name] = ({"size": size} if size else {}) | ({"views": count} if count > 1 else {})
-    return found
+    step: str | None = None
+    file_content: str | None = None
 
 
 class Planner:
-    """`images` has each split's fingerprint and `sizes` its count, where the data is known."""
+    """Makes the steps of models on one data set.
+
+    `images` has each split's fingerprint, and `sizes` its number of images. Without them, the keys
+    aren't those of any real data, and the costs are those of the standard benchmark.
+    """
 
     def __init__(
         self,
@@ -89,187 +85,232 @@ class Planner:
         images: dict[str, str] | None = None,
         sizes: dict[str, int] | None = None,
     ) -> None:
-        self.spec, self.out = spec, out.absolute()
-        standard = spec.benchmark.images if spec.benchmark else {}
-        self.sizes = sizes or (standard if "train" in standard else _UNKNOWN_SIZES)
-        known = spec.benchmark.classes if spec.benchmark else {}
-        self.images = images or dict.fromkeys(known or SPLITS, "")
-        self.side = spec.benchmark.side if spec.benchmark else 84
-        self.steps: dict[str, PlannedStep] = {}
+        self._spec = spec
+        self._out = out.absolute()
+        standard_splits = spec.benchmark.classes if spec.benchmark else None
+        self._images = images or dict.fromkeys(standard_splits or SPLITS, "")
+        self._sizes = sizes or estimates.split_sizes(spec)
+        self._side = estimates.image_side(spec)
+        self._steps: dict[str, PlannedStep] = {}
 
     def plan(self, models: list[ModelPlan]) -> dict[str, PlannedStep]:
-        for _, row in itertools.groupby(models, lambda model: model.row):
-            members = list(row)
-            for model in members:
-                self._add_model(model)
-            if joined := [model for model in members if model.settings["extract.join"]]:
-                self._add_joined(joined)
-        return self.steps
+        """The steps by their names, with parents before their children."""
+        for _, group in itertools.groupby(models, lambda model: model.row):
+            row = list(group)
+            for model in row:
+                if model.files:
+                    for file in model.files:
+                        self._add_feature_file(file, model.settings)
+                else:
+                    self._add_networks(model.name, [model])
+            joined = [model for model in row if model.settings["extract.join"]]
+            if joined:
+                self._add_networks(_joined_name(joined), joined)
+        return self._steps
+
+    def _add_feature_file(self, file: FeatureFile, settings: RecipeValues) -> None:
+        name = folder_name(file.name).replace("=", "-")
+        if name in (REPORT, SUPERSEDED):
+            name += "-features"
+        outline = FeaturesOutline(
+            sizes={split_name: len(split) for split_name, split in file.splits.items()},
+            dimensions=file.dimensions,
+            head_norm=file.head_norm,
+            fixes_supports=any(split.support is not None for split in file.splits.values()),
+        )
+        source = _FeaturesSource(file.path, file_content=file.content)
+        for analysis in analyses(settings, outline):
+            self._add_analysis(name, analysis, source, settings["tags"])
+
+    def _add_networks(self, name: str, models: list[ModelPlan]) -> None:
+        """Add all the steps of one model, or of several whose features are joined."""
+        settings = models[0].settings
+        asked = analyses(settings, self._outline(models))
+        # What only the auto row reads is embedded apart, so that the row changes no other key.
+        usual_splits = {split for one in asked if one.name != "auto" for split in one.splits_read}
+        for variant in _variants(settings):
+            usual = _Extraction(variant, usual_splits)
+            usual_features = self._add_features(name, models, usual)
+            for analysis in asked:
+                features = usual_features
+                if not analysis.splits_read <= usual_splits:
+                    own = _Extraction(variant, analysis.splits_read, f"-{analysis.name}")
+                    features = self._add_features(name, models, own)
+                self._add_analysis(name + variant.suffix, analysis, features, settings["tags"])
+
+    def _outline(self, models: list[ModelPlan]) -> FeaturesOutline:
+        training = models[0].first
+        return FeaturesOutline(
+            sizes={split: self._sizes.get(split, 0) for split in self._images},
+            dimensions=sum(estimates.dimensions(model.first) for model in models),
+            head_norm=training.norm if training.episodic else None,
+            trained_shots=training.shots,
+            fixes_supports=self._spec.name == "inat",
+        )
+
+    def _add_analysis(
+        self, name: str, analysis: Analysis, features: _FeaturesSource, tags: list[str]
+    ) -> None:
+        step = self._add(
+            f"{name}/{analysis.name}",
+            analysis.command,
+            inputs=[name, analysis.definition, features.file_content],
+            parents=[features.step] if features.step else [],
+            job={
+                "name": name,
+                "features": features.path,
+                "splits": analysis.measured_splits,
+                "options": analysis.options,
+            },
+            summary=analysis.summary,
+            cost=analysis.cost,
+            disk=analysis.disk,
+        )
+        step.tags.update(tags)
+
+    def _add_features(
+        self, name: str, models: list[ModelPlan], extraction: _Extraction
+    ) -> _FeaturesSource:
+        """Add the steps that train the models, embed with them and, if need be, join the parts."""
+        parts = {model.name: self._add_extraction(model, extraction) for model in models}
+        if len(models) == 1:
+            [step] = parts.values()
+        else:
+            step = self._add(
+                extraction.step_name(name, "join"),
+                "join",
+                inputs=None,
+                parents=[part.name for part in parts.values()],
+                job={"features": {key: self._features_path(part) for key, part in parts.items()}},
+                summary=f"{len(parts)} networks' features, side by side",
+                cost=estimates.OVERHEAD,
+                disk=sum(part.disk for part in parts.values()),
+            )
+        return _FeaturesSource(self._features_path(step), step.name)
+
+    def _features_path(self, step: PlannedStep) -> str:
+        return str(self._out / step.name / FEATURES)
+
+    def _add_extraction(self, model: ModelPlan, extraction: _Extraction) -> PlannedStep:
+        training = model.first
+        weights = self._add_weights(model)
+        backbone = backbone_reference(training.backbone)
+        splits = [split for split in SPLITS if split in extraction.splits]
+        # Weights that this run trains say themselves how their images are prepared.
+        named_preprocess = model.weights and training.settings.preprocess != "auto"
+        asked = extraction.variant.options
+        options = asked | {"preprocess": training.settings.preprocess if named_preprocess else None}
+
+        summary = listed([*splits, *(f"{key} {value}" for key, value in asked.items())])
+        if model.weights:
+            summary += f" with {Path(model.weights).name}"
+        rows = sum(self._sizes.get(split, 0) for split in splits)
+        image_cost = estimates.image_cost(training, asked.get("size", self._side))
+        return self._add(
+            extraction.step_name(model.name, "extract"),
+            "extract",
+            inputs=[
+                options_in_key(options) | {"splits": splits},
+                self._images_in_key(splits),
+                weights.published_content,
+                backbone.in_key,
+            ],
+            parents=weights.trainings,
+            job={
+                "weights": weights.paths,
+                "grid": model.tried_values,
+                "splits": splits,
+                "options": options_in_job(options) | {"backbone": backbone.in_job},
+                **self._images_in_job(model),
+            },
+            summary=summary,
+            cost=rows * image_cost * asked.get("views", 1),
+            disk=estimates.features_size(training, rows),
+        )
+
+    def _add_weights(self, model: ModelPlan) -> _WeightsSource:
+        """Add the model's trainings, unless published weights take their place."""
+        if model.weights:
+            published = weights_reference(model.weights)
+            return _WeightsSource([published.in_job], published_content=published.in_key)
+        start = self._add_weights(model.start) if model.start else _WeightsSource()
+        names = [self._add_training(model, label, start).name for label in model.candidates]
+        return _WeightsSource([str(self._out / name) for name in names], trainings=names)
+
+    def _add_training(self, model: ModelPlan, label: str, start: _WeightsSource) -> PlannedStep:
+        training = model.candidates[label]
+        for preprocess in (training.settings.preprocess, training.settings.val_preprocess):
+            if preprocess:
+                preprocess_name(preprocess)  # refuses one that is unknown
+        backbone = backbone_reference(training.backbone)
+        return self._add(
+            f"{model.name}/train-{label}" if label else f"{model.name}/train",
+            "train",
+            inputs=[
+                training.stamp() | {"backbone": backbone.in_key},
+                self._images_in_key(["train", "val"]),
+                start.published_content,
+            ],
+            parents=start.trainings,
+            job={
+                "training": training.as_json() | {"backbone": backbone.in_job},
+                "weights": start.paths,
+                **self._images_in_job(model),
+            },
+            summary=_training_summary(training),
+            cost=estimates.training_cost(training, self._sizes, self._side),
+            disk=estimates.weights_size(training),
+            gpus=1 if training.episodic else model.settings["pretrain.gpus"],
+        )
+
+    def _images_in_key(self, splits: list[str]) -> list[Any]:
+        return [self._spec.name, {name: self._images.get(name) for name in splits}]
+
+    def _images_in_job(self, model: ModelPlan) -> dict[str, Any]:
+        spec = replace(self._spec, download=False)  # the run has done that
+        return {"spec": asdict(spec), "split_seed": model.settings["split_seed"]}
 
     def _add(
-        self, name: str, kind: str, reads: Any, job: dict[str, Any], parents: list[str], **more: Any
-    ) -> str:
-        key = fingerprint(kind, REVISIONS[kind], reads, [self.steps[p].key for p in parents])
-        step = self.steps.setdefault(name, PlannedStep(name, kind, key, job, parents, **more))
+        self, name: str, kind: str, *, inputs: Any, parents: list[str], **details: Any
+    ) -> PlannedStep:
+        """Add a step, or find the same one. `inputs` is all that it reads beside its parents."""
+        parent_keys = [self._steps[parent].key for parent in parents]
+        key = fingerprint(kind, _REVISIONS[kind], inputs, parent_keys)
+        step = self._steps.setdefault(
+            name, PlannedStep(name, kind, key, parents=parents, **details)
+        )
         if step.key != key:
             raise InputError(
                 f"Two rows of the recipe make {name} with different settings. Give one a `name`, "
                 "or move the setting out of the row."
             )
-        return name
+        return step
 
-    def _source(self, model: ModelPlan) -> tuple[list[str], dict[str, Any], Any]:
-        """Where a model's weights come from: its steps, their part of a job, and of a key."""
-        if model.weights:
-            weights, content = published_weights(model.weights)
-            return [], {"weights": [weights]}, content
-        trainings = [self._train(model, label) for label in model.candidates]
-        return trainings, {"weights": [str(self.out / name) for name in trainings]}, None
 
-    def _images(self, model: ModelPlan, splits: list[str]) -> tuple[dict[str, Any], Any]:
-        spec = asdict(self.spec) | {"download": False}
-        job = {"spec": spec, "split_seed": model.settings["split_seed"]}
-        return job, [self.spec.name, {name: self.images.get(name) for name in splits}]
+def _variants(settings: RecipeValues) -> list[_Variant]:
+    """A way to embed for each combination of the sizes and the numbers of views."""
+    sizes = settings["extract.size"]
+    view_counts = settings["extract.views"]
+    variants = []
+    for size, views in itertools.product(sizes, view_counts):
+        suffix = ""
+        if size and len(sizes) > 1:
+            suffix += f"-{size}px"
+        if views and len(view_counts) > 1:
+            suffix += f"-{views}views"
+        options = changed_options(settings, "extract") | {"size": size, "views": views}
+        given = {name: value for name, value in options.items() if value is not None}
+        variants.append(_Variant(suffix, given))
+    return variants
 
-    def _network_cost(self, training: Training, side: int | None = None) -> float:
-        return _like(training).cost * ((side or self.side) / 84) ** 2 * training.rotations
 
-    def _train(self, model: ModelPlan, label: str) -> str:
-        training = model.candidates[label]
-        settings = training.settings
-        for name in filter(None, (settings.preprocess, settings.val_preprocess)):
-            preprocess_name(name)
-        parents, start, published = self._source(model.start) if model.start else ([], {}, None)
-        data, images = self._images(model, ["train", "val"])
-        described = training.as_json()
-        if isinstance(settings, Pretraining):
-            per_epoch = min(settings.batches * settings.batch_size or 10**9, self.sizes["train"])
-            summary = f"{settings.total_epochs} epochs"
-        else:
-            per_epoch = (
-                settings.episodes * settings.ways * ((training.shots or 0) + settings.queries)
-            )
-            summary = f"{settings.epochs} × {settings.episodes} episodes"
-        validated = self.sizes.get("val", 0) * settings.total_epochs / settings.val_every
-        passes = 3 * per_epoch * sum(settings.work(self.side)) + validated
-        gpus = 1 if training.episodic else model.settings["pretrain.gpus"]
-        return self._add(
-            f"{model.name}/train{'-' * bool(label)}{label}",
-            "train",
-            [training.stamp() | {"backbone": _outside(training.backbone)}, images, published],
-            {"training": described | {"backbone": _absolute(training.backbone)}, **start, **data},
-            parents,
-            summary=summary,
-            cost=passes * self._network_cost(training),
-            disk=4 * _like(training).parameters,
-            gpus=whole_number("pretrain.gpus", gpus, 1, 64),
-        )
+def _joined_name(models: list[ModelPlan]) -> str:
+    backbones = dict.fromkeys(folder_name(model.first.backbone) for model in models)
+    return f"{'+'.join(backbones)}/{folder_name(models[0].row)}-joined"
 
-    def _subject(self, model: ModelPlan) -> Subject:
-        training, benchmark = model.first, self.spec.benchmark
-        return Subject(
-            {split: self.sizes.get(split, 0) for split in self.images},
-            training.norm if training.episodic else None,
-            training.shots,
-            fixes_supports=bool(benchmark and benchmark.name == "inat"),
-        )
 
-    def _add_model(self, model: ModelPlan) -> None:
-        for file in model.files:
-            self._add_file(file, model.settings)
-        if model.files:
-            return
-        for end, options in _embeddings(model.settings).items():
-            supply = partial(self._extract, model, model.name + end, options)
-            self._analyse(model.name + end, model.settings, self._subject(model), supply)
-
-    def _add_file(self, file: FeatureFile, settings: dict[str, Any]) -> None:
-        name = folder_name(file.name).replace("=", "-")
-        name += "-features" * (name in ("report", SUPERSEDED))
-        sizes = {split: outline.rows for split, outline in file.splits.items()}
-        fixed = any(outline.support is not None for outline in file.splits.values())
-        subject = Subject(sizes, file.head_norm, fixes_supports=fixed)
-        features = _Features(file.path, file.size, [], [file.content])
-        self._analyse(name, settings, subject, lambda splits, suffix: features)
-
-    def _add_joined(self, models: list[ModelPlan]) -> None:
-        first = models[0]
-        if not can_join(models):
-            raise InputError(
-                f"The row {first.row} has `join`, which needs several pre-trained networks. List "
-                "several seeds or backbones in it, and no episodic method or feature file."
-            )
-        backbones = "+".join(dict.fromkeys(model.name.partition("/")[0] for model in models))
-        for end, options in _embeddings(first.settings).items():
-            name = f"{backbones}/{folder_name(first.row)}-joined{end}"
-            supply = partial(self._join, models, name, end, options)
-            self._analyse(name, first.settings, self._subject(first), supply)
-
-    def _analyse(
-        self, name: str, settings: dict[str, Any], subject: Subject, supply: Supply
-    ) -> None:
-        asked = list(analyses(settings, subject))
-        # What only the auto row reads is embedded apart, so that the row changes no other key.
-        usual = {split for one in asked if one.name != "auto" for split in one.splits}
-        shared = supply([split for split in SPLITS if split in usual], "")
-        for one in asked:
-            splits = [split for split in SPLITS if split in one.splits]
-            features = shared if one.splits <= usual else supply(splits, f"-{one.name}")
-            step = self._add(
-                f"{name}/{one.name}",
-                one.kind,
-                [name, one.reads, *features.content],
-                {"features": f"{name}={features.path}", "options": one.options},
-                features.parents,
-                summary=one.summary,
-                cost=one.cost(features.size),
-                disk=one.disk,
-            )
-            self.steps[step].tags |= set(settings["tags"])
-
-    def _extract(
-        self, model: ModelPlan, name: str, more: dict[str, int], splits: list[str], suffix: str
-    ) -> _Features:
-        parents, source, published = self._source(model)
-        data, images = self._images(model, splits)
-        training = model.first
-        preprocess = training.settings.preprocess if published else "auto"
-        options = {"splits": splits, "preprocess": None if preprocess == "auto" else preprocess}
-        job = {"backbone": _absolute(training.backbone), "grid": model.grid, **options, **more}
-        rows = sum(self.sizes.get(split, 0) for split in splits)
-        size = _like(training).size * training.rotations
-        summary = listed([*splits, *(f"{key} {value}" for key, value in more.items())])
-        step = self._add(
-            f"{name}/extract{suffix}",
-            "extract",
-            [{**options, **more}, images, published, _outside(training.backbone)],
-            job | source | data,
-            parents,
-            summary=summary + (f" with {Path(model.weights).name}" if published else ""),
-            cost=rows * self._network_cost(training, more.get("size")) * more.get("views", 1),
-            disk=rows * (4 * size + 64),
-        )
-        return _Features(str(self.out / step / FEATURES), size, [step], [])
-
-    def _join(
-        self,
-        models: list[ModelPlan],
-        name: str,
-        end: str,
-        more: dict[str, int],
-        splits: list[str],
-        suffix: str,
-    ) -> _Features:
-        parts = [self._extract(model, model.name + end, more, splits, suffix) for model in models]
-        parents = [part.parents[0] for part in parts]
-        step = self._add(
-            f"{name}/join{suffix}",
-            "join",
-            None,
-            {"features": {m.name: part.path for m, part in zip(models, parts, strict=True)}},
-            parents,
-            summary=f"{len(parts)} networks' features, side by side",
-            cost=20,
-            disk=sum(self.steps[parent].disk for parent in parents),
-        )
-        return _Features(str(self.out / step / FEATURES), sum(p.size for p in parts), [step], [])
+def _training_summary(training: Training) -> str:
+    settings = training.settings
+    if isinstance(settings, Pretraining):
+        return f"{settings.total_epochs} epochs"
+    return f"{settings.epochs} × {settings.episodes} episodes"

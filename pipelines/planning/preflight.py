@@ -1,50 +1,79 @@
-"""What a run checks before it starts any work."""
+"""What a run checks before it starts any work. Whether a step can run is asked of its command."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ...analyze.evaluation.checks import check_evaluation
-from ...common.errors import InputError, concerning, listed
+from ...analyze.evaluation.options import EvaluateOptions
+from ...analyze.retrieval.checks import check_rows
+from ...analyze.retrieval.options import HubnessOptions
+from ...common.errors import InputError, listed
 from ...common.resources import require_disk
-from ...data.images.dataset import Dataset, DataSpec
+from ...data.images.dataset import Dataset
+from ...data.images.split import ImageSplit
 from ...extract.training.checks import check_data
-from .analyses import evaluate_options
-from .files import Outline
+from . import estimates
+from .files import SplitOutline
 from .grid import ModelPlan
-from .steps import PLAN, RECORD, PlannedStep, read_checked, step_folders
+from .steps import ANALYSIS_KINDS, PLAN, RECORD, REPORT, PlannedStep, read_checked, step_folders
 
-# What a run writes at the top of its folder, and what marks the folder as another command's.
-_TAKEN = (
-    f"{PLAN} accuracy.csv per_class.csv confusions.csv hubness.csv hubs.csv report "
-    f"{RECORD} records run.json index.html"
+_WRITTEN_BY_A_RUN = (
+    PLAN,
+    "accuracy.csv",
+    "per_class.csv",
+    "confusions.csv",
+    "hubness.csv",
+    "hubs.csv",
+    REPORT,
 )
+_MARKS_OF_OTHER_FOLDERS = (RECORD, "records", "run.json", "index.html")
 
 
 def check_folder(out: Path, models: list[ModelPlan]) -> None:
-    """A run rewrites its tables, and moves the steps that its recipe doesn't describe."""
-    steps = list(step_folders(out))
-    found = [name for name in _TAKEN.split() if (out / name).exists()]
-    if found and not steps and not read_checked(out / PLAN):
+    """Refuse a folder in which the run would replace another's files, or move its own inputs."""
+    steps = [folder.resolve() for folder in step_folders(out)]
+    is_a_runs_folder = steps or read_checked(out / PLAN)
+    names = (*_WRITTEN_BY_A_RUN, *_MARKS_OF_OTHER_FOLDERS)
+    found = [name for name in names if (out / name).exists()]
+    if found and not is_a_runs_folder:
         raise InputError(
             f"{out} holds {listed(found)}, and is not the folder of a run. Choose another --out."
         )
-    inputs = [plan.weights for model in models for plan in (model, model.start) if plan]
-    inputs += [str(path) for model in models for file in model.files for path in file.files]
-    for name in filter(None, set(inputs)):
-        path = Path(name).expanduser().resolve()
-        if any(path.is_relative_to(folder.resolve()) for folder in steps):
+    models = _with_starts(models)
+    inputs = {Path(model.weights) for model in models if model.weights}
+    inputs |= {path for model in models for file in model.files for path in file.files}
+    for path in inputs:
+        if not set(steps).isdisjoint([_resolved(path), *_resolved(path).parents]):
             raise InputError(
-                f"{name} belongs to a step in {out}, which this run would set aside. Choose "
+                f"{path} belongs to a step in {out}, which this run would set aside. Choose "
                 "another --out, or copy it."
             )
 
 
-def check_trainings(dataset: Dataset, models: list[ModelPlan], steps: list[PlannedStep]) -> None:
-    """Their batches, episodes and validation against the sizes of the classes."""
-    trained = {step.name.rpartition("/")[0] for step in steps if step.kind == "train"}
-    seen = set()
-    for model in [*filter(None, (model.start for model in models)), *models]:
-        if model.name not in trained:
+def _resolved(path: Path) -> Path:
+    return path.expanduser().resolve()
+
+
+def _with_starts(models: list[ModelPlan]) -> list[ModelPlan]:
+    return [*(model.start for model in models if model.start), *models]
+
+
+def check_steps(
+    steps: list[PlannedStep], models: list[ModelPlan], dataset: Dataset | None, out: Path
+) -> None:
+    """Refuse steps that the images, the feature files or the disk are too small for."""
+    if dataset:
+        _check_trainings(steps, models, dataset)
+    _check_analyses(steps, models, dataset)
+    require_disk(estimates.results_size(steps), out)
+
+
+def _check_trainings(steps: list[PlannedStep], models: list[ModelPlan], dataset: Dataset) -> None:
+    to_train = {step.model for step in steps if step.kind == "train"}
+    trainings = {}  # one of each shape, as a grid has many that differ only in their network
+    for model in _with_starts(models):
+        if model.name not in to_train:
             continue
         if len(model.candidates) > 1 and "val" not in dataset.splits:
             raise InputError(
@@ -52,78 +81,83 @@ def check_trainings(dataset: Dataset, models: list[ModelPlan], steps: list[Plann
                 f"{dataset.name} has no validation split. Give one value for each."
             )
         for training in model.candidates.values():
-            if (shape := (training.shots, training.settings)) not in seen:
-                seen.add(shape)
-                check_data(dataset, training)
-    for split in {name for step in steps if step.kind == "extract" for name in step.job["splits"]}:
-        dataset.split(split)
+            trainings[training.backbone, training.shots, training.settings] = training
+    for training in trainings.values():
+        check_data(dataset, training)
+    for step in steps:
+        if step.kind == "extract":
+            for name in step.job["splits"]:
+                dataset.split(name)  # refuses one that is missing
 
 
-def check_analyses(
-    dataset: Dataset | None, models: list[ModelPlan], steps: list[PlannedStep]
+def _check_analyses(
+    steps: list[PlannedStep], models: list[ModelPlan], dataset: Dataset | None
 ) -> None:
-    """Every protocol and k of these steps against the sizes of the classes."""
     files = {file.path: file for model in models for file in model.files}
-    splits = dataset.splits if dataset else {}
-    images = {name: Outline(len(s), s.labels, s.support) for name, s in splits.items()}
-    seen = set()
+    checked = set()
     for step in steps:
-        if step.kind not in ("evaluate", "hubness"):
+        if step.kind not in ANALYSIS_KINDS:
             continue
-        options = step.job["options"]
-        file = None if step.parents else files[step.job["features"].partition("=")[2]]
-        title, outlines = (file.name, file.splits) if file else (dataset and dataset.name, images)
-        for name in options.get("splits", ["test"]):
-            if name not in outlines:
-                raise InputError(f"{title} has no {name} split, only {listed(outlines)}. Add one.")
-            if (case := (title, name, str(options))) not in seen:
-                seen.add(case)
-                check = _check_accuracy if step.kind == "evaluate" else _check_hubness
-                with concerning(f"The {name} split of {title}"):
-                    check(options, outlines[name])
+        source = dataset if step.parents else files[step.job["features"]]
+        assert source is not None
+        for split in step.job["splits"]:
+            case = (id(source), step.kind, split, str(step.job["options"]))
+            if case in checked:  # many models are tested alike
+                continue
+            checked.add(case)
+            try:
+                _check_analysis(step, split, source.splits)
+            except InputError as error:
+                raise InputError(
+                    f"The {split} split of {source.name}: {error} In a recipe, an option of "
+                    f"`{step.kind}` is the key {step.kind}.OPTION."
+                ) from error
 
 
-def _check_accuracy(options: dict[str, Any], split: Outline) -> None:
-    check_evaluation(evaluate_options(options), {"test": split})
+def _check_analysis(
+    step: PlannedStep, split: str, splits: Mapping[str, ImageSplit | SplitOutline]
+) -> None:
+    options = step.job["options"] | {"features": step.job["features"], "split": split}
+    if split not in splits:
+        raise InputError(f"It is missing, and there are only {listed(splits)}. Add it.")
+    if step.kind == "evaluate":
+        check_evaluation(EvaluateOptions.checked(**options), splits)
+    else:
+        check_rows(HubnessOptions.checked(**options), len(splits[split]))
 
 
-def _check_hubness(options: dict[str, Any], split: Outline) -> None:
-    points = min(split.rows, options["samples"] or split.rows)
-    if (k := max(options["k"])) >= points:
-        raise InputError(
-            f"hubness.k is {k}, but each of the {points} images has {points - 1} others. Lower it, "
-            "or skip hubness with hubness.k=[]."
+class NetworkTrial(NamedTuple):
+    """A network to build, and to embed one image with."""
+
+    backbone: str
+    weights: str | None
+    preprocess: str | None
+    size: int | None
+
+
+def networks_to_try(steps: list[PlannedStep]) -> list[NetworkTrial]:
+    """The networks that could otherwise fail only after another has been trained for hours."""
+    trials = [trial for step in steps if (trial := _new_network(step))]
+    trials = list(dict.fromkeys(trials))
+    trains = any(step.kind == "train" for step in steps)
+    return trials if trains and len(trials) > 1 else []  # a lone one is tried by its first step
+
+
+def _new_network(step: PlannedStep) -> NetworkTrial | None:
+    """The step's network, unless its parent will have run the same one on the same images."""
+    if step.kind == "train" and not step.parents:
+        training = step.job["training"]
+        preprocess = training["settings"]["preprocess"]
+        return NetworkTrial(
+            backbone=training["backbone"],
+            weights=next(iter(step.job["weights"]), None),
+            preprocess=None if preprocess == "auto" else preprocess,
+            size=None,
         )
-
-
-def networks(steps: list[PlannedStep]) -> list[tuple[str, str | None, str | None, int | None]]:
-    """The (backbone, published weights, preprocessing, size) to try before any is trained."""
-    found = []
-    for step in steps:
-        job = step.job
-        weights = None if step.parents else job.get("weights", [None])[0]
-        if step.kind == "extract" and (weights or "size" in job):
-            found.append((job["backbone"], weights, job["preprocess"], job.get("size")))
-        elif step.kind == "train" and not step.parents:
-            preprocess = job["training"]["settings"]["preprocess"]
-            preprocess = None if preprocess == "auto" else preprocess
-            found.append((job["training"]["backbone"], weights, preprocess, None))
-    found = list(dict.fromkeys(found))
-    # A lone network is tried by its own first step.
-    return found if found[1:] and any(step.kind == "train" for step in steps) else []
-
-
-def results_size(steps: list[PlannedStep]) -> int:
-    # A training also holds its best weights and the optimizer's state, twice while it saves.
-    passing = max((8 * step.disk for step in steps if step.kind == "train"), default=0)
-    return sum(step.disk for step in steps) + passing + 20_000_000 * bool(steps)
-
-
-def cache_size(spec: DataSpec) -> int:
-    """At most: the decoded images, and one evaluation view of them."""
-    benchmark = spec.benchmark
-    return 2 * sum(benchmark.images.values()) * benchmark.side**2 * 3 if benchmark else 0
-
-
-def check_space(steps: list[PlannedStep], out: Path) -> None:
-    require_disk(results_size(steps), out)
+    if step.kind == "extract":
+        options = step.job["options"]
+        published = None if step.parents else step.job["weights"][0]
+        if published or "size" in options:
+            size = options.get("size")
+            return NetworkTrial(options["backbone"], published, options["preprocess"], size)
+    return None

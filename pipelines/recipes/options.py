@@ -17,7 +17,7 @@ class RecipeOptions(Options):
     )
 
 
-class RunOptions(RecipeOptions, DatasetOptions, DeviceOptions):
+class RunOptions(DatasetOptions, RecipeOptions, DeviceOptions):
     """What `run` was asked."""
 
     only: list[str] = option(

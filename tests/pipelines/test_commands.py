@@ -9,6 +9,7 @@ import pytest
 import torch
 from support import ROOT, blobs, pictures, write_features, write_image
 
+from hubless.common.version import __version__
 from hubless.data import load_features
 from hubless.extract import create_backbone
 
@@ -21,6 +22,7 @@ def inputs(tmp_path, monkeypatch):
     features[3, 1] = np.nan
     with h5py.File("nan.h5", "w") as file:
         file["test/features"], file["test/labels"] = features, labels
+    torch.manual_seed(0)
     state = create_backbone("conv4-64").state_dict()
     torch.save({"params": {k.replace("blocks", "encoder"): t for k, t in state.items()}}, "w.pth")
     return tmp_path
@@ -121,3 +123,7 @@ def test_run_all_names_the_install_command():
     )
     assert result.returncode == 2
     assert "pip install -e" in result.stderr
+
+
+def test_version(cli):
+    assert cli("--version").out == f"hubless {__version__}\n"

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from hubless.common.errors import NoRoom, OutOfMemory
 from hubless.pipelines.commands import list_
 from hubless.pipelines.faults import explain
 
@@ -42,6 +43,8 @@ def raising(error):
         (lambda: bytearray(2**62), 1, "Out of memory"),
         (raising(RuntimeError("CUDA out of memory. Tried\nmore")), 1, "Out of memory"),
         (raising(OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))), 1, "Free some disk space"),
+        (raising(NoRoom("It is full. Empty it.")), 1, "Error: It is full. Empty it."),
+        (raising(OutOfMemory("It ran out. Add some.")), 1, "Error: It ran out. Add some."),
         (raising(ModuleNotFoundError(name="torchvision")), 2, "pip install torch torchvision"),
     ],
 )
@@ -58,5 +61,5 @@ def test_a_bug_keeps_its_traceback():
 
 
 def test_an_error_with_a_number_is_not_told_by_its_words():
-    error = OSError(errno.EIO, os.strerror(errno.EIO), "out of memory.png")
+    error = OSError(errno.EIO, os.strerror(errno.EIO), f"{os.strerror(errno.ENOSPC)}.png")
     assert explain(error).message == str(error)

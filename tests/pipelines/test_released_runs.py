@@ -1,4 +1,4 @@
-"""What release 0.1.0 planned and ran. Its own code made these fixtures: never rewrite them."""
+"""What the releases planned and ran. Their own code made these fixtures: never rewrite them."""
 
 import json
 import re
@@ -9,73 +9,77 @@ import pandas as pd
 import pytest
 from support import FIXTURES, pictures, write_image
 
+from hubless.analyze.results.records import record_files
 from hubless.common.storage import fingerprint
-from hubless.common.version import __version__
-from hubless.data.images.dataset import DataSpec
 from hubless.extract.settings import Pretraining
-from hubless.pipelines.planning.grid import model_plans
-from hubless.pipelines.planning.planner import Planner
-from hubless.pipelines.recipes.reading import SHIPPED, load_recipe
+from hubless.pipelines.recipes.reading import SHIPPED
 
-RELEASE = FIXTURES / "release-0.1"
-KEYS = json.loads((RELEASE / "keys.json").read_text())
-
-
-def keys(recipe, dataset, *overrides):
-    spec = DataSpec(dataset)
-    models = model_plans(load_recipe(str(recipe), overrides), spec)
-    return {name: step.key for name, step in Planner(spec, RELEASE).plan(models).items()}
+LAST = FIXTURES / "release-0ce9162"
+# For each case, one hash of the keys of its trainings, extractions and joins.
+HASHES = json.loads((LAST / "keys.json").read_text())
 
 
-@pytest.mark.parametrize("recipe", KEYS["recipes"])
-def test_released_recipes_keep_their_keys(recipe):
-    text = (RELEASE / "recipes" / f"{recipe}.toml").read_text()
-    for dataset, digest in KEYS["recipes"][recipe].items():
-        released = keys(RELEASE / "recipes" / f"{recipe}.toml", dataset)
-        assert fingerprint(released) == digest, dataset
-        if recipe in SHIPPED and SHIPPED[recipe].read_text() != text:  # it may gain steps
-            assert released.items() <= keys(recipe, dataset).items(), dataset
+def costly_keys(steps):
+    kinds = ("train", "extract", "join")
+    return {name: step.key for name, step in steps.items() if step.kind in kinds}
 
 
-@pytest.mark.parametrize("override", KEYS["overrides"])
-def test_released_spellings_keep_their_keys(override, tmp_path, monkeypatch):
+@pytest.mark.parametrize("recipe", HASHES["recipes"])
+def test_a_released_recipe_keeps_its_trainings_and_features(plan, recipe):
+    for dataset, released in HASHES["recipes"][recipe].items():
+        steps = plan(recipe=FIXTURES / recipe, dataset=dataset)
+        assert fingerprint(costly_keys(steps)) == released, dataset
+
+
+@pytest.mark.parametrize("overrides", HASHES["overrides"])
+def test_released_overrides_keep_their_trainings_and_features(
+    plan, overrides, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_bytes(b"def f(x, y=None):\n    return x\n")
-    found = keys(RELEASE / "recipes" / "standard.toml", "mini", override)
-    assert fingerprint(found) == KEYS["overrides"][override]
+    steps = plan(*overrides.split(), recipe=LAST / "recipes/standard.toml")
+    assert fingerprint(costly_keys(steps)) == HASHES["overrides"][overrides]
 
 
-def test_a_later_setting_counts_only_when_it_is_changed():
+@pytest.mark.parametrize("released", sorted(LAST.glob("recipes/*")), ids=lambda path: path.stem)
+def test_a_shipped_recipe_only_gains_trainings_and_features(plan, released):
+    for dataset in ("mini", "tiered", "glyphs"):
+        before = costly_keys(plan(recipe=released, dataset=dataset))
+        now = costly_keys(plan(recipe=SHIPPED[released.stem], dataset=dataset))
+        assert before.items() <= now.items(), dataset
+
+
+def test_a_later_setting_counts_only_when_it_is_changed(models):
     class Later(Pretraining):
         novelty: float = 0.5
 
-    training = model_plans(load_recipe("standard"), DataSpec("mini"))[0].first
-    same, changed = (
-        replace(training, settings=Later(**vars(training.settings), novelty=value)).stamp()
-        for value in (0.5, 0.25)
-    )
-    assert same == training.stamp()
-    assert changed["settings"] == same["settings"] | {"novelty": 0.25}
+    training = models()[0].first
+
+    def stamp(novelty):
+        return replace(training, settings=Later(**vars(training.settings), novelty=novelty)).stamp()
+
+    assert stamp(0.5) == training.stamp()
+    assert stamp(0.25)["settings"] == training.stamp()["settings"] | {"novelty": 0.25}
 
 
-def test_a_released_run_is_reused(cli, tmp_path):
-    data, out = tmp_path / "data", tmp_path / "out"
+@pytest.mark.parametrize(
+    ("release", "recipe"), [("release-0.1", "recipes/own.toml"), ("release-0ce9162", "recipe.toml")]
+)
+def test_a_released_run_is_reused(cli, tmp_path, release, recipe):
+    data = tmp_path / "data"
     for kind in range(15):
+        split = ("train", "val", "test")[kind // 5]
         for number, pixels in enumerate(pictures(kind, 4)):  # no compressor's version shows in BMP
-            split = ("train", "val", "test")[kind // 5]
             write_image(data / split / f"c{kind}" / f"{number}.bmp", pixels, "BMP")
-    shutil.copytree(RELEASE / "run", out)
-    net = f"backbone={FIXTURES}/format1/net.py:small"
-    recipe = RELEASE / "recipes" / "own.toml"
-    result = cli(
-        "run", "--dataset", data, "--recipe", recipe, "--set", net, "--out", out, "--device", "cpu"
-    )
-    assert re.findall(r"\] (\S+) ", result.err) == ["report"]  # too large for a fixture
-    assert not (out / "superseded").exists()
+    released = FIXTURES / release / "run"
+    out = shutil.copytree(released, tmp_path / "out")
+    flags = ["--dataset", data, "--recipe", FIXTURES / release / recipe, "--device", "cpu"]
+    result = cli("run", *flags, "--set", f"backbone={LAST}/net.py:small", "--out", out)
+
+    steps_run = re.findall(r"\] (\S+) ", result.err)
+    assert {name.rpartition("/")[2] for name in steps_run} <= {"evaluate", "hubness", "report"}
     for name, measure in {"accuracy.csv": "accuracy", "hubness.csv": "skewness"}.items():
-        before, after = (pd.read_csv(run / name)[measure] for run in (RELEASE / "run", out))
-        assert sorted(after) == pytest.approx(sorted(before))
-
-
-def test_version(cli):
-    assert cli("--version").out == f"hubless {__version__}\n"
+        before = pd.read_csv(released / name)[measure]
+        assert sorted(pd.read_csv(out / name)[measure]) == pytest.approx(sorted(before))
+    # What `hubless report` finds in the folder has no result twice either.
+    assert len(list(record_files(out))) == len(list(record_files(released)))

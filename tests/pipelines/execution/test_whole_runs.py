@@ -10,11 +10,15 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 import benchmark_forms
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from support import FIXTURES, HUBLESS, ROOT, wait_until, write_classes
+from support import FIXTURES, HUBLESS, ROOT, wait_until, write_classes, write_features
 
+from hubless.analyze import evaluate
+from hubless.data import load_features
+from hubless.extract import embed
 from hubless.extract.backbones import BACKBONES
 from hubless.extract.training.methods import METHODS
 
@@ -108,8 +112,9 @@ def test_a_recipe_for_a_gpu_warns_on_a_cpu(first):
     assert re.search("meant for a GPU.*--recipe quick", first.err)
 
 
-def test_the_epochs_are_in_the_log(out):
+def test_the_epochs_are_in_the_log_and_not_on_the_terminal(first, out):
     assert "Epoch 1 of 1: loss" in (out / PRETRAINED / "train/log.txt").read_text()
+    assert "Epoch 1 of 1: loss" not in first.err
 
 
 def test_validation_chooses_among_the_candidates(cli, first, out):
@@ -319,3 +324,37 @@ def test_every_backbone_and_method_runs_through_a_recipe(cli, tmp_path):
     )
     table = pd.read_csv(tmp_path / "out" / "accuracy.csv")
     assert (set(table.backbone), set(table.method)) == (set(BACKBONES), set(METHODS))
+
+
+@pytest.mark.slow
+def test_a_recipe_gives_the_numbers_of_evaluate(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = write_features(tmp_path / "mine.h5", size=90)
+    (tmp_path / "m.py").write_text("def f(x, alpha=1):\n    return x**alpha\n")
+    options = {"norm": "whiten(shrinkage=[1,5]),Ours=m.py:f(alpha=2)", "dirichlet": "balanced,2"}
+    options |= {"tune": True, "episodes": 50}
+    settings = [f"evaluate.{key}={value}" for key, value in options.items()]
+    settings += ["features=mine.h5", "shots=1", "splits=test"]
+    command = ["run", *(word for text in settings for word in ("--set", text))]
+    assert "Left out the row protonet" in cli(*command).err
+    [stored] = tmp_path.glob("runs/mine*-standard/accuracy.csv")
+    auto = evaluate(path, classifier="auto", shots=1, episodes=50, dirichlet="balanced,2")
+    wanted = pd.concat([evaluate(path, shots=1, **options), auto])
+    assert sorted(pd.read_csv(stored).accuracy) == pytest.approx(sorted(wanted.accuracy))
+    assert "done in" not in cli(*command).err
+
+
+@pytest.mark.slow
+def test_best_runs_to_its_report(cli, photos, tmp_path):
+    net = f"{FIXTURES}/format1/net.py:small"
+    settings = f"backbone={net} seed=0,1 shots=1 views=2 evaluate.episodes=20 hubness.k=[] mixup=0"
+    settings += " pretrain.epochs=1 pretrain.val_episodes=5 batches=2"
+    flags = [word for text in settings.split() for word in ("--set", text)]
+    cli("run", "--dataset", photos, "--recipe", "best", "--out", tmp_path, *flags)
+    table = pd.read_csv(tmp_path / "accuracy.csv")
+    names = [f"net.py-small/pretrain{end}" for end in ("", "-seed1", "-joined")]
+    assert set(table[table.classifier == "auto"].features) == set(names)
+    *parts, joined = (load_features(next((tmp_path / n).glob("*/features.h5"))) for n in names)
+    assert joined["test"].features.shape[1] == 2 * parts[0]["test"].features.shape[1]
+    direct = embed(tmp_path / names[1] / "train", photos, backbone=net, views=2, split="test")
+    np.testing.assert_allclose(parts[1]["test"].features, direct["test"].features, atol=1e-5)

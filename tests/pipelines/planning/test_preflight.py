@@ -59,12 +59,15 @@ def test_the_folder_of_another_command_is_refused(cli, tmp_path, name):
 
 
 def test_a_lone_network_is_left_to_its_own_first_step(plan):
-    assert preflight.networks(list(plan().values())) == []
+    assert preflight.networks_to_try(list(plan().values())) == []
 
 
 def test_a_later_network_is_tried_before_the_first_is_trained(plan, photos, tmp_path):
     (tmp_path / "n.py").write_text("import torch\ndef f():\n    return torch.nn.Conv2d(1, 4, 3)\n")
     steps = plan(f"backbone=conv4-64,{tmp_path}/n.py:f")
-    job = {"spec": {"dataset": str(photos)}, "networks": preflight.networks(list(steps.values()))}
+    job = {
+        "spec": {"dataset": str(photos)},
+        "networks": preflight.networks_to_try(list(steps.values())),
+    }
     with pytest.raises(ValueError, match=r"n\.py:f"):
         perform(JobRequest("try_networks", job, tmp_path))
