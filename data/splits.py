@@ -17,6 +17,7 @@ SPLIT_WORDS = {
 
 
 def split_name(name: str) -> str:
+    """Our name for a split that the user asked for. An unknown one is refused."""
     return choose("split", name, SPLITS, SPLIT_WORDS)
 
 

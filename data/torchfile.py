@@ -36,14 +36,16 @@ _PIECE = 1 << 22  # values read at a time
 
 @dataclass
 class _Storage:
+    """The flat values that one or more tensors are views of."""
+
     kind: str
     values: np.ndarray
 
     @classmethod
     def empty(cls, kind: str, count: int) -> "_Storage":
-        dtype = np.dtype("float32" if kind == "bfloat16" else kind)
         if kind not in _STORAGES.values():
             raise ValueError(f"a storage of {kind}")
+        dtype = np.dtype("float32" if kind == "bfloat16" else kind)
         if count > _PIECE:
             require_memory(count * dtype.itemsize, "One of its tensors")
         return cls(kind, np.zeros(count, dtype))
@@ -53,17 +55,20 @@ class _Storage:
         for start in range(0, len(self.values), _PIECE):
             target = self.values[start : start + _PIECE]
             piece = np.frombuffer(file.read(target.size * stored.itemsize), stored, target.size)
-            target[:] = widened(piece) if self.kind == "bfloat16" else piece
+            target[:] = from_bfloat16(piece) if self.kind == "bfloat16" else piece
 
 
 class _Scalar(np.ndarray):
-    """A tensor of one number may be a dictionary's key. The old format gives its value later."""
+    """A tensor of one number, which may be a dictionary's key.
+
+    It is hashed by identity, as in torch, since the old format gives its value only later.
+    """
 
     __hash__ = object.__hash__  # type: ignore[assignment]
 
 
-def widened(bfloat16: np.ndarray) -> np.ndarray:
-    """NumPy has no bfloat16, whose bits are the upper half of a float32's."""
+def from_bfloat16(bfloat16: np.ndarray) -> np.ndarray:
+    """Float32 values from the bits of bfloat16 ones, which are their upper half."""
     return (bfloat16.astype(np.uint32) << 16).view(np.float32)
 
 
@@ -71,17 +76,21 @@ def rebuilders(wrap: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     """Stand-ins for the names by which a pickle rebuilds tensors. `wrap` gets each array."""
 
     def view(values: np.ndarray, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Any:
-        step = values.itemsize  # np.ndarray checks that the view stays within the buffer
+        # torch counts in items, and NumPy in bytes. NumPy checks that the view fits the buffer.
+        size = values.itemsize
         kind = np.ndarray if shape else _Scalar
-        return wrap(kind(shape, values.dtype, values, offset * step, [s * step for s in strides]))
+        strides = [stride * size for stride in strides]
+        return wrap(kind(shape, values.dtype, buffer=values, offset=offset * size, strides=strides))
 
-    def tensor(storage: _Storage, *layout: Any) -> Any:
-        if any(layout[5:]):
+    def tensor(storage: _Storage, offset: int, shape: Any, strides: Any, *rest: Any) -> Any:
+        metadata = rest[2:]  # after requires_grad and the hooks
+        if any(metadata):
             raise InputError("A tensor is a negated or conjugated view. Save a clone of it.")
-        return view(storage.values, *layout[:3])
+        return view(storage.values, offset, shape, strides)
 
-    def typed_tensor(storage: _Storage, *layout: Any) -> Any:
-        return view(storage.values.view(layout[5]), *layout[:3])
+    def typed_tensor(storage: _Storage, offset: int, shape: Any, strides: Any, *rest: Any) -> Any:
+        _requires_grad, _hooks, dtype, *_ = rest
+        return view(storage.values.view(dtype), offset, shape, strides)
 
     dtypes = [*_STORAGES.values(), "uint16", "uint32", "uint64"]
     return {
@@ -104,6 +113,7 @@ def rebuilders(wrap: Callable[[np.ndarray], Any]) -> dict[str, Any]:
 
 
 def read_zip(file: IO[bytes], unpickle: Unpickle) -> Any:
+    """Read the format of torch 1.6 and later: a zip of one pickle and a file for each storage."""
     with zipfile.ZipFile(file) as archive:
         members = {info.filename.partition("/")[2]: info for info in archive.infolist()}
         if "constants.pkl" in members:
@@ -119,7 +129,7 @@ def read_zip(file: IO[bytes], unpickle: Unpickle) -> Any:
         storages: dict[str, _Storage] = {}
 
         def storage(reference: Any) -> _Storage:
-            _, kind, key, _, count = reference
+            _, kind, key, _device, count = reference
             if key not in storages:
                 storages[key] = _Storage.empty(kind, count)
                 with archive.open(members[f"data/{key}"]) as values:
@@ -131,14 +141,14 @@ def read_zip(file: IO[bytes], unpickle: Unpickle) -> Any:
 
 
 def read_legacy(file: IO[bytes], unpickle: Unpickle) -> Any:
-    """Five pickles, and then the values of each storage after their count."""
+    """Read the earlier format: five pickles, and then each storage's count and values."""
     magic, _version, _system = (unpickle(file, None) for _ in range(3))
     if magic != MAGIC:
         raise ValueError("torch didn't write it")
     storages: dict[str, _Storage] = {}
 
     def storage(reference: Any) -> _Storage:
-        _, kind, key, _, count, part = reference
+        _, kind, key, _device, count, part = reference
         if part is not None:
             raise ValueError("a view of a storage, from before torch 0.4")
         if key not in storages:

@@ -17,6 +17,12 @@ from ..common.errors import InputError, concerning, reading
 from ..common.resources import require_memory
 from . import torchfile
 
+_PLAIN_TYPES: tuple[type, ...] = (
+    *(int, float, complex, str, bytes, bytearray, range, slice),
+    *(list, dict, set, frozenset, tuple, argparse.Namespace, types.SimpleNamespace),
+    *(collections.defaultdict, collections.OrderedDict, collections.Counter, collections.deque),
+    *(datetime.date, datetime.datetime, datetime.timedelta, datetime.timezone),
+)
 _MENDS = {
     "pandas": "Save a DataFrame with `to_parquet`.",
     "joblib": "Save arrays with `np.savez`, not with joblib.",
@@ -24,8 +30,8 @@ _MENDS = {
 }
 
 
-class _Options(dict[Any, Any]):
-    """In place of the dictionaries with attributes in which scripts keep their options."""
+class _AttributeDict(dict[Any, Any]):
+    """Stands in for the dictionaries with attributes in which scripts keep their options."""
 
 
 def _allowed() -> dict[str, Any]:
@@ -38,26 +44,22 @@ def _allowed() -> dict[str, Any]:
         "__builtin__.unicode": str,
         "__builtin__.xrange": range,
     }
-    for kind in (list, dict, set, frozenset, tuple, int, float, complex, str, bytes, range, slice):
-        names[f"builtins.{kind.__name__}"] = names[f"__builtin__.{kind.__name__}"] = kind
-    names["builtins.bytearray"] = names["__builtin__.bytearray"] = bytearray
-    plain = {
-        argparse: "Namespace",
-        types: "SimpleNamespace",
-        collections: "defaultdict OrderedDict Counter deque",
-        datetime: "date datetime timedelta timezone",
-    }
-    for module, kinds in plain.items():
-        names |= {f"{module.__name__}.{kind}": getattr(module, kind) for kind in kinds.split()}
+    for kind in _PLAIN_TYPES:
+        names[f"{kind.__module__}.{kind.__name__}"] = kind
+        if kind.__module__ == "builtins":
+            names[f"__builtin__.{kind.__name__}"] = kind  # as Python 2 calls it
     for home in ("pathlib", "pathlib._local"):
         names[f"{home}.PosixPath"] = names[f"{home}.PurePosixPath"] = PurePosixPath
         names[f"{home}.WindowsPath"] = names[f"{home}.PureWindowsPath"] = PureWindowsPath
     for options in ("easydict.EasyDict", "yacs.config.CfgNode", "sklearn.utils._bunch.Bunch"):
-        names[options] = _Options
+        names[options] = _AttributeDict
+    # NumPy's own functions for this are private, so they are taken from what it would pickle.
+    make_scalar = np.float32(0).__reduce__()[0]
+    from_buffer = np.zeros(1).__reduce_ex__(5)[0]
     for core in ("numpy.core", "numpy._core"):
         names[f"{core}.multiarray._reconstruct"] = lambda *_: np.empty(0, np.int8)
-        names[f"{core}.multiarray.scalar"] = np.float32(0).__reduce__()[0]
-        names[f"{core}.numeric._frombuffer"] = np.zeros(1).__reduce_ex__(5)[0]
+        names[f"{core}.multiarray.scalar"] = make_scalar
+        names[f"{core}.numeric._frombuffer"] = from_buffer
     return names
 
 
@@ -95,7 +97,7 @@ def unpickler(wrap: Callable[[np.ndarray], Any] = np.asanyarray) -> torchfile.Un
 
 
 def load_pickle(path: Path, wrap: Callable[[np.ndarray], Any] = np.asanyarray) -> Any:
-    """A pickle or a torch file. Its tensors come as NumPy arrays, and torch isn't needed."""
+    """Read a pickle or a torch file. Its tensors come as NumPy arrays, without torch."""
     with concerning(path), reading(path, "this kind of file"), path.open("rb") as file:
         require_memory(path.stat().st_size, path)
         start = file.read(64)
@@ -108,13 +110,14 @@ def load_pickle(path: Path, wrap: Callable[[np.ndarray], Any] = np.asanyarray) -
 
 
 def _text_keys(value: Any) -> Any:
+    """The value, with a dictionary's keys as text where Python 2 or its user made them bytes."""
     if not isinstance(value, dict):
         return value
     return {k.decode("latin1") if isinstance(k, bytes) else k: v for k, v in value.items()}
 
 
 def load_torch(path: Path) -> Any:
-    """The same with torch's tensors, on the CPU. bfloat16 comes as float32."""
+    """Read a pickle or a torch file, with torch's tensors on the CPU and bfloat16 as float32."""
     import torch
 
     return load_pickle(path, torch.from_numpy)

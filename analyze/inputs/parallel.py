@@ -87,7 +87,7 @@ def _count_workers(sources: Sequence[Source], jobs: int | None) -> int:
     """At most one for each file, and by default as many as the cores and the memory allow."""
     files = [source for source in sources if isinstance(source, FeatureFiles)]
     if jobs is None:
-        sizes = [sum(path.stat().st_size for path in file.roles) for file in files]
+        sizes = [sum(path.stat().st_size for path in file.paths) for file in files]
         memory_of_each = _COPIES_OF_A_FILE * max(sizes, default=0) + _WORKERS_OWN_MEMORY
         jobs = min(free_cores(), free_memory() // memory_of_each)
     return min(jobs, len(files))

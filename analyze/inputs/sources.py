@@ -54,8 +54,7 @@ def sources(features: Any, labels: Any, split: str) -> list[Source]:
         raise InputError("A feature file brings its own labels. Give labels only with arrays.")
     loaded = [item for item in items if isinstance(item, FeatureSet)]
     paths = [item for item in items if not isinstance(item, FeatureSet)]
-    # A file that names no split is the test split. Any other is looked for by its name.
-    found: list[Source] = [*loaded, *find_feature_sets(paths, "test" if split == "test" else None)]
+    found: list[Source] = [*loaded, *find_feature_sets(paths)]
     if len({source.name for source in found}) < len(found):
         raise InputError('Two feature sets share a name. Load them as "NAME=FILE".')
     return found
@@ -64,7 +63,7 @@ def sources(features: Any, labels: Any, split: str) -> list[Source]:
 def check_base(options: ResultOptions) -> None:
     """Refuse a --base that names no feature set, or several, before any work is done."""
     if isinstance(options.base, str | Path):
-        one_set(options.base, "train")
+        one_set(options.base)
 
 
 class LoadedSplit:

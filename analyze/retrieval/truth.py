@@ -15,7 +15,7 @@ from ...common.errors import InputError, concerning, listed, log, reading
 from ...common.storage import fingerprint
 from ...data.delimited import read_rows
 from ...data.features.containers import container
-from ...data.features.containers.arrays import read_npy
+from ...data.features.containers.npy import read_npy
 from ...data.features.featureset import Split, to_numpy
 
 RightAnswers: TypeAlias = str | Path | pd.DataFrame | ArrayLike | Mapping[int | str, object]

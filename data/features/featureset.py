@@ -1,5 +1,6 @@
-"""One model's embeddings of a data set, in memory."""
+"""One network's vectors of one data set, in memory."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from ...common.errors import InputError, listed
 from ...common.storage import fingerprint
 from ..splits import split_name
+from .conversion import as_column, not_a_matrix_error, to_numpy
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +38,44 @@ class Head:
                 object.__setattr__(self, name, np.array(values))
 
     def as_json(self) -> dict[str, Any]:
-        # Results are keyed by this, so a later field is left out where it isn't set.
-        stored = {k: v for k, v in vars(self).items() if k != "rule" or v is not None}
-        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in stored.items()}
+        """The head as feature files and checkpoints store it, with a rule only if one is set."""
+        stored = {
+            name: value.tolist() if hasattr(value, "tolist") else value
+            for name, value in vars(self).items()
+        }
+        if self.rule is None:
+            del stored["rule"]
+        return stored
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    features: np.ndarray  # (n, D)
-    labels: np.ndarray | None = None  # (n,) class names or numbers, never positions
-    ids: np.ndarray | None = None  # (n,) the images' names
-    support: np.ndarray | None = None  # (n,) bool, where the data set fixes its supports
-    some_labels: np.ndarray | None = None  # (n,) in place of `labels`, where −1 marks some rows
+    """The vectors of one split, with what is known of each row.
+
+    Attributes
+    ----------
+    features : (n, D) array
+    labels : (n,) array or None
+        Class names or class numbers. They are never positions in a list of classes.
+    ids : (n,) array of str, or None
+        The images' names.
+    support : (n,) array of bool, or None
+        Which rows are the supports, where the data set fixes them.
+    some_labels : (n,) array or None
+        Takes the place of `labels` where −1 marks some rows as having none.
+    """
+
+    features: np.ndarray
+    labels: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    support: np.ndarray | None = None
+    some_labels: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.features)
 
     @cached_property
-    def _encoded(self) -> tuple[np.ndarray, np.ndarray]:
+    def _classes_and_codes(self) -> tuple[np.ndarray, np.ndarray]:
         if self.labels is None:
             raise InputError(
                 "These features have no labels. Add them to the file, or name a labels file "
@@ -64,125 +86,145 @@ class Split:
     @property
     def classes(self) -> np.ndarray:
         """The class names, in order of first appearance."""
-        return self._encoded[0]
+        return self._classes_and_codes[0]
 
     @property
     def codes(self) -> np.ndarray:
         """(n,) each row's position in `classes`."""
-        return self._encoded[1]
+        return self._classes_and_codes[1]
 
     @property
     def row_ids(self) -> np.ndarray:
+        """(n,) the ids, or the row numbers as text where there are none."""
         return np.arange(len(self)).astype(str) if self.ids is None else self.ids
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of all that the split holds."""
         labels = self.some_labels if self.labels is None else self.labels
         return fingerprint(self.features, labels, self.ids, self.support)
 
     def subset(self, rows: np.ndarray) -> "Split":
-        columns = self.labels, self.support, self.some_labels
-        labels, support, some = (a if a is None else a[rows] for a in columns)
-        return Split(self.features[rows], labels, self.row_ids[rows], support, some)
+        """These rows alone. Rows without ids keep their former numbers as ids."""
+
+        def part_of(column: np.ndarray | None) -> np.ndarray | None:
+            return None if column is None else column[rows]
+
+        return Split(
+            self.features[rows],
+            labels=part_of(self.labels),
+            ids=self.row_ids[rows],
+            support=part_of(self.support),
+            some_labels=part_of(self.some_labels),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
+    """One network's vectors of one data set, in splits. `features["test"]` gives a `Split`.
+
+    Attributes
+    ----------
+    splits : dict
+        The splits that were loaded, under the names train, val and test.
+    train_mean : (D,) array or None
+        The mean of the raw training features.
+    head : Head or None
+        How the network scores an episode, if it was meta-trained.
+    provenance : dict
+        Where the vectors came from: the weights, the images and their preprocessing.
+    name : str
+        What results and messages call the set.
+    method : dict or None
+        What `fit` chose, as JSON.
+    files : tuple of paths
+        Every file of the set, those of its labels included.
+    columns : tuple of str, or None
+        The features' names, where a table gave them any.
+    reading : str
+        What was inferred in reading the set, in one line.
+    """
+
     splits: dict[str, Split]
-    train_mean: np.ndarray | None = None  # (D,) of the raw training features
+    train_mean: np.ndarray | None = None
     head: Head | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     name: str = "features"
-    method: dict[str, Any] | None = None  # what `fit` chose, as JSON
-    files: tuple[Path, ...] = ()  # all that was read to make it, labels included
-    columns: tuple[str, ...] | None = None  # the features' names, where a table gave them any
-    reading: str = ""  # what was inferred in reading it, in one line
+    method: dict[str, Any] | None = None
+    files: tuple[Path, ...] = ()
+    columns: tuple[str, ...] | None = None
+    reading: str = ""
 
     @property
     def size(self) -> int | None:
-        """D, unless nothing was loaded."""
-        sizes = [split.features.shape[1] for split in self.splits.values()]
-        return sizes[0] if sizes else None if self.train_mean is None else len(self.train_mean)
+        """The number of dimensions, D. It is None if neither rows nor a mean were loaded."""
+        if self.splits:
+            return int(next(iter(self.splits.values())).features.shape[1])
+        return None if self.train_mean is None else len(self.train_mean)
+
+    @property
+    def stored_splits(self) -> list[str]:
+        """The names of the splits that its files hold, whether or not they were loaded."""
+        return self.provenance.get("splits") or list(self.splits)
 
     def __getitem__(self, split: str) -> Split:
-        if (key := split_name(split)) not in self.splits:
+        name = split_name(split)
+        if name not in self.splits:
+            others = f", only {listed(self.stored_splits)}" if self.stored_splits else ""
             raise InputError(
-                f"{self.name} has no {key} split{self._others()}. Choose one that it has with "
-                "--split, or add that split."
+                f"{self.name} has no {name} split{others}. Choose one that it has with --split, "
+                "or add that split."
             )
-        return self.splits[key]
+        return self.splits[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.splits)
 
-    def _others(self) -> str:
-        held = self.provenance.get("splits") or list(self.splits)
-        return f", only {listed(held)}" if held else ""
-
 
 def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Class names in order of first appearance, and each row's position among them."""
-    names, first, codes = np.unique(labels, return_index=True, return_inverse=True)
-    order = np.argsort(first)
+    names, first_rows, codes = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first_rows)
     return names[order].astype(str), np.argsort(order)[codes]
 
 
 def row_blocks(rows: int, width: int, elements: int = 1 << 17) -> Iterator[slice]:
-    """Slices whose float64 copies fit in the processor's cache."""
+    """Slices of rows. By default, a float64 copy of each fits in the processor's cache."""
     step = max(1, elements // width)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def mean_of(features: Any) -> np.ndarray:
-    """The float64 mean of an array or HDF5 dataset, without a copy of the whole."""
-    total = sum(
-        np.asarray(features[block], np.float32).sum(0, dtype=np.float64)
-        for block in row_blocks(len(features), int(np.prod(features.shape[1:])), 1 << 22)
-    )
+    """(D,) the float64 mean of an array or an HDF5 dataset, made without a copy of the whole."""
+    blocks = row_blocks(len(features), math.prod(features.shape[1:]), elements=1 << 22)
+    total = sum(np.asarray(features[b], np.float32).sum(0, dtype=np.float64) for b in blocks)
     return np.ravel(total) / len(features)
-
-
-def to_numpy(values: Any) -> np.ndarray:
-    if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in a half type
-        values = values.detach().cpu()
-        values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    try:
-        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)  # if sparse
-    except ValueError as error:
-        raise InputError("Its rows differ in length. Give each as many values.") from error
-    if isinstance(values, list | tuple) and array.ndim == 1:
-        # NumPy would turn NaN among names into text, and round 64-bit numbers of both signs.
-        kinds = set(map(type, values))
-        if (array.dtype.kind == "U" and float in kinds) or (
-            array.dtype == float and kinds == {int}
-        ):
-            return np.array(values, object)
-    return array
-
-
-def to_matrix(features: Any) -> np.ndarray:
-    try:
-        return to_numpy(features)
-    except ValueError as error:
-        raise InputError("The feature vectors differ in length. Give each D values.") from error
 
 
 def make_split(
     features: Any, labels: Any = None, ids: Any = None, support: Any = None, double: bool = False
 ) -> Split:
-    """A checked split. Feature maps are flattened, and `double` keeps float64 as it is."""
-    matrix = to_matrix(features)
+    """A checked split in float32. Feature maps are flattened, and `double` keeps float64."""
+    matrix = _checked_matrix(features, double)
+    count = len(matrix)
+    if labels is not None:
+        labels = as_column(labels, count, "labels")
+    if ids is not None:
+        ids = as_column(ids, count, "ids").astype(str)
+    if support is not None:
+        support = as_column(support, count, "support marks").astype(bool)
+    return Split(matrix, labels, ids, support)
+
+
+def _checked_matrix(features: Any, double: bool) -> np.ndarray:
+    matrix = to_numpy(features)
     if matrix.dtype == object:  # as pandas gives the numbers of a table that also has text
-        matrix = to_matrix(matrix.tolist())
+        matrix = to_numpy(matrix.tolist())
     if matrix.ndim < 2 or not matrix.size or matrix.dtype.kind not in "fiub":
-        raise InputError(
-            f"Features must be numbers of shape (n, D), and these are {matrix.dtype} of shape "
-            f"{matrix.shape}. Give one row for each image."
-        )
-    dtype = (
-        np.float64 if double and matrix.dtype.kind == "f" and matrix.itemsize >= 8 else np.float32
-    )
-    with np.errstate(over="ignore"):
+        raise not_a_matrix_error(matrix.dtype, matrix.shape)
+    is_double = matrix.dtype.kind == "f" and matrix.itemsize >= 8
+    dtype = np.float64 if double and is_double else np.float32
+    with np.errstate(over="ignore"):  # what overflows is refused below, as infinity
         matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1), dtype)
     finite = np.concatenate([np.isfinite(matrix[b]).all(1) for b in row_blocks(*matrix.shape)])
     if not finite.all():
@@ -190,43 +232,4 @@ def make_split(
             f"The features hold NaN or infinity in rows {listed(np.flatnonzero(~finite))}. "
             "Embed those images again, or remove the rows."
         )
-    count = len(matrix)
-    return Split(
-        matrix,
-        None if labels is None else as_column(labels, count, "labels"),
-        None if ids is None else as_column(ids, count, "ids").astype(str),
-        None if support is None else as_column(support, count, "support marks").astype(bool),
-    )
-
-
-def as_column(values: Any, count: int, what: str) -> np.ndarray:
-    """(count,) whole numbers or text, none of them missing."""
-    column = to_numpy(values)
-    if column.shape not in ((count,), (count, 1), (1, count)):
-        raise InputError(
-            f"There are {count} rows of features, but the {what} have shape {column.shape}. "
-            "Give one for each row."
-        )
-    column = column.ravel()
-    if column.dtype.kind in "OST":
-        column = np.array(list(map(_as_text, column.tolist())))
-    missing = ~np.isfinite(column) if column.dtype.kind == "f" else column == ""
-    if missing.any():
-        raise missing_error(what, missing)
-    whole = column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column % 1).any())
-    fits = whole and int(column.min()) >= -(2**63) and int(column.max()) < 2**63
-    return column.astype(np.int64) if fits else column
-
-
-def _as_text(item: Any) -> str:
-    """Empty for None, NaN, and the NA and NaT of pandas."""
-    if isinstance(item, str | bytes):
-        return item.decode(errors="backslashreplace") if isinstance(item, bytes) else item
-    return "" if str(item) in ("None", "nan", "<NA>", "NaT") else str(item)
-
-
-def missing_error(what: str, missing: np.ndarray, how: str = "") -> InputError:
-    return InputError(
-        f"The {what} of rows {listed(np.flatnonzero(missing))} are missing{how}. "
-        "Fill them in, or remove the rows."
-    )
+    return matrix

@@ -11,17 +11,14 @@ from numpy.typing import ArrayLike
 from ...common.errors import InputError, listed, log
 from ..splits import SPLITS, split_name
 from . import hdf5
-from .assembly import Need, combined, load_set
-from .containers.contents import Contents, flatten
-from .containers.tables import from_frame
+from .assembly import load_set
 from .discovery import FeatureFiles, find_feature_sets
-from .featureset import FeatureSet, Split, make_split, mean_of, to_matrix
-from .hints import HOMES, SECONDARY, Hints
+from .featureset import FeatureSet, Split, make_split, mean_of
+from .hints import HOMES, Hints
 from .matching import matched, warn_of_test_mean
-from .member import Place, settle
-from .roles import interpret
-from .roles.labels import checked, unlabelled
-from .roles.reading import UNSTATED, Block, Reading
+from .memory import from_memory, is_pandas
+from .roles.clues import Need
+from .roles.labels import unlabelled
 
 
 def load_features(
@@ -33,12 +30,52 @@ def load_features(
     key: str | None = None,
     columns: str | Sequence[str] | None = None,
 ) -> FeatureSet:
-    """Read a feature file of any format that `hubless import` reads, with its sibling files.
+    """Read a feature file, with the files beside it that hold its other splits and its labels.
 
-    `result["test"]` has the arrays `features`, `labels` and `ids`. `split` limits what is kept in
-    memory, `labels` names a labels file, and `class_split` says how the classes of a (classes,
-    images, D) tensor divide, as in "64,16,20" or "mini". `key` names the array that holds the
-    features, and `columns` a table's columns; both take `labels=NAME` as a further item.
+    The format is told from the content: HDF5, .npy, .npz, torch, pickle, safetensors, MATLAB,
+    Parquet, CSV or TSV. Reading runs no code from the file. Whatever was inferred goes in one line
+    to the logger `hubless`, at the level INFO.
+
+    Parameters
+    ----------
+    path : str or path
+        A feature file, or a folder that holds one feature set. `NAME=FILE` gives the set a name.
+    split : str or list of str, default ('train', 'val', 'test')
+        The splits to keep in memory. The training mean is computed in any case.
+    labels : str or path, optional
+        A file of labels, or the name of the array or column that holds them.
+    class_split : str, optional
+        How the classes of a (classes, images, D) tensor divide into splits: a benchmark's name
+        such as 'mini', or three counts such as '64,16,20'.
+    key : str, optional
+        The array or group that holds the features, such as 'pool5' or 'pool5,labels=y,ids=files'.
+    columns : str or list of str, optional
+        The columns of a table that are the features, such as 'area,hue', 'f*' or 'f0:f511'. The
+        item 'labels=NAME' names the column of the labels.
+
+    Returns
+    -------
+    FeatureSet
+        `result["test"]` is a split, with `features` (n, D) in float32, `labels` (n,) and `ids`
+        (n,). The last two are None where the file has none. The set also has `train_mean` (D,),
+        `head` and `provenance`.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or can be read in two ways. The message then names each reading
+        and the argument that chooses it.
+
+    See Also
+    --------
+    save_features : Write a feature file.
+
+    Examples
+    --------
+    >>> np.savez("birds.npz", X_test=np.eye(4), y_test=["wren", "wren", "lark", "lark"])
+    >>> test = load_features("birds.npz")["test"]
+    >>> test.features.shape, test.labels.tolist()
+    ((4, 4), ['wren', 'wren', 'lark', 'lark'])
     """
     wanted = [split_name(name) for name in ([split] if isinstance(split, str) else split)]
     hints = Hints(Path(labels) if labels else None, class_split, key, columns)
@@ -46,6 +83,7 @@ def load_features(
 
 
 def announced(features: FeatureSet) -> FeatureSet:
+    """Log how a set was read, and what is odd about it."""
     if features.reading:
         log.info(features.reading)
     note_oddities(features)
@@ -53,15 +91,16 @@ def announced(features: FeatureSet) -> FeatureSet:
 
 
 def note_oddities(features: FeatureSet) -> None:
-    """Of a set that was loaded in no role, and so keeps all of its rows."""
+    """Warn of what is odd about a set that was loaded in no role, and so keeps all of its rows."""
     warn_of_test_mean(features, features)
     for name, rows in features.splits.items():
         if (marked := unlabelled(rows.labels)) is not None:
             log.warning(f"{marked.sum():,} {name} rows are labelled -1, which stands for no label.")
 
 
-def one_set(path: str | Path, plays: str | None = None) -> FeatureFiles:
-    sets = find_feature_sets([path], plays)
+def one_set(path: str | Path) -> FeatureFiles:
+    """The files of the feature set at this path, which must be the only one there."""
+    sets = find_feature_sets([path])
     if len(sets) > 1:
         raise InputError(
             f"{path} holds several feature sets: {listed(s.name for s in sets)}. Name one."
@@ -81,115 +120,71 @@ def load_role(
     mean: bool = True,
     rows: bool = True,
 ) -> FeatureSet:
-    """A path, an array, a (features, labels) pair or a loaded set, in one of the roles of `HOMES`.
+    """Load features for one of the roles in `HOMES`.
 
-    The role's rows come under `split`, or else under the role's usual split. The splits in `also`
-    are kept too, and the training mean. `mean` and `rows` waive what isn't needed of a file. `like`
-    is the set whose space these features must share.
+    Parameters
+    ----------
+    source
+        A path, `FeatureFiles`, a loaded set, an array, a DataFrame, a dictionary of arrays, or a
+        pair (features, labels).
+    labels
+        The labels of the role's rows, in place of their own and those of the `hints`.
+    split
+        The split under which the role's rows come, if not the role's usual one.
+    also
+        Further splits to load, where the source has them.
+    like
+        The set whose space these features must share.
+    mean, rows
+        Whether the training mean and the role's own rows are needed of a file.
     """
     home = split_name(split) if split else HOMES[role]
-    mean = mean and role not in ("query", "bank")
-    hints = hints or Hints()
-    need = Need([*[home] * rows, *also], role, home, labels, like.columns if like else None, mean)
+    need = Need(
+        wanted=[home, *also] if rows else also,
+        role=role,
+        split=home,
+        labels=labels,
+        like=like.columns if like else None,
+        mean=mean and role not in ("query", "bank"),
+    )
     if isinstance(source, str | Path):
-        # A split other than the usual one is first looked for among the file's siblings.
-        by_name = None if home == HOMES[role] else one_set(source)
-        source = by_name if by_name and home in by_name.roles.values() else one_set(source, home)
+        source = one_set(source)
     if isinstance(source, FeatureFiles):
-        features = load_set(source, hints, need)
+        features = load_set(source, hints or Hints(), need)
     else:
-        features = _from_memory(source, hints, replace(need, wanted=SPLITS))
+        features = from_memory(source, hints or Hints(), replace(need, wanted=SPLITS))
     if features.reading:
         log.info(features.reading)
-    if role == "base" and features.train_mean is None and not _holds(features, "val"):
+    if role == "base" and features.train_mean is None and "val" not in features.stored_splits:
         raise InputError(
             f"--base {features.name} has no train split. Embed that too, or choose another of "
             "its splits as in --key base=val."
         )
     if like:
         features = matched(features, like, f"--{role}")
-    if role in ("scored", "gallery") or (like and role == "base"):
+    if role in ("scored", "gallery"):
         warn_of_test_mean(features, like or features)
-    return _without_unlabelled(features, need)
-
-
-def _holds(features: FeatureSet, split: str) -> bool:
-    return split in features.provenance.get("splits", features.splits)
-
-
-def _from_memory(source: Any, hints: Hints, need: Need) -> FeatureSet:
-    name = "features" if need.role not in SECONDARY else str(need.role)
-    if isinstance(source, tuple) and len(source) in (2, 3) and np.ndim(source[0]) > 1:
-        source, need, ids = source[0], replace(need, labels=source[1]), (*source, None)[2]
-    else:
-        ids = None
-    asked = need.asked(hints)
-    place = Place(name, need.home, need.home, need.wanted, plays=True, needs_mean=need.mean)
-    if isinstance(source, FeatureSet):
-        if asked.main and (asked.key or asked.columns or asked.class_split):
-            log.warning(
-                f"{source.name} is loaded already, so its keys and columns can't be chosen."
-            )
-        return _in_role(source, need, asked.labels)
-    if hasattr(source, "iloc") and hasattr(need.labels, "iloc"):
-        ours, theirs = source.index, need.labels.index
-        if not ours.equals(theirs) and set(ours) == set(theirs):
-            log.warning(
-                "The labels have the features' index in another order, and rows go by their "
-                "order. To go by the index, pass labels.loc[features.index]."
-            )
-    if hasattr(source, "iloc") and source.ndim == 2:
-        found = interpret(Contents("memory", table=from_frame(source)), asked, "the DataFrame")
-        place = replace(place, name="the DataFrame")
-    elif isinstance(source, Mapping):
-        found = interpret(Contents("memory", dict(flatten(source))), asked, "the dictionary")
-        place = replace(place, name="the dictionary")
-    else:
-        if asked.main and (asked.key or asked.columns or asked.class_split):
-            log.warning("An array has no keys, columns or class split to choose.")
-        matrix = to_matrix(source.tolist() if hasattr(source, "iloc") else source)
-        if need.role == "base" and matrix.ndim == 1:
-            return FeatureSet({}, matrix.astype(np.float64), name=name)
-        found = Reading({UNSTATED: Block(matrix, ids=ids)})
-    member = settle(found, asked, place)
-    features = combined([member], member.held, need, name)
-    # Results are keyed by the provenance, which an array has none of.
-    return replace(features, provenance={}, reading=features.reading * (place.name != name))
-
-
-def _in_role(features: FeatureSet, need: Need, labels: Any) -> FeatureSet:
-    features = replace(features, reading="")
-    free = need.role != "scored" and need.home == HOMES[str(need.role)]
-    has_mean = need.role == "base" and features.train_mean is not None
-    if free and not has_mean and len(features.splits) == 1 and need.home not in features.splits:
-        [(stated, rows)] = features.splits.items()
-        mean = None if stated == "train" else features.train_mean
-        mean = mean_of(rows.features) if need.home == "train" else mean
-        features = replace(features, splits={need.home: rows}, train_mean=mean)
-    if labels:
-        rows = features[need.home]
-        column = checked(labels.for_rows((len(rows),), rows.ids, need.home)[0], len(rows))
-        features = replace(
-            features, splits=features.splits | {need.home: replace(rows, labels=column)}
-        )
-    return features
-
-
-def _without_unlabelled(features: FeatureSet, need: Need) -> FeatureSet:
-    """Rows marked −1 leave where classes are scored. Elsewhere the rows stay, and the labels go."""
-    splits = dict(features.splits)
-    for name, rows in features.splits.items():
-        if (marked := unlabelled(rows.labels)) is None:
-            continue
-        fact = f"{marked.sum():,} {name} rows of {features.name} are labelled -1, for no label"
-        if need.role in ("scored", "support") and name in (need.home, "val") and not marked.all():
-            log.warning(f"{fact}, and are left out. If -1 is a class, give it another number.")
-            splits[name] = rows.subset(np.flatnonzero(~marked))
-        else:
-            if need.role != "query" or not marked.all():
-                log.warning(f"{fact}. All the rows are used, and only --truth reads their labels.")
-            splits[name] = replace(rows, labels=None, some_labels=rows.labels)
+    elif role == "base" and like:
+        warn_of_test_mean(features, like)
+    splits = {name: _without_unlabelled(features, name, need) for name in features.splits}
     return replace(features, splits=splits)
+
+
+def _without_unlabelled(features: FeatureSet, name: str, need: Need) -> Split:
+    """Rows marked −1 leave a split whose classes are scored. Any other keeps its rows."""
+    split = features.splits[name]
+    marked = unlabelled(split.labels)
+    if marked is None:
+        return split
+    fact = f"{marked.sum():,} {name} rows of {features.name} are labelled -1, for no label"
+    is_scored = need.role in ("scored", "support") and name in (need.split, "val")
+    if is_scored and not marked.all():
+        log.warning(f"{fact}, and are left out. If -1 is a class, give it another number.")
+        return split.subset(np.flatnonzero(~marked))
+    is_expected = need.role == "query" and marked.all()
+    if not is_expected:
+        log.warning(f"{fact}. All the rows are used, and only --truth reads their labels.")
+    return replace(split, labels=None, some_labels=split.labels)
 
 
 def save_features(
@@ -200,37 +195,71 @@ def save_features(
     ids: ArrayLike | None = None,
     split: str = "test",
 ) -> None:
-    """Write a feature file, whole or not at all.
+    """Write features as our HDF5 file, in float32 and with checksums.
 
-    `features` is an (n, D) array or tensor for one split, a mapping such as
-    `{"train": (features, labels), "test": (features, labels)}`, or a loaded feature set.
+    The file is written whole or not at all. With a train split, it holds the training mean too.
+
+    Parameters
+    ----------
+    path : str or path
+        The file to write, which usually ends in `.h5`. A file of that name is replaced.
+    features : (n, D) array, tensor or DataFrame, dict, or feature set
+        The rows of one split, or a dict from the names of splits to their features, to pairs
+        (features, labels) or to triples (features, labels, ids), or a loaded feature set.
+    labels : (n,) array of names or numbers, optional
+        The class of each row, where `features` is one split.
+    ids : (n,) array of str, optional
+        The name of each row's image, where `features` is one split.
+    split : 'train', 'val' or 'test', default 'test'
+        Which split the rows are, where `features` is one split.
+
+    Raises
+    ------
+    ValueError
+        If the features hold NaN or infinity, a label is missing, or the sizes don't agree.
+
+    See Also
+    --------
+    load_features : Read a feature file.
+
+    Examples
+    --------
+    >>> rows, kinds = np.eye(4), ["wren", "wren", "lark", "lark"]
+    >>> save_features("birds.h5", {"train": 2 * rows, "test": (rows, kinds)})
+    >>> load_features("birds.h5").train_mean.tolist()
+    [0.5, 0.5, 0.5, 0.5]
     """
-    if isinstance(features, FeatureSet | Mapping) and (labels is not None or ids is not None):
+    if not isinstance(features, FeatureSet | Mapping):
+        features = {split: (features, labels, ids)}
+    elif labels is not None or ids is not None:
         raise InputError("`labels` and `ids` go with one array. Put them beside each split's own.")
     if not isinstance(features, FeatureSet):
-        parts = features if isinstance(features, Mapping) else {split: (features, labels, ids)}
-        splits: dict[str, Split] = {}
-        first = None
-        for name, part in parts.items():
-            values, given, names, support = (*_as_tuple(part), None, None, None)[:4]
-            if hasattr(values, "iloc"):  # a DataFrame, whose columns are read as a file's are
-                table = _from_memory(values, Hints(), Need(role="scored", labels=given))
-                if len(table.splits) > 1:
-                    raise InputError("Give each split as a DataFrame of its own.")
-                first = first or table
-                [rows] = matched(table, first, "every split").splits.values()
-                values, given, names = (
-                    rows.features,
-                    rows.labels,
-                    rows.ids if names is None else names,
-                )
-            splits[split_name(name)] = make_split(values, given, names, support)
-        if len({part.features.shape[1] for part in splits.values()}) != 1:
-            raise InputError("Give at least one split, and the same feature size in each.")
-        mean = mean_of(splits["train"].features) if "train" in splits else None
-        features = FeatureSet(splits, mean, columns=first.columns if first else None)
+        features = _set_of_splits(features)
     hdf5.write(Path(path), features)
 
 
-def _as_tuple(part: Any) -> tuple[Any, ...]:
-    return part if isinstance(part, tuple) else (part,)
+def _set_of_splits(parts: Mapping[str, Any]) -> FeatureSet:
+    splits = {}
+    first_table = None
+    for name, part in parts.items():
+        values = part if isinstance(part, tuple) else (part,)
+        arrays = dict(zip(("features", "labels", "ids", "support"), values, strict=False))
+        if is_pandas(arrays["features"]):  # its columns are read as a file's are
+            table = _read_frame(arrays["features"], arrays.get("labels"))
+            first_table = first_table or table
+            [rows] = matched(table, first_table, "every split").splits.values()
+            arrays.update(features=rows.features, labels=rows.labels)
+            if arrays.get("ids") is None:
+                arrays["ids"] = rows.ids
+        splits[split_name(name)] = make_split(**arrays)
+    if len({split.features.shape[1] for split in splits.values()}) != 1:
+        raise InputError("Give at least one split, and the same feature size in each.")
+    mean = mean_of(splits["train"].features) if "train" in splits else None
+    return FeatureSet(splits, mean, columns=first_table.columns if first_table else None)
+
+
+def _read_frame(frame: Any, labels: Any) -> FeatureSet:
+    table = from_memory(frame, Hints(), Need(role="scored", labels=labels))
+    if len(table.splits) > 1:
+        raise InputError("Give each split as a DataFrame of its own.")
+    return table

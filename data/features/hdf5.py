@@ -1,4 +1,4 @@
-"""Writing our feature file. `docs/formats.md` describes it, and `roles.layouts.ours` reads it."""
+"""Writing our feature file. `docs/formats.md` describes it, and `roles.ours` reads it."""
 
 import io
 import json
@@ -10,14 +10,18 @@ import numpy as np
 
 from ...common.outputs import output
 from ...common.storage import atomic
-from .containers.hdf5 import BLANK_CHUNKS, blank_chunks
-from .featureset import FeatureSet
+from .containers.hdf5 import BLANK_CHUNKS, VERSION, blank_chunks
+from .featureset import FeatureSet, Split
 
 FORMAT_VERSION = 1
+_CHUNK_BYTES = 1 << 20
 
 
 class _Sink(io.FileIO):
-    """Keeps a failed write from the HDF5 library, which crashes when it then closes the file."""
+    """A file that notes a failed write, and raises nothing.
+
+    The HDF5 library crashes if it has to close a file after a write has failed.
+    """
 
     failure: OSError | None = None
 
@@ -53,10 +57,10 @@ def write(path: Path, features: FeatureSet, kind: str | None = None) -> None:
 
 
 def _fill(file: h5py.File, features: FeatureSet) -> None:
-    file.attrs["format_version"] = FORMAT_VERSION
+    file.attrs[VERSION] = FORMAT_VERSION
     facts = {
         "provenance": features.provenance,
-        "head": features.head and features.head.as_json(),
+        "head": features.head.as_json() if features.head else None,
         "method": features.method,
         "columns": features.columns,
     }
@@ -66,24 +70,29 @@ def _fill(file: h5py.File, features: FeatureSet) -> None:
     if features.train_mean is not None:
         _store(file, "train_mean", features.train_mean)
     for name, split in features.splits.items():
-        group = file.create_group(name)
-        _store(group, "features", split.features.astype(np.float32, copy=False))
-        if split.labels is not None and split.labels.dtype.kind in "iu":
-            _store(group, "labels", split.labels)
-        elif split.labels is not None:
-            _store(group, "labels", split.codes)
-            _store(group, "class_names", split.classes)
-        for column in ("ids", "support"):
-            if (values := getattr(split, column)) is not None:
-                _store(group, column, values)
+        _store_split(file.create_group(name), split)
+
+
+def _store_split(group: h5py.Group, split: Split) -> None:
+    _store(group, "features", split.features.astype(np.float32, copy=False))
+    if split.labels is not None and split.labels.dtype.kind in "iu":
+        _store(group, "labels", split.labels)
+    elif split.labels is not None:
+        _store(group, "labels", split.codes)
+        _store(group, "class_names", split.classes)
+    if split.ids is not None:
+        _store(group, "ids", split.ids)
+    if split.support is not None:
+        _store(group, "support", split.support)
 
 
 def _store(group: h5py.Group, name: str, values: np.ndarray) -> None:
+    """Write a dataset in chunks of whole rows, each with a checksum."""
     if values.dtype.kind == "U":
         # Strings of fixed width, because checksums don't cover those of variable length.
         values = np.char.encode(values, "utf-8", "backslashreplace")
         values = values.astype(h5py.string_dtype("utf-8", values.itemsize))
-    rows = min(len(values), max(1, (1 << 20) // values[:1].nbytes))
+    rows = min(len(values), max(1, _CHUNK_BYTES // values[:1].nbytes))
     item = group.create_dataset(
         name, data=values, chunks=(rows, *values.shape[1:]), fletcher32=True
     )

@@ -27,7 +27,7 @@ def import_files(options: ImportOptions) -> FeatureSet:
         features = join_features([announced(load_set(files, hints)) for files in sets])
     else:
         raise InputError("--join needs the features of at least two networks. Name a file of each.")
-    origins = _fingerprints([path for files in sets for path in files.roles])
+    origins = _fingerprints([path for files in sets for path in files.paths])
     features = replace(features, provenance=features.provenance | {"imported_from": origins})
     hdf5.write(options.out, features, "imported")
     return features

@@ -1,58 +1,79 @@
 """Making sure that two feature sets lie in one space."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ...common.errors import InputError, listed, log
 from .featureset import FeatureSet, mean_of
-from .names import stem
+from .names import without_digits
+
+# The facts of a provenance that decide the space, each as a message calls it.
+_OF_THE_SPACE = {"weights": "weights", "preprocess": "preprocessing"}
 
 
-def in_order_of(other: FeatureSet, ours: FeatureSet) -> FeatureSet:
-    """Named columns match by name. `f0, f1` and `dim1, dim2` match by their order."""
+def matched(other: FeatureSet, ours: FeatureSet, flag: str) -> FeatureSet:
+    """`other`, which was given as `flag`, with its columns in the order of ours."""
+    return _in_space_of(other, ours, mend=f"Give {flag} features from the same model.")
+
+
+def as_sibling_of(part: FeatureSet, path: Path, first: FeatureSet, lead: Path) -> FeatureSet:
+    """The `part` of a set that lies at `path`, with its columns in the order of the `first`."""
+    return _in_space_of(
+        replace(part, name=path.name),
+        replace(first, name=lead.name),
+        mend="Keep the files of different models in different folders.",
+    )
+
+
+def _in_space_of(other: FeatureSet, ours: FeatureSet, mend: str) -> FeatureSet:
+    other = _with_columns_in_order_of(other, ours)
+    if other.size and ours.size and other.size != ours.size:
+        raise InputError(
+            f"{other.name} has {other.size} dimensions, and {ours.name} {ours.size}. {mend}"
+        )
+    for key, what in _OF_THE_SPACE.items():
+        theirs, own = other.provenance.get(key), ours.provenance.get(key)
+        if theirs and own and theirs != own:
+            raise InputError(f"{other.name} comes from other {what} than {ours.name}. {mend}")
+    return other
+
+
+def _with_columns_in_order_of(other: FeatureSet, ours: FeatureSet) -> FeatureSet:
+    """Named columns match by name. Numbered ones, as `f0, f1` and `dim1, dim2`, match by order."""
     if not other.columns or not ours.columns or other.columns == ours.columns:
         return other
-    places = {name: place for place, name in enumerate(other.columns)}
-    if places.keys() != set(ours.columns):
-        if any(len(set(map(stem, side))) == 1 for side in (other.columns, ours.columns)):
+    place = {name: number for number, name in enumerate(other.columns)}
+    if place.keys() != set(ours.columns):
+        if _are_numbered(other.columns) or _are_numbered(ours.columns):
             return other
-        absent = [name for name in ours.columns if name not in places]
+        absent = [name for name in ours.columns if name not in place]
         extra = [name for name in other.columns if name not in ours.columns]
         fault = f"lacks the columns {listed(absent)} of" if absent else f"adds {listed(extra)} to"
         raise InputError(
             f"{other.name} {fault} {ours.name}. Give both the same names, or choose the columns "
             "that they share with --columns."
         )
-    order = [places[name] for name in ours.columns]
-    return replace(
-        other,
-        splits={n: replace(s, features=s.features.take(order, 1)) for n, s in other.splits.items()},
-        train_mean=None if other.train_mean is None else other.train_mean[order],
-        columns=ours.columns,
-    )
+    order = [place[name] for name in ours.columns]
+    splits = {
+        name: replace(split, features=split.features.take(order, axis=1))
+        for name, split in other.splits.items()
+    }
+    mean = None if other.train_mean is None else other.train_mean[order]
+    return replace(other, splits=splits, train_mean=mean, columns=ours.columns)
 
 
-def matched(other: FeatureSet, ours: FeatureSet, flag: str) -> FeatureSet:
-    other = in_order_of(other, ours)
-    mend = f"Give {flag} features from the same model."
-    if other.size and ours.size and other.size != ours.size:
-        raise InputError(
-            f"{other.name} has {other.size} dimensions, and {ours.name} {ours.size}. {mend}"
-        )
-    for key, what in (("weights", "weights"), ("preprocess", "preprocessing")):
-        a, b = ours.provenance.get(key), other.provenance.get(key)
-        if a and b and a != b:
-            raise InputError(f"{other.name} comes from other {what} than {ours.name}. {mend}")
-    return other
+def _are_numbered(names: tuple[str, ...]) -> bool:
+    return len({without_digits(name) for name in names}) == 1
 
 
 def warn_of_test_mean(base: FeatureSet, scored: FeatureSet) -> None:
-    """Some published code saves the novel features a second time as the base ones."""
-    mean, test = base.train_mean, scored.splits.get("test")
-    if mean is None or not test:
+    """Warn if the training mean is the test split's, as some published code saves that twice."""
+    test = scored.splits.get("test")
+    if base.train_mean is None or test is None:
         return
-    if np.array_equal(mean, mean_of(test.features)) and np.ptp(test.features, 0).any():
+    if np.array_equal(base.train_mean, mean_of(test.features)) and np.ptp(test.features, 0).any():
         log.warning(
             f"The training mean of {base.name} equals the test mean, so `cl2n` sees test data."
         )

@@ -109,7 +109,7 @@ def _describe_feature_set(files: "FeatureFiles", hints: "Hints") -> None:
     if features.reading:
         print(features.reading)
         for path in files.named:
-            if files.roles[path] != "test":
+            if files.split_of(path) != "test":
                 print(f"Named alone to a command, {path.name} plays the role that it is given.")
     note_oddities(features)
     describe_splits(features.name, features)

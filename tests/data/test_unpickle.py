@@ -42,12 +42,16 @@ def test_tensors_keep_their_values(tmp_path, saver):
 
 
 @pytest.mark.parametrize("saver", SAVERS)
-def test_no_code_runs_and_a_cut_file_is_damaged(tmp_path, saver):
+def test_no_code_runs(tmp_path, saver):
     SAVERS[saver]([GRID, Trap(tmp_path / "ran")], path := tmp_path / "f")
     with pytest.raises(ValueError, match="could run code"):
         load_torch(path)
     assert not (tmp_path / "ran").exists()
-    SAVERS[saver]([GRID], path)
+
+
+@pytest.mark.parametrize("saver", SAVERS)
+def test_a_cut_file_is_damaged(tmp_path, saver):
+    SAVERS[saver]([GRID], path := tmp_path / "f")
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(ValueError, match="damaged"):
         load_torch(path)

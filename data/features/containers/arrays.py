@@ -1,100 +1,45 @@
-"""The array files of NumPy, MATLAB and safetensors."""
+"""The arrays that a file holds, which are read only if they get a role."""
 
-import json
-import math
-import zipfile
-from functools import partial
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ....common.errors import InputError, reading
-from ....common.resources import require_memory
-from ...torchfile import widened
-from ...unpickle import unpickler
-from .contents import Arrays, Lazy, flatten
+from ..conversion import to_numpy
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
-    major, _ = np.lib.format.read_magic(file)
-    read = (
-        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    )
-    shape, _, dtype = read(file)
-    return shape, dtype
+@dataclass(frozen=True)
+class Lazy:
+    """An array whose shape and type are known, and whose values haven't been read."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[], Any]  # gives the array, or a list of its rows
+    stream: Callable[[], Any] | None = None  # gives something whose rows can be read in slices
+    is_list: bool = False  # it was saved as a list of rows, and not as one array
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
 
-def _read_array(path: Path, file: IO[bytes]) -> Any:
-    shape, dtype = _header(file)
-    require_memory(math.prod(shape) * dtype.itemsize, path)
-    if dtype.hasobject:  # the rest of the file is a pickle
-        return unpickler()(file, None)
-    file.seek(0)
-    return np.lib.format.read_array(file)
+Array = np.ndarray | Lazy
+# The keys and positions that lead to an array. Keys keep their type, as they may be labels.
+Address = tuple[Any, ...]
+Arrays = dict[Address, Array]
+
+UNNAMED: Address = ()  # of the array in a file that is just one array
 
 
-def read_npy(path: Path) -> Any:
-    with path.open("rb") as file:
-        return _read_array(path, file)
+def loaded(array: Array) -> np.ndarray:
+    """The array's values."""
+    return to_numpy(array.read()) if isinstance(array, Lazy) else array
 
 
-def list_npz(path: Path, archive: zipfile.ZipFile) -> Arrays:
-    def read(member: str) -> Any:
-        with reading(path, "this kind of file"), archive.open(member) as file:
-            return _read_array(path, file)
-
-    found: Arrays = {}
-    for member in (name for name in archive.namelist() if name.endswith(".npy")):
-        name = tuple(member.removesuffix(".npy").split("/"))
-        with archive.open(member) as file:
-            shape, dtype = _header(file)
-        if dtype.hasobject or dtype.names:
-            found.update(flatten(read(member), name))
-        else:
-            found[name] = Lazy(shape, dtype, partial(read, member))
-    return found
-
-
-def read_matlab(path: Path) -> dict[str, Any]:
-    from scipy.io import loadmat, whosmat
-
-    require_memory(8 * sum(math.prod(shape) for _, shape, _ in whosmat(path)), path)
-    content = loadmat(path, simplify_cells=True)
-    # The rows of a char matrix are filled up with spaces.
-    return {
-        name: np.char.rstrip(value) if _is_text(value) else value
-        for name, value in content.items()
-        if not name.startswith("__")
-    }
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "U"
-
-
-def list_safetensors(path: Path) -> Arrays:
-    """From its header, as the library's NumPy reader has no bfloat16."""
-    with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        start = file.tell()
-
-    def read(entry: dict[str, Any], dtype: np.dtype) -> np.ndarray:
-        with reading(path, "this kind of file"):
-            first, last = entry["data_offsets"]
-            require_memory(last - first, path)
-            values = np.fromfile(
-                path, dtype, (last - first) // dtype.itemsize, offset=start + first
-            )
-            return (widened(values) if entry["dtype"] == "BF16" else values).reshape(entry["shape"])
-
-    found: Arrays = {}
-    header.pop("__metadata__", None)
-    for name, entry in header.items():
-        code = {"BF16": "U16", "BOOL": "B8"}.get(entry["dtype"], entry["dtype"])
-        if not code[1:].isdigit():
-            raise InputError(f"'{name}' holds numbers of the type {code}. Save them as float32.")
-        stored = np.dtype(f"<{code[0].lower()}{int(code[1:]) // 8}")
-        dtype = np.dtype("f4") if entry["dtype"] == "BF16" else stored
-        found[name,] = Lazy(tuple(entry["shape"]), dtype, partial(read, entry, stored))
-    return found
+def spelt(address: Address) -> str:
+    """An address as `--key` takes it."""
+    return "/".join(map(str, address))

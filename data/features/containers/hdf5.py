@@ -1,6 +1,7 @@
 """The datasets of an HDF5 file, refusing the kinds that can read as zeros with no error."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ import numpy as np
 
 from ....common.errors import InputError, reading
 from ....common.resources import require_memory
-from .contents import Arrays, Lazy, Name
+from .arrays import Address, Arrays, Lazy
+from .contents import Container, Contents
 
-VERSION = ("format_version",)  # an attribute, listed as if it were a dataset
-BLANK_CHUNKS = "blank_chunks"
-_DEEPEST = 6
+VERSION = "format_version"  # an attribute of the file, which is listed as if it were a dataset
+BLANK_CHUNKS = "blank_chunks"  # an attribute of a dataset: how many of its chunks are all zeros
+_DEEPEST = 6  # groups can link to their own parents
 
 
 def open_file(path: Path) -> h5py.File:
@@ -25,19 +27,25 @@ def open_file(path: Path) -> h5py.File:
         return h5py.File(path, "r")
 
 
-def list_datasets(path: Path, file: h5py.File, turned: bool) -> Arrays:
-    """MATLAB's arrays are `turned`: it stores their axes in the opposite order."""
-    found: Arrays = {}
-    for name, item in _datasets(file, ()):
-        shape = item.shape[::-1] if turned else item.shape
-        stream = None if turned else partial(_checked, item)
-        found[name] = Lazy(shape, item.dtype, partial(_read, path, item, turned), stream)
-    if VERSION[0] in file.attrs:
-        found[VERSION] = np.asarray(file.attrs[VERSION[0]])
-    return found
+@contextmanager
+def _open(path: Path) -> Iterator[Contents]:
+    with open_file(path) as file:
+        arrays: Arrays = {
+            address: Lazy(
+                dataset.shape,
+                dataset.dtype,
+                read=partial(read_dataset, path, dataset),
+                stream=partial(_fully_stored, dataset),
+            )
+            for address, dataset in datasets_in(file)
+        }
+        if VERSION in file.attrs:
+            arrays[VERSION,] = np.asarray(file.attrs[VERSION])
+        yield Contents(arrays, is_hdf5=True)
 
 
-def _datasets(group: h5py.Group, above: Name) -> Iterator[tuple[Name, h5py.Dataset]]:
+def datasets_in(group: h5py.Group, above: Address = ()) -> Iterator[tuple[Address, h5py.Dataset]]:
+    """Every dataset below the group, less those that MATLAB keeps for its own references."""
     for name in group:
         if isinstance(group.get(name, getlink=True), h5py.ExternalLink):
             raise InputError(f"'{name}' links to another file. Copy the values into this one.")
@@ -45,32 +53,41 @@ def _datasets(group: h5py.Group, above: Name) -> Iterator[tuple[Name, h5py.Datas
         if isinstance(item, h5py.Dataset) and item.shape is not None:
             yield (*above, name), item
         elif isinstance(item, h5py.Group) and name != "#refs#" and len(above) < _DEEPEST:
-            yield from _datasets(item, (*above, name))
+            yield from datasets_in(item, (*above, name))
 
 
-def _read(path: Path, item: h5py.Dataset, turned: bool) -> Any:
+def read_dataset(path: Path, dataset: h5py.Dataset) -> Any:
     with reading(path, "this kind of file"):
-        require_memory(item.size * max(4, item.dtype.itemsize), f"Loading '{item.name}'")
-        values = _checked(item)[()]
+        require_memory(dataset.size * max(4, dataset.dtype.itemsize), f"Loading '{dataset.name}'")
+        values = _fully_stored(dataset)[()]
         # The Fletcher checksum of zeros is zero, so it passes a chunk that was wiped whole.
-        expected = item.attrs.get(BLANK_CHUNKS)
-        if expected is not None and item.chunks and blank_chunks(values, item.chunks[0]) > expected:
-            raise ValueError(f"part of '{item.name}' has turned to zeros")
-        return np.transpose(values) if turned else values
+        is_counted = dataset.chunks and BLANK_CHUNKS in dataset.attrs
+        if is_counted and blank_chunks(values, dataset.chunks[0]) > dataset.attrs[BLANK_CHUNKS]:
+            raise ValueError(f"part of '{dataset.name}' has turned to zeros")
+        return values
 
 
 def blank_chunks(values: np.ndarray, rows: int) -> int:
-    starts = range(0, len(values), rows)
-    return sum(not (values[i : i + 1].any() or values[i : i + rows].any()) for i in starts)
+    """How many chunks of this many rows are all zeros."""
+    chunks = (values[start : start + rows] for start in range(0, len(values), rows))
+    # The first row nearly always settles it, and spares a pass over the chunk.
+    return sum(not chunk[:1].any() and not chunk.any() for chunk in chunks)
 
 
-def _checked(item: h5py.Dataset) -> h5py.Dataset:
-    if item.is_virtual or item.external:
-        raise InputError(f"'{item.name}' is stored in other files. Copy its values into this one.")
-    if item.chunks:
-        whole = item.id.get_num_chunks() >= np.ceil(np.divide(item.shape, item.chunks)).prod()
+def _fully_stored(dataset: h5py.Dataset) -> h5py.Dataset:
+    """The dataset, unless some of its values are missing from this file."""
+    if dataset.is_virtual or dataset.external:
+        raise InputError(
+            f"'{dataset.name}' is stored in other files. Copy its values into this one."
+        )
+    if dataset.chunks:
+        chunks_needed = np.ceil(np.divide(dataset.shape, dataset.chunks)).prod()
+        is_written = dataset.id.get_num_chunks() >= chunks_needed
     else:
-        whole = item.id.get_storage_size() >= item.nbytes or item.dtype.hasobject
-    if not whole:
-        raise InputError(f"'{item.name}' was declared but never fully written. Write it again.")
-    return item
+        is_written = dataset.id.get_storage_size() >= dataset.nbytes or dataset.dtype.hasobject
+    if not is_written:
+        raise InputError(f"'{dataset.name}' was declared but never fully written. Write it again.")
+    return dataset
+
+
+HDF5 = Container("hdf5", (".h5", ".hdf5", ".hdf"), lambda path, _: h5py.is_hdf5(path), _open)

@@ -82,10 +82,17 @@ def test_labels_and_ids_are_found_by_their_values(stored):
     features = load_role(stored(table), "scored")
     assert_holds(features)
     assert features["test"].ids[3] == "3.jpg"
-    source = stored(table.assign(site=np.resize(["north", "south"], 40)))
+
+
+def test_two_columns_of_repeating_text_are_asked_about(stored):
+    source = stored(TABLE.assign(species=NAMES, site=np.resize(["north", "south"], 40)))
     with pytest.raises(ValueError, match="from site: --columns labels=site"):
         load_role(source, "scored")
     assert_holds(load_role(source, "scored", Hints(columns="labels=species")))
+
+
+def test_queries_go_without_unclear_labels(stored):
+    source = stored(TABLE.assign(species=NAMES, site=np.resize(["north", "south"], 40)))
     assert load_role(source, "query")["test"].labels is None
 
 
@@ -97,6 +104,10 @@ def test_named_columns_match_by_name(stored, tmp_path):
         features = load_role(stored(query), role, like=known)
         np.testing.assert_allclose(features[split].features, X)
     assert features.train_mean == pytest.approx(X.mean(0, np.float64))
+
+
+def test_a_missing_column_is_named(stored):
+    known = load_role(TABLE, "support", labels=NAMES)
     with pytest.raises(ValueError, match="lacks the columns hue"):
         load_role(stored(TABLE.rename(columns={"hue": "tint"})), "query", like=known)
 
@@ -131,13 +142,20 @@ def test_a_vector_that_numpy_cut_short(tmp_path):
         load_features(tmp_path / "f.csv")
 
 
-def test_tables_without_a_header(tmp_path):
+def test_text_in_a_table_without_a_header_is_the_labels(tmp_path):
     TABLE.assign(label=NAMES).to_csv(path := tmp_path / "f.csv", header=False)
     assert_holds(load_features(path))
-    np.savetxt(path, np.c_[X, Y])
+
+
+def test_whole_numbers_at_an_end_of_a_table_without_a_header_are_asked_about(tmp_path):
+    np.savetxt(path := tmp_path / "f.csv", np.c_[X, Y])
     with pytest.raises(ValueError, match="column 5 holds the labels: --columns labels=5"):
         load_features(path)
     assert load_features(path, columns="labels=5")["test"].codes.tolist() == Y.tolist()
+
+
+def test_a_column_that_repeats_the_users_labels_is_no_feature(tmp_path):
+    np.savetxt(path := tmp_path / "f.csv", np.c_[X, Y])
     np.save(tmp_path / "y.npy", Y)
     assert_holds(load_features(path, labels=tmp_path / "y.npy"), Y)
 
@@ -146,6 +164,10 @@ def test_a_column_as_the_labels_and_a_split_as_the_supports(stored):
     table = TABLE.assign(label="tree", species=NAMES, split="train")
     source = stored(pd.concat([table, table[:3].assign(split="test")]))
     assert_holds(load_role(source, "support", Hints(key="train"), labels="species"))
+
+
+def test_labels_that_name_no_column_are_refused(stored):
+    source = stored(TABLE.assign(species=NAMES))
     with pytest.raises(ValueError, match="names 'genus', but it holds mass"):
         load_role(source, "support", labels="genus")
 
@@ -167,3 +189,9 @@ def test_a_column_of_split_names_divides_the_rows(stored):
     features = load_role(stored(pd.concat([table[:7].assign(subset="train"), table])), "scored")
     assert_holds(features)
     assert features.train_mean == pytest.approx(X[:7].mean(0))
+
+
+def test_a_column_that_marks_splits_is_pointed_out(stored, log):
+    source = stored(TABLE.assign(label=NAMES, is_train=SHUFFLED < 20))
+    assert_holds(load_role(source, "scored", Hints(columns="mass:gloss")))
+    assert "despite is_train" in log.text
