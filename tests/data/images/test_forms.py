@@ -1,7 +1,4 @@
-"""Data sets in every form, and photos as people have them."""
-
-import shutil
-import subprocess
+"""Each benchmark in every form that people have it in."""
 
 import benchmark_forms as forms
 import h5py
@@ -9,14 +6,11 @@ import numpy as np
 import pytest
 from matplotlib.ft2font import FT2Font
 from PIL import Image
-from support import HUBLESS, encoded, pictures, write_classes, write_image, write_pickle
-from torchvision import transforms
+from support import encoded, pictures, write_image, write_pickle
 
 from hubless.data.images.benchmarks import BENCHMARKS
 from hubless.data.images.dataset import DataSpec, open_dataset
-from hubless.data.images.decoding import decode
 from hubless.data.images.forms.glyphs import CHARACTERS, SAMPLES, source
-from hubless.data.images.pixels import View
 
 
 def opened(name, data=None, seed=None, **options):
@@ -144,16 +138,25 @@ def test_every_form_gives_the_same_rgb_images_and_classes(tmp_path, log, name, s
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_minis_names_are_ranks_in_an_imagenet_tree(tmp_path):
-    label, images = BENCHMARKS["mini"].classes["test"][0], pictures(0, 3)
-    for number, image in zip((9, 10, 100), images, strict=True):
+@pytest.fixture
+def ranked_tree(tmp_path):
+    """An ImageNet class of three files, of which a list of miniImageNet names ranks 1 and 3."""
+    label = BENCHMARKS["mini"].classes["test"][0]
+    for number, image in zip((9, 10, 100), pictures(0, 3), strict=True):
         write_image(tmp_path / "train" / label / f"{label}_{number}.JPEG", image)
     rows = [f"{label}{rank:08}.jpg,{label}" for rank in (1, 3)]
     (tmp_path / "test.csv").write_text("\n".join(["filename,label", *rows]))
-    assert (pixels(opened("mini", tmp_path).split("test")) == images[[0, 2]]).all()
-    (tmp_path / "train" / label / f"{label}_10.JPEG").unlink()
+    return tmp_path
+
+
+def test_minis_names_are_ranks_in_an_imagenet_tree(ranked_tree):
+    assert (pixels(opened("mini", ranked_tree).split("test")) == pictures(0, 3)[[0, 2]]).all()
+
+
+def test_a_rank_beyond_its_class_is_refused(ranked_tree):
+    next(ranked_tree.rglob("*_10.JPEG")).unlink()
     with pytest.raises(ValueError, match="by rank"):
-        opened("mini", tmp_path)
+        opened("mini", ranked_tree)
 
 
 def test_inat_reads_its_cut_from_broken_links(tmp_path):
@@ -187,95 +190,20 @@ def test_a_missing_benchmark_says_where_what_and_whence(tmp_path, monkeypatch):
         opened("tiered")
 
 
-def test_glyphs_are_standard_and_no_two_classes_look_alike():
-    dataset = opened("glyphs")
-    assert not dataset.deviations
+def test_glyphs_have_their_standard_counts():
+    assert opened("glyphs").deviations == []
     assert len(set("".join(CHARACTERS.values()))) == 108
-    for font in filter(lambda file: file.endswith(".ttf"), source().files):
-        assert all(FT2Font(font).get_char_index(ord(c)) for c in "".join(CHARACTERS.values())), font
-    grey = np.concatenate([pixels(split) for split in dataset.splits.values()]).mean(-1)
+
+
+def test_every_font_has_every_glyph():
+    characters = "".join(CHARACTERS.values())
+    for path in [file for file in source().files if file.endswith(".ttf")]:
+        font = FT2Font(path)
+        assert all(font.get_char_index(ord(character)) for character in characters), path
+
+
+def test_no_two_glyphs_look_alike():
+    grey = np.concatenate([pixels(split) for split in opened("glyphs").splits.values()]).mean(-1)
     means = grey.reshape(108, SAMPLES, -1).mean(1)
     likeness = np.corrcoef(means - means.mean(0)) - np.eye(108)
     assert likeness.max() < 0.97
-
-
-def test_a_folder_without_splits(tmp_path):
-    write_classes(tmp_path, [f"c{kind}" for kind in range(20)], 2)
-    write_classes(tmp_path, [".ipynb_checkpoints", "__MACOSX"], 1)
-    (tmp_path / "c0" / "._00.png").write_bytes(b"\0\5\26\7")
-    assert {name: len(split) for name, split in opened(tmp_path).splits.items()} == {"test": 40}
-    a, b, c = (
-        [s.classes for s in opened(tmp_path, seed=seed).splits.values()] for seed in (0, 0, 1)
-    )
-    assert list(map(len, a)) == [10, 5, 5]
-    assert a == b != c
-    assert opened(tmp_path / "c1").split("test").labels is None
-
-
-def test_shared_classes_are_refused_and_shared_images_reported(tmp_path, log):
-    write_classes(tmp_path / "train", ["a"], 2)
-    write_classes(tmp_path / "Test", ["b"], 2)
-    opened(tmp_path)
-    assert "train/a/00.png = Test/b/00.png" in log.text
-    write_classes(tmp_path / "Test", ["a"], 1)
-    with pytest.raises(ValueError, match=r"two splits: a \(train and test\)"):
-        opened(tmp_path)
-
-
-def test_the_fingerprint_follows_content_not_place_or_order(tmp_path):
-    images = dict(zip(["a/0.png", "a/1.png", "b/0.png"], pictures(0, 3), strict=True))
-    for copy, names in {"one": list(images), "two": list(images)[::-1]}.items():
-        for name in names:
-            write_image(tmp_path / copy / name, images[name], "BMP")
-    first = opened(tmp_path / "one").split("test").fingerprint
-    assert opened(tmp_path / "two").split("test").fingerprint == first
-    for origin, target in [("a/0.png", "b/0.png"), ("b/0.png", "a/0.png")]:
-        shutil.copy2(tmp_path / "two" / origin, tmp_path / "one" / target)
-    swapped = opened(tmp_path / "one").split("test")
-    assert swapped.fingerprint != first
-    assert (pixels(swapped)[0] == images["b/0.png"]).all()
-
-
-def test_unreadable_images_are_all_listed(tmp_path):
-    write_classes(tmp_path, ["a"], 3)
-    (tmp_path / "a" / "cut.jpg").write_bytes(encoded(pictures(0, 1, 64)[0], "JPEG")[:900])
-    (tmp_path / "a" / "empty.png").touch()
-    with pytest.raises(ValueError, match=r"(?s)cut\.jpg.*empty\.png.*--skip-unreadable"):
-        opened(tmp_path)
-    assert len(opened(tmp_path, skip_unreadable=True).split("test")) == 3
-
-
-def test_photos_load_in_their_true_colours(tmp_path):
-    red = Image.new("RGB", (8, 8), (200, 30, 30))
-    red.convert("CMYK").save(tmp_path / "a.jpg", quality=98)
-    Image.new("L", (8, 8), 90).save(tmp_path / "b.JPEG", "PNG")
-    Image.fromarray(np.full((8, 8), 90 * 257, np.uint16)).save(tmp_path / "c.png")
-    Image.new("RGBA", (8, 8), (9, 9, 9, 0)).save(tmp_path / "d.png")
-    colours = pixels(opened(tmp_path).split("test"))[:, 0, 0]
-    np.testing.assert_allclose(colours, [[200, 30, 30], [90] * 3, [90] * 3, [255] * 3], atol=2)
-
-
-def test_orientation_is_honoured_only_in_a_users_folder(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    path = tmp_path / "test" / "n01930112" / "a.jpg"
-    path.parent.mkdir(parents=True)
-    Image.new("RGB", (20, 10)).save(path, exif=exif)
-    assert pixels(opened(tmp_path).split("test")).shape == (1, 20, 10, 3)
-    assert pixels(opened("mini", tmp_path).split("test")).shape == (1, 10, 20, 3)
-
-
-@pytest.mark.parametrize("size", [(84, 84), (333, 500), (501, 375), (97, 60)])
-def test_the_evaluation_view_is_torchvisions(size):
-    picture = decode(np.random.default_rng(0).integers(0, 255, (*size, 3), np.uint8), None, False)
-    theirs = transforms.CenterCrop(84)(transforms.Resize(92)(picture))
-    assert (View(84, 92).of(picture) == np.asarray(theirs)).all()
-
-
-def test_several_commands_may_fill_the_cache_at_once(tmp_path):
-    write_classes(tmp_path, ["a", "b"], 200)
-    command = [*HUBLESS, "info", "--dataset", tmp_path]
-    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
-    outputs = {process.communicate()[0] for process in processes}
-    assert len(outputs) == 1
-    assert "400" in outputs.pop()

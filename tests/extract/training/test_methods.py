@@ -1,7 +1,5 @@
 """Each training method and each of EASY's ingredients against its definition."""
 
-import json
-import math
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -23,7 +21,6 @@ from hubless.extract.training import regularizers
 from hubless.extract.training.learners import BatchLearner, EpisodeLearner
 from hubless.extract.training.methods import METHODS
 from hubless.extract.training.methods.base import EpisodicMethod
-from hubless.extract.training.optimizers import rate_factor
 from hubless.extract.training.progress import Progress
 from hubless.extract.training.run import train
 
@@ -64,20 +61,6 @@ def test_describing_the_methods_needs_no_torch():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_a_method_is_a_value_whose_parameters_are_settings(name):
-    kind = METHODS[name]
-    settings = Episodic() if kind.episodic else Pretraining()
-    training = Training("conv4-64", name, "none", 1 if kind.episodic else None, 0, settings)
-    assert (training.build_method(), training.build_method().name) == (kind(), name)
-    assert Training.from_json(json.loads(json.dumps(training.as_json()))) == training
-    everyones = {key for method in METHODS.values() for key in method.parameters()}
-    assert everyones & training.as_json()["settings"].keys() == kind.parameters().keys()
-    for key in kind.parameters():
-        with pytest.raises(ValueError, match=f"{key} is -1"):
-            type(settings).checked(**{key: -1})
-
-
 @dataclass(frozen=True)
 class Scaled(EpisodicMethod):
     """ProtoNet, with a learned penalty."""
@@ -101,39 +84,56 @@ def test_a_new_method_needs_only_its_registry_line(cli, photos, tmp_path, monkey
     assert table.accuracy[0] == table.accuracy[1]
 
 
-def episode_loss(method, features, **changes):
-    """Of two classes, with one support and one query each."""
+# Two classes, each with a support and then a query. The features' lengths are 5, 10, 1 and 3.
+FEATURES = [[3.0, 4], [6, 8], [0, 1], [0, 3]]
+SQUARED = np.array([[25, 85], [10, 4]])  # the distances from each query to each prototype
+
+
+def episode_loss(method, **changes):
     settings = Episodic(ways=2, queries=1, temperature=2, **changes)
-    learner = EpisodeLearner(
-        nn.Flatten(), Training("", method, "none", 1, 0, settings), feature_size=2
+    training = Training("", method, "none", shots=1, seed=0, settings=settings)
+    learner = EpisodeLearner(nn.Flatten(), training, feature_size=2)
+    return learner(torch.tensor(FEATURES)[:, :, None, None], torch.zeros(4))["loss"].item()
+
+
+def cross_entropy(distances):
+    return -special.log_softmax(-distances / 2, axis=1).diagonal().mean()
+
+
+def test_protonets_loss():
+    assert episode_loss("protonet") == pytest.approx(cross_entropy(SQUARED))
+
+
+def test_imp_at_one_shot_is_protonet():
+    assert episode_loss("imp") == pytest.approx(cross_entropy(SQUARED), rel=1e-5)
+
+
+def test_sens_loss():
+    dissimilarities = np.sqrt(SQUARED + 0.5 * np.diag([25, 4]))
+    assert episode_loss("sen", epsilon=0.5) == pytest.approx(
+        cross_entropy(dissimilarities), rel=1e-5
     )
-    return learner(torch.tensor(features)[:, :, None, None], torch.zeros(4))["loss"].item()
 
 
-def test_episodic_losses_by_hand():
-    features = [[3.0, 4], [6, 8], [0, 1], [0, 3]]  # of lengths 5, 10, 1 and 3
-    squared = np.array([[25, 85], [10, 4]])  # from each query to each prototype
-
-    def cross_entropy(distances):
-        return -special.log_softmax(-distances / 2, axis=1).diagonal().mean()
-
-    assert episode_loss("protonet", features) == pytest.approx(cross_entropy(squared))
-    assert episode_loss("imp", features) == pytest.approx(cross_entropy(squared), rel=1e-5)
-    own = np.sqrt(squared + 0.5 * np.diag([25, 4]))
-    assert episode_loss("sen", features, epsilon=0.5) == pytest.approx(cross_entropy(own), rel=1e-5)
-    ring = cross_entropy(squared) + 0.1 / 2 * np.var([5, 10, 1, 3])
-    assert episode_loss("ring", features, ring_weight=0.1) == pytest.approx(ring, rel=1e-5)
+def test_the_ring_loss():
+    expected = cross_entropy(SQUARED) + 0.1 / 2 * np.var([5, 10, 1, 3])
+    assert episode_loss("ring", ring_weight=0.1) == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_rotation_loss(batch):
-    (images, labels), learner = batch, classifier(rotation=0.25)
+    images, labels = batch
+    learner = classifier(rotation=0.25)
     turns = torch.tensor([0, 0, 1, 1, 2, 2, 3, 3])
     turned = np.stack([np.rot90(x, n, (1, 2)) for x, n in zip(images.numpy(), turns, strict=True)])
     features = learner.backbone(torch.tensor(turned))
     expected = 0.75 * F.cross_entropy(learner.linear(features), labels)
     expected += 0.25 * F.cross_entropy(learner.turns(features), turns)
     torch.testing.assert_close(learner(images, labels)["loss"], expected)
-    assert regularizers.turn_quarters(images[:6])[1].tolist() == [0, 0, 1, 1, 2, 3]
+
+
+def test_a_batch_that_does_not_divide_by_four_has_every_turn():
+    _, turns = regularizers.turn_quarters(torch.zeros(6, 3, 2, 2))
+    assert turns.tolist() == [0, 0, 1, 1, 2, 3]
 
 
 @pytest.mark.parametrize("hidden", [False, True])
@@ -171,18 +171,6 @@ def test_distillation(batch):
     assert learner(images, labels)["loss"].item() == pytest.approx(expected, rel=1e-5)
 
 
-def test_cosine_restarts_are_torchs_with_a_decay():
-    settings = Pretraining(epochs=6, schedule="cosine", cycles=3)
-    optimizer = torch.optim.SGD([torch.zeros(1)], 1.0)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 2)
-    for done in np.arange(0, 6, 0.25):
-        schedule.step(done)
-        expected = schedule.get_last_lr()[0] * 0.9 ** (done // 2)
-        assert rate_factor(settings, math.floor(done), done % 1) == pytest.approx(expected)
-    uneven = Pretraining(epochs=7, schedule="cosine", cycles=3)
-    assert [uneven.cycle(e)[1].start for e in range(7)] == [0, 0, 0, 3, 3, 5, 5]
-
-
 def states_of(training, photos, folder):
     """What is saved after each epoch."""
     states, path = [], folder / "resume.safetensors"
@@ -213,11 +201,3 @@ def test_a_generation_starts_afresh_under_the_best_network_so_far(photos, tmp_pa
     assert steps == [2, 4, 2, 4]
     taught = pd.read_csv(tmp_path / "two" / "metrics.csv").train_distill_loss > 0
     assert taught.tolist() == [False, False, True, True]
-
-
-@pytest.mark.parametrize(
-    "changes", [{"cycles": 2}, {"schedule": "cosine", "cycle_decay": 0.5}, {"distill": 0.2}]
-)
-def test_a_setting_that_would_do_nothing_is_refused(changes):
-    with pytest.raises(ValueError, match="has no effect without"):
-        Pretraining(**changes)

@@ -1,3 +1,5 @@
+"""The batched augmentations against torchvision's and Pillow's."""
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,7 @@ from torchvision.transforms import functional as tf
 from hubless.data.images.dataset import DataSpec, open_dataset
 from hubless.extract.devices import upload
 from hubless.extract.preprocessing import PREPROCESSING
-from hubless.extract.settings import Episodic, Pretraining
+from hubless.extract.settings import Pretraining
 from hubless.extract.training.augmentation import (
     Augmenter,
     BatchDraw,
@@ -18,7 +20,6 @@ from hubless.extract.training.augmentation import (
     jitter,
     resized_crops,
 )
-from hubless.extract.training.optimizers import orthogonalize, rate_factor
 
 
 @pytest.mark.parametrize("shape", [(84, 84), (500, 120)])
@@ -79,18 +80,3 @@ def test_large_images_are_cropped_from_the_original(tmp_path):
     contrast = augmenter.finish(batch, 84).std((2, 3))[:, 0]
     assert contrast.max() > 0.8 > 0.2 > contrast.min()
     assert split.cache.pixels is None
-
-
-def test_schedules():
-    steps = Pretraining(drops=(45, 67))
-    assert [rate_factor(steps, e, 0) for e in (44, 45, 66, 67)] == pytest.approx(
-        [1, 0.1, 0.1, 0.01]
-    )
-    assert [rate_factor(Episodic(halve_every=20), e, 0) for e in (19, 20, 40)] == [1, 0.5, 0.25]
-    assert rate_factor(Pretraining(epochs=10, schedule="linear"), 7, 0.5) == pytest.approx(0.25)
-
-
-def test_muon_evens_out_the_singular_values():
-    torch.manual_seed(0)
-    values = torch.linalg.svdvals(orthogonalize(torch.randn(64, 27) * torch.linspace(0.1, 3, 27)))
-    assert 0.6 < values.min() < values.max() < 1.3

@@ -1,3 +1,5 @@
+"""`hubless train`, from its flags to features that stage two scores."""
+
 import errno
 import json
 import os
@@ -6,17 +8,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-import benchmark_forms
+import benchmark_forms as forms
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 from support import HUBLESS, wait_until, write_classes, write_split_folders
 
 from hubless.analyze import evaluate
 from hubless.analyze.methods.norms import PAPERS
 from hubless.data import load_features
 from hubless.extract import embed
-from hubless.extract.runfolder import exclusive
+from hubless.extract.runfolder import METRICS, STATE, WEIGHTS, exclusive, read_run
 from hubless.extract.training.methods import METHODS
 
 COMMON = [
@@ -29,19 +32,12 @@ COMMON = [
 ]
 
 
+AUGMENTED = ["epochs=4", "batches=4", "batch_size=16", "crop=resized", "flip=true", "jitter=0.4"]
+
+
 def arguments(data, out, *settings, flags=()):
-    overrides = [item for setting in (*COMMON, *settings) for item in ("--set", setting)]
-    return [
-        "train",
-        "--dataset",
-        str(data),
-        "--out",
-        str(out),
-        "--device",
-        "cpu",
-        *flags,
-        *overrides,
-    ]
+    overrides = [f"--set={setting}" for setting in (*COMMON, *settings)]
+    return ["train", "--dataset", str(data), "--out", str(out), "--device=cpu", *flags, *overrides]
 
 
 def weights(folder):
@@ -60,15 +56,18 @@ def untrained(cli, photos, tmp_path):
 
 
 def test_pretraining_learns_and_agrees_with_stage_two(cli, photos, tmp_path, untrained):
-    cli(*arguments(photos, out := tmp_path / "run", "epochs=3", "batch_size=32"))
+    out = tmp_path / "run"
+    cli(*arguments(photos, out, "epochs=3", "batch_size=32"))
     metrics = pd.read_csv(out / "metrics.csv")
     kept = metrics.iloc[selected(out)["epoch"] - 1]
     table = evaluate(embed(out, photos), split="val", shots=1, episodes=100)
     assert table.accuracy.tolist() == pytest.approx([kept[f"val_{n}"] for n in PAPERS], abs=0.03)
     assert kept.val_accuracy == metrics.val_cl2n.max() > untrained + 15
-    assert {"torch", "python", "hubless"} <= json.loads((out / "run.json").read_text())[
-        "versions"
-    ].keys()
+
+
+def test_a_run_records_the_versions_that_made_it(cli, photos, tmp_path):
+    cli(*arguments(photos, tmp_path, "epochs=0"))
+    assert {"torch", "python", "hubless"} <= read_run(tmp_path)["versions"].keys()
 
 
 EPISODIC = [
@@ -97,17 +96,17 @@ def test_each_method_learns_and_agrees_with_stage_two(
         assert head.sigma != 4
 
 
-AUGMENTED = ["epochs=4", "batches=4", "batch_size=16", "crop=resized", "flip=true", "jitter=0.4"]
+def test_the_number_of_workers_plays_no_part(cli, photos, tmp_path):
+    cli(*arguments(photos, tmp_path / "a", *AUGMENTED, "epochs=1", flags=["--workers", "0"]))
+    cli(*arguments(photos, tmp_path / "b", *AUGMENTED, "epochs=1", flags=["--workers", "4"]))
+    assert weights(tmp_path / "a") == weights(tmp_path / "b")
 
 
-def test_the_seed_decides_the_run_and_the_workers_do_not(cli, photos, tmp_path):
-    for name, flags in {
-        "a": ["--workers", "0"],
-        "b": ["--workers", "4"],
-        "c": ["--seed", "1"],
-    }.items():
-        cli(*arguments(photos, tmp_path / name, *AUGMENTED, "epochs=1", flags=flags))
-    assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
+def test_another_seed_gives_other_weights(cli, photos, tmp_path):
+    for seed in "01":
+        cli(*arguments(photos, tmp_path / seed, "epochs=0", flags=["--seed", seed]))
+    first, second = (load_file(tmp_path / seed / WEIGHTS) for seed in "01")
+    assert not torch.equal(first["blocks.0.0.weight"], second["blocks.0.0.weight"])
 
 
 def test_test_images_play_no_part(cli, tmp_path):
@@ -119,27 +118,30 @@ def test_test_images_play_no_part(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "extra",
+    ("flags", "settings"),
     [
-        ["--set", "batches=12"],
-        ["--method", "ring", "--backbone", "resnet12", "--set", "optimizer=sgd"],
+        ("", "epochs=4 batches=12 batch_size=16 crop=resized flip=true jitter=0.4"),
+        (
+            "--method ring --backbone resnet12",
+            "epochs=4 episodes=1 queries=1 val_images=2 val_queries=1 flip=true optimizer=sgd",
+        ),
     ],
+    ids=["batches", "episodes"],
 )
-def test_a_killed_run_ends_with_the_same_weights(photos, tmp_path, extra):
-    episodic = ["epochs=3", "episodes=1", "queries=1", "val_images=2", "val_queries=1", "flip=true"]
-    settings = episodic if "--method" in extra else AUGMENTED
-    whole, killed = ([*HUBLESS, *arguments(photos, tmp_path / n, *settings), *extra] for n in "ab")
-    subprocess.run(whole, check=True)
-    process = subprocess.Popen(killed)
-    wait_until((tmp_path / "b" / "resume.safetensors").exists)
+def test_a_killed_run_ends_with_the_same_weights(photos, tmp_path, flags, settings):
+    def command(folder):
+        return [*HUBLESS, *arguments(photos, folder, *settings.split(), flags=flags.split())]
+
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    subprocess.run(command(whole), check=True)
+    process = subprocess.Popen(command(killed))
+    wait_until((killed / STATE).exists)
     process.send_signal(signal.SIGKILL)
     assert process.wait() == -signal.SIGKILL
-    assert (
-        "Resuming after epoch"
-        in subprocess.run(killed, check=True, capture_output=True, text=True).stderr
-    )
-    assert weights(tmp_path / "a") == weights(tmp_path / "b")
-    assert len(pd.read_csv(tmp_path / "b" / "metrics.csv")) == (3 if "--method" in extra else 4)
+    resumed = subprocess.run(command(killed), check=True, capture_output=True, text=True)
+    assert "Resuming after epoch" in resumed.stderr
+    assert weights(whole) == weights(killed)
+    assert len(pd.read_csv(killed / METRICS)) == 4
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(cli, photos, tmp_path, monkeypatch):
@@ -161,13 +163,21 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(cli, photos, tmp_path, monk
     assert weights(tmp_path / "a") == weights(tmp_path / "b")
 
 
-def test_a_folder_holds_one_run(cli, photos, tmp_path):
-    command = arguments(photos, tmp_path, *AUGMENTED, "epochs=1")
+def test_a_folder_has_one_writer(cli, photos, tmp_path):
     with exclusive(tmp_path):
-        assert "Another run is writing" in cli(*command, status=2).err
+        result = cli(*arguments(photos, tmp_path, "epochs=0"), status=2)
+    assert "Another run is writing" in result.err
+
+
+def test_a_finished_run_is_not_done_again(cli, photos, tmp_path):
+    command = arguments(photos, tmp_path, "epochs=0")
     cli(*command)
     assert "already holds this run" in cli(*command).err
-    assert "epochs 1, not 2" in cli(*command, "--set", "epochs=2", status=2).err
+
+
+def test_a_folder_takes_no_second_run(cli, photos, tmp_path):
+    cli(*arguments(photos, tmp_path, "epochs=0"))
+    assert "epochs 0, not 2" in cli(*arguments(photos, tmp_path, "epochs=2"), status=2).err
 
 
 def test_a_loss_that_is_not_finite_ends_the_run(cli, photos, tmp_path):
@@ -193,7 +203,7 @@ def test_a_folder_without_splits_keeps_its_training_classes_out_of_the_test(cli,
 
 def test_weights_from_another_split_of_cub_are_marked(cli, tmp_path, log):
     for name in ("cub", "cub-closer"):
-        benchmark_forms.cub(tmp_path / name, 2, name)
+        forms.cub(tmp_path / name, 2, name)
     settings = ["epochs=0", "val_queries=1"]
     cli(*arguments("cub", tmp_path / "run", *settings, flags=["--data", str(tmp_path / "cub")]))
     features = embed(
@@ -205,16 +215,25 @@ def test_weights_from_another_split_of_cub_are_marked(cli, tmp_path, log):
     assert "trained on cub" in features.provenance["deviations"][-1]
 
 
-def test_a_users_backbone_trains_and_is_only_run_when_named(cli, photos, tmp_path):
-    code = tmp_path / "net.py"
-    code.write_text(
+@pytest.fixture
+def users_backbone(cli, photos, tmp_path):
+    """The name of a user's backbone, which has been trained into the folder `run`."""
+    (tmp_path / "net.py").write_text(
         "from torch import nn\n"
         "def small():\n    return nn.Sequential(nn.Conv2d(3, 5, 4, 4), nn.AdaptiveAvgPool2d(1))\n"
     )
-    cli(*arguments(photos, tmp_path / "run", *AUGMENTED, flags=["--backbone", f"{code}:small"]))
+    name = f"{tmp_path}/net.py:small"
+    cli(*arguments(photos, tmp_path / "run", *AUGMENTED, "epochs=1", flags=["--backbone", name]))
+    return name
+
+
+def test_a_users_backbone_is_trained_and_embeds(users_backbone, photos, tmp_path):
+    assert embed(tmp_path / "run", photos, backbone=users_backbone)["val"].features.shape[1] == 5
+
+
+def test_a_users_backbone_is_only_run_when_named(users_backbone, photos, tmp_path):
     with pytest.raises(ValueError, match="never runs code by itself"):
         embed(tmp_path / "run", photos)
-    assert embed(tmp_path / "run", photos, backbone=f"{code}:small")["val"].features.shape[1] == 5
 
 
 def test_two_processes_train_like_one(cli, photos, tmp_path):

@@ -16,7 +16,11 @@ from hubless.extract.training.optimizers import Optimizers
 from hubless.extract.training.run import train
 
 BRIEF = {"epochs": 2, "val_episodes": 2, "val_queries": 1, "val_images": 2}
+
+
 SETTINGS = Pretraining(**BRIEF, batches=1, batch_size=4, val_mean_images=2)
+
+
 USUAL = Training("conv4-64", "pretrain", "none", None, 0, SETTINGS)
 
 

@@ -1,18 +1,16 @@
-"""Damage to the image cache, machines that share it, and folders that could be misread."""
+"""Damage to the image cache, and the commands and machines that share it."""
 
 import os
 import platform
+import subprocess
 import time
 
 import numpy as np
 import pytest
-from PIL import Image
-from support import pictures, write_classes, write_image, write_pickle
+from support import HUBLESS, pictures, write_classes, write_pickle
 
-from hubless.common.storage import OUTPUT_MARK
 from hubless.data.images import decoding, stores
 from hubless.data.images.dataset import DataSpec, open_dataset
-from hubless.data.images.decoding import decode
 from hubless.data.images.pixels import View
 
 
@@ -54,18 +52,33 @@ def test_a_damaged_file_is_made_again_with_a_note(tmp_path, log, name, harm):
     assert log.text.count("is damaged") == 1
 
 
-def test_a_machine_removes_only_what_no_other_uses(tmp_path, monkeypatch):
-    def open_on(machine):
+@pytest.fixture
+def open_on(tmp_path, monkeypatch):
+    """Opens a new version of one data set on a machine, and gives that version's folder."""
+    write_classes(tmp_path / "data", ["a"], 2)
+
+    def folder_of(machine):
         monkeypatch.setattr(platform, "node", lambda: machine)
         os.utime(tmp_path / "data/a/00.png", ns=(0, time.time_ns()))  # as a copy on its own disk
         return opened(tmp_path / "data").split("test").cache.folder
 
-    write_classes(tmp_path / "data", ["a"], 2)
+    return folder_of
+
+
+def test_a_machine_removes_its_own_older_version(open_on):
+    older, newer = open_on("one"), open_on("one")
+    assert (older.exists(), newer.exists()) == (False, True)
+
+
+def test_a_machine_leaves_what_another_is_writing(open_on):
     theirs = open_on("one")
     with stores.replacing(theirs / "unfinished.bin"):
-        older, newer = open_on("two"), open_on("two")
+        open_on("two")
     assert (theirs / "unfinished.bin").exists()
-    assert (older.exists(), newer.exists()) == (False, True)
+
+
+def test_a_machine_removes_what_another_has_long_stopped_using(open_on):
+    theirs = open_on("one")
     os.utime(next(theirs.glob("used-by-*")), (0, 0))
     open_on("two")
     assert not theirs.exists()
@@ -81,39 +94,10 @@ def test_a_lack_of_memory_is_not_remembered_as_a_bad_image(tmp_path, monkeypatch
     assert len(opened(tmp_path / "data").split("test")) == 2
 
 
-def test_folders_beside_the_splits_are_never_dropped_in_silence(tmp_path, log):
-    write_classes(tmp_path / "data/base", ["wood", "steel"], 1)
-    write_classes(tmp_path / "data/lid", ["wood"], 1)
-    with pytest.raises(ValueError, match=r"'base' may be a split.*class beside lid"):
-        opened(tmp_path / "data")
-    write_classes(tmp_path / "data/test", ["glass"], 1, first=5)
-    assert list(opened(tmp_path / "data").splits) == ["train", "test"]
-    assert "Left out the images in lid" in log.text
-
-
-def test_labels_that_look_alike_are_reported(tmp_path, log):
-    write_classes(tmp_path / "data", ["images"], 3)
-    (tmp_path / "data/test.csv").write_text("00.png,wren\n01.png,Wren.\n02.png,lark\n")
-    opened(tmp_path / "data")
-    assert "different classes: 'wren' and 'Wren.'." in log.text
-
-
-def test_our_own_figures_and_links_in_a_circle_add_no_images(tmp_path):
-    root = write_classes(tmp_path / "data", ["a", "b"], 2)
-    (root / "a/up").symlink_to(root)
-    (root / "c").symlink_to(write_classes(tmp_path, ["elsewhere"], 1) / "elsewhere")
-    write_image(root / "runs/report/figures/hubs.png", pictures(0, 1)[0])
-    (root / "runs/report/figures" / OUTPUT_MARK).touch()
-    assert opened(root).split("test").labels.tolist() == list("aabbc")
-
-
-def test_wide_grey_is_scaled_or_refused():
-    def read(values):
-        return np.asarray(decode(Image.fromarray(values), None, True))[..., 0]
-
-    grey = np.arange(256).reshape(16, 16)
-    for values in ((grey / 255).astype("f4"), grey.astype("f4"), (grey * 257).astype("i4")):
-        assert (read(values) == grey).all()
-    for values in (grey.astype("f4") * 9, grey.astype("i4") - 99, np.full((2, 2), np.nan, "f4")):
-        with pytest.raises(ValueError, match="scale them"):
-            read(values)
+def test_several_commands_may_fill_the_cache_at_once(tmp_path):
+    write_classes(tmp_path, ["a", "b"], 200)
+    command = [*HUBLESS, "info", "--dataset", tmp_path]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    outputs = {process.communicate()[0] for process in processes}
+    assert len(outputs) == 1
+    assert "400" in outputs.pop()

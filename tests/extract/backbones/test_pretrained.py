@@ -1,4 +1,4 @@
-"""Hugging Face and timm models. But for the slow tests, they are tiny and lie in a folder."""
+"""Hugging Face and timm models. Most are tiny, and lie in a folder."""
 
 import shutil
 import sys
@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from hubless.extract import embed
+from hubless.extract import create_backbone, embed
 from hubless.extract.checkpoints import save_model
 from hubless.extract.loading import load_model
 
@@ -20,6 +20,8 @@ VIT = {
     "image_size": 32,
     "patch_size": 8,
 }
+
+
 CROPPED = {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32}}
 
 
@@ -66,57 +68,129 @@ def vector(weights, photo, **options):
     return embed(weights, [photo], **options)["test"].features
 
 
+FAMILIES = ["vit", "convnext", "clip"]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["vit", "convnext", "clip"])
-def test_each_family_gives_its_own_vector_and_loads_without_its_source(tmp_path, photo, name):
-    weights, reference = saved(name, tmp_path / "source")
-    found = vector(weights, photo)
-    np.testing.assert_allclose(found, reference(photo), atol=0.02)
+@pytest.mark.parametrize("name", FAMILIES)
+def test_each_family_gives_the_vector_that_its_users_take(tmp_path, photo, name):
+    weights, reference = saved(name, tmp_path)
+    np.testing.assert_allclose(vector(weights, photo), reference(photo), atol=0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAMILIES)
+def test_each_family_takes_another_size(tmp_path, photo, name):
+    weights, _ = saved(name, tmp_path)
     larger = embed(weights, [photo], size=48)
     assert larger.provenance["preprocess"]["size"] == 48
-    assert not np.allclose(larger["test"].features, found)
+    assert not np.allclose(larger["test"].features, vector(weights, photo))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAMILIES)
+def test_each_family_loads_from_our_checkpoint_without_its_source(tmp_path, photo, name):
+    weights, _ = saved(name, tmp_path / "source")
+    expected = vector(weights, photo)
     save_model(tmp_path / "tuned.safetensors", load_model(weights, None))
     shutil.rmtree(tmp_path / "source")
-    np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
+    np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), expected, atol=1e-6)
 
 
 @pytest.mark.slow
-def test_what_would_give_random_or_meaningless_vectors_is_refused(tmp_path, photo):
-    import transformers as t
-
-    weights, _ = saved("vit", tmp_path / "vit")
+def test_a_models_folder_needs_its_prefix(tmp_path, photo):
+    saved("vit", tmp_path)
     with pytest.raises(ValueError, match="Name it hf:"):
-        vector(tmp_path / "vit", photo)
-    t.ViTImageProcessor(size={"height": 32, "width": 16}).save_pretrained(tmp_path / "vit")
-    with pytest.raises(ValueError, match="isn't a resize and a square crop"):
-        vector(weights, photo)
-    assert vector(weights, photo, preprocess="cifar").shape == (1, 16)
-    t.ViTConfig(**VIT | {"num_hidden_layers": 2}).save_pretrained(tmp_path / "vit")
-    with pytest.raises(ValueError, match="would be random"):
-        vector(weights, photo, preprocess="cifar")
-    t.BertConfig().save_pretrained(tmp_path / "bert")
-    with pytest.raises(ValueError, match="bert model, which doesn't turn an image"):
-        vector(f"hf:{tmp_path / 'bert'}", photo)
+        vector(tmp_path, photo)
+
+
+@pytest.fixture
+def oblong(tmp_path):
+    """A model whose processor gives images that aren't square."""
+    import transformers
+
+    weights, _ = saved("vit", tmp_path)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 16}).save_pretrained(tmp_path)
+    return weights
 
 
 @pytest.mark.slow
-def test_a_timm_transformer_at_another_size(tmp_path, photo):
+def test_a_preprocessing_that_we_cannot_repeat_is_refused(oblong, photo):
+    with pytest.raises(ValueError, match="isn't a resize and a square crop"):
+        vector(oblong, photo)
+
+
+@pytest.mark.slow
+def test_a_named_preprocessing_stands_in_for_one_that_we_cannot_repeat(oblong, photo):
+    assert vector(oblong, photo, preprocess="cifar").shape == (1, 16)
+
+
+@pytest.mark.slow
+def test_layers_without_weights_are_refused(tmp_path, photo):
+    import transformers
+
+    weights, _ = saved("vit", tmp_path)
+    transformers.ViTConfig(**VIT | {"num_hidden_layers": 2}).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="would be random"):
+        vector(weights, photo)
+
+
+@pytest.mark.slow
+def test_a_model_of_text_is_refused(tmp_path, photo):
+    import transformers
+
+    transformers.BertConfig().save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="bert model, which doesn't turn an image"):
+        vector(f"hf:{tmp_path}", photo)
+
+
+@pytest.fixture
+def timm_vit(tmp_path):
+    """The name of a small transformer of timm's, which lies in the folder `source`."""
     import timm
 
     network = timm.create_model("test_vit", num_classes=0)
     timm.models._hub.save_for_hf(network, tmp_path / "source", safe_serialization=True)
-    name = f"timm:local-dir:{tmp_path / 'source'}"
-    found = vector(name, photo, size=64)
-    assert not np.allclose(found, vector(name, photo))
+    return f"timm:local-dir:{tmp_path / 'source'}"
+
+
+@pytest.mark.slow
+def test_a_timm_transformer_takes_another_size(timm_vit, photo):
+    assert not np.allclose(vector(timm_vit, photo, size=64), vector(timm_vit, photo))
+
+
+@pytest.mark.slow
+def test_a_timm_transformer_refuses_a_size_that_its_patches_do_not_fill(timm_vit, photo):
     with pytest.raises(ValueError, match=r"can't take images of 84 px.*divisible"):
-        vector(name, photo, preprocess="plain")
-    save_model(tmp_path / "tuned.safetensors", load_model(name, None, size=64))
+        vector(timm_vit, photo, preprocess="plain")
+
+
+@pytest.mark.slow
+def test_a_resized_timm_transformer_loads_without_its_source(timm_vit, tmp_path, photo):
+    expected = vector(timm_vit, photo, size=64)
+    save_model(tmp_path / "tuned.safetensors", load_model(timm_vit, None, size=64))
     shutil.rmtree(tmp_path / "source")
-    np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), found, atol=1e-6)
-    torch.save({"arch": "resnet18", "state_dict": network.state_dict()}, tmp_path / "w.pth")
-    np.testing.assert_allclose(
-        vector(tmp_path / "w.pth", photo, backbone="timm:test_vit", size=64), found, atol=1e-6
-    )
+    np.testing.assert_allclose(vector(tmp_path / "tuned.safetensors", photo), expected, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_timm_backbone_takes_weights_that_were_trained_elsewhere(timm_vit, tmp_path, photo):
+    state = create_backbone(timm_vit).state_dict()
+    torch.save({"arch": "resnet18", "state_dict": state}, tmp_path / "w.pth")
+    found = vector(tmp_path / "w.pth", photo, backbone="timm:test_vit", size=64)
+    np.testing.assert_allclose(found, vector(timm_vit, photo, size=64), atol=1e-6)
+
+
+@pytest.mark.slow
+def test_timm_with_its_own_preprocessing(two, log):
+    import timm
+
+    features = embed("timm:resnet18.a1_in1k", two)["test"].features
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    theirs = model(transform(Image.open(two / "a" / "00.png"))[None]).detach()
+    np.testing.assert_allclose(features[:1], theirs, atol=1e-4)
+    assert "may include the test classes" in log.text
 
 
 @pytest.mark.slow
