@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,9 @@ def network(name):
 
 
 def best_time(work):
-    """The first pass warms up, and its result is returned too."""
-    result, times = work(), []
+    """The time of the faster of two passes, and the result of an earlier one that warms up."""
+    result = work()
+    times = []
     for _ in range(2):
         start = time.perf_counter()
         work()
@@ -56,6 +58,7 @@ def best_time(work):
 
 
 def plain(folder, name):
+    """Time the usual PyTorch code: the embedding with its features, and then an epoch."""
     model = network(name).to(DEVICE)
     for block in getattr(model, "blocks", []):  # the papers' order: ReLU, then pooling
         block[2], block[3] = nn.ReLU(), nn.MaxPool2d(2)
@@ -92,23 +95,25 @@ def plain(folder, name):
 
 
 def ours(folder, name):
+    """Time hubless: the embedding with its features, and then an epoch in each precision."""
     keep_freed_memory()
     model, device = network(name), pick_device(DEVICE)
     embedded = best_time(lambda: embed(model, folder, preprocess="feat")["train"].features)
     times = {}
-    for precision in ["float32", *["bfloat16"] * uses_bfloat16("auto", device)]:
+    precisions = ["float32", "bfloat16"] if uses_bfloat16("auto", device) else ["float32"]
+    for precision in precisions:
         settings = Pretraining(
             batch_size=BATCH, crop="resized", flip=True, jitter=0.4, precision=precision
         )
         trainer = Trainer(
-            Training(name, "pretrain", "none", None, 0, settings),
+            Training(name, "pretrain", "none", shots=None, seed=0, settings=settings),
             ImageModel(network(name), name, PREPROCESSING["feat"]),
             open_dataset(DataSpec(str(folder))),
             Team(device),
             workers=min(8, free_cores()),
         )
         with training_state(device, deterministic=False):
-            times[precision] = best_time(lambda t=trainer: t.train_epoch(0))[0]
+            times[precision] = best_time(partial(trainer.train_epoch, 0))[0]
     return embedded, times
 
 
@@ -146,17 +151,17 @@ def main():
             copy_images(options.folder, place, options.images)
         else:
             make_images(place, options.images)
-        with ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-        ) as pool:
-            (slow, theirs), baseline = pool.submit(plain, place, name).result()
-            (fast, mine), times = pool.submit(ours, place, name).result()
-    gap = np.abs(theirs - mine).max() / np.abs(theirs).max()
-    rows = {f"embedding (relative gap {gap:.0e})": (slow, fast)}
-    rows |= {f"training in {precision}": (baseline, took) for precision, took in times.items()}
+        spawn = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+            (plain_embedding, expected), plain_epoch = pool.submit(plain, place, name).result()
+            (our_embedding, features), our_epochs = pool.submit(ours, place, name).result()
+    gap = np.abs(expected - features).max() / np.abs(expected).max()
+    rows = {f"embedding (relative gap {gap:.0e})": (plain_embedding, our_embedding)}
+    for precision, our_epoch in our_epochs.items():
+        rows[f"training in {precision}"] = (plain_epoch, our_epoch)
     for work, (plain_time, our_time) in rows.items():
         print(
-            f"{name} on {DEVICE}, {len(mine):,} images, {work:36} "
+            f"{name} on {DEVICE}, {len(features):,} images, {work:36} "
             f"{plain_time:7.3f} s ÷ {our_time:6.3f} s = {plain_time / our_time:5.1f}×"
         )
 
