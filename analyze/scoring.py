@@ -64,9 +64,9 @@ def score(
     `fitter` is that of the protocol's rows. The method is fitted to each shape of task in turn.
     """
     groups = list(protocol.groups(numbers))
-    for shape, group in (
-        track(groups, protocol.activity, len(groups)) if len(groups) > 1 else groups
-    ):
+    # With one shape, the progress bar is that of its batches.
+    tracked = track(groups, protocol.activity, len(groups)) if len(groups) > 1 else groups
+    for shape, group in tracked:
         yield from score_with(fitter.pipeline(pair, shape), protocol, group)
 
 
@@ -132,9 +132,10 @@ def _with_scores(pipeline: Pipeline, protocol: Protocol, task: Task) -> Outcome:
 
 def _by_queries(pipeline: Pipeline, task: Task) -> list[Task]:
     """Divide a large task's queries, so that memory doesn't grow as queries × supports."""
-    if any(step.transductive or step.code for step in pipeline.steps):
-        return [task]
     width = max(pipeline.space.features.shape[1], task.support.shape[1])
+    may_read_other_queries = any(step.transductive or step.code for step in pipeline.steps)
+    if may_read_other_queries or task.query.shape[1] * width <= _MOST_AT_ONCE:
+        return [task]
     blocks = row_blocks(task.shape.queries, width, _MOST_AT_ONCE)
     return [replace(task, query=task.query[:, block]) for block in blocks]
 

@@ -1,4 +1,12 @@
-"""The one parser of methods' spellings, for flags, recipes and Python. Nothing is evaluated."""
+"""The one parser of methods' spellings, for flags, recipes and Python. Nothing is evaluated.
+
+    list     = item, item, …
+    item     = [LABEL=] [chain/] chain      only a classifier has a normalization before a slash
+    chain    = call+call+…                  only normalizations are chained
+    call     = NAME[(KEY=VALUE, …)]  or  FILE.py:function[(KEY=VALUE, …)]
+
+A file's path may hold a slash or a plus sign, so which files exist can decide how a text is read.
+"""
 
 import ast
 import math
@@ -14,16 +22,17 @@ from .auto import Auto
 from .base import Method, Registry
 from .classifiers import CLASSIFIERS
 from .norms import NORMS
-from .spelling import Spelling, distinct
+from .spelling import ParameterPlace, Spelling, distinct
 from .user_functions import UserClassifier, UserFunction, UserNorm
 
 Function = Callable[..., Any]
 Spelled = str | Function | Iterable[str | Function] | Mapping[str, str | Function]
+Methods = Registry[type[Method]]
 
 MOST_COMBINATIONS = 10_000
 _MOST_CHARACTERS = 20_000
-_BUILT_IN = re.compile(r"\s*([\w-]+)\s*(\(.*\))?\s*", re.S)
-_OWN = re.compile(r"\s*(.*?\.py:\w+)\s*(\(.*\))?\s*", re.S)
+_BUILT_IN_CALL = re.compile(r"\s*(?P<name>[\w-]+)\s*(?P<arguments>\(.*\))?\s*", re.S)
+_USER_CALL = re.compile(r"\s*(?P<name>.*?\.py:\w+)\s*(?P<arguments>\(.*\))?\s*", re.S)
 
 
 def parse_norms(value: Spelled | None) -> list[Spelling] | None:
@@ -37,164 +46,201 @@ def parse_norm(text: str) -> Spelling:
 
 
 def parse_classifiers(value: Spelled) -> list[Spelling]:
-    return choices(value, CLASSIFIERS, UserClassifier, after=parse_norms)
+    return choices(value, CLASSIFIERS, UserClassifier)
 
 
 def choices(
-    value: Spelled,
-    registry: Registry[type[Method]],
-    own: type[UserFunction] | None = None,
-    after: Callable[[str], list[Spelling] | None] | None = None,
+    value: Spelled, registry: Methods, wrapper: type[UserFunction] | None = None
 ) -> list[Spelling]:
-    """Each method that `value` names. A mapping, or `NAME=…` in text, gives the printed names.
+    """Each of the registry's methods that `value` spells.
 
-    `own` wraps the user's functions. `after` reads what may stand before a slash.
+    A mapping's keys are the names to print. The user's own functions are taken only if there is a
+    `wrapper` to make methods of them.
     """
-    items: Iterable[tuple[Any, Any]]
-    if isinstance(value, Mapping):
-        items = value.items()
-    elif isinstance(value, str):
-        items = [(None, item) for item in split(value, ",") if item.strip()]
-    else:
-        items = [(None, item) for item in (value if isinstance(value, Iterable) else [value])]
-    found = []
-    for label, item in items:
-        label = None if label is None else str(label)
-        if callable(item) and own:
-            found.append(Spelling((own.wrap(item),), label))
+    spellings = []
+    for label, item in _labelled_items(value):
+        if callable(item) and wrapper:
+            spelling = Spelling((wrapper.wrap(item),), label)
         else:
-            found.append(_choice(str(item).strip(), label, registry, own, after))
-    if not found:
+            spelling = _parse_item(str(item).strip(), label, registry, wrapper)
+        if spelling.has_user_code and not spelling.label and spelling.methods[0].name in registry:
+            spelling = replace(spelling, label=f"own:{spelling.name}")  # lest it pass for ours
+        spellings.append(spelling)
+    if not spellings:
         raise InputError(f"No {registry.what} was given. Choose from: {', '.join(registry)}.")
-    found = [
-        replace(choice, label=f"own:{choice.name}")  # never pass for the built-in
-        if choice.has_user_code and not choice.label and choice.methods[0].name in registry
-        else choice
-        for choice in found
-    ]
-    return distinct(found, registry.what, lambda choice: (choice.methods, choice.lists))
+    return distinct(spellings, registry.what, lambda spelling: (spelling.methods, spelling.lists))
 
 
 def split(text: str, mark: str) -> list[str]:
     """`text.split(mark)`, but not within brackets."""
     if len(text) > _MOST_CHARACTERS:
         raise InputError(f"A spelling has over {_MOST_CHARACTERS:,} characters. Shorten it.")
-    parts, depth, quote = [""], 0, ""
+    parts = [""]
+    depth = 0
+    open_quote = None
     for character in text:
-        if quote:
-            quote = "" if character == quote else quote
-        elif character in "'\"" and depth:
-            quote = character
-        else:
-            depth = max(0, depth + (character in "([{") - (character in ")]}"))
-        if character == mark and not depth:
+        if open_quote:
+            if character == open_quote:
+                open_quote = None
+        elif character in "'\"" and depth > 0:  # outside brackets, it is a label's apostrophe
+            open_quote = character
+        elif character in "([{":
+            depth += 1
+        elif character in ")]}" and depth > 0:
+            depth -= 1
+        if character == mark and depth == 0:
             parts.append("")
         else:
             parts[-1] += character
     return parts
 
 
-def _choice(
-    text: str,
-    label: str | None,
-    registry: Registry[type[Method]],
-    own: type[UserFunction] | None,
-    after: Callable[[str], list[Spelling] | None] | None,
+def _labelled_items(value: Spelled) -> list[tuple[str | None, Any]]:
+    if isinstance(value, Mapping):
+        return [(None if key is None else str(key), item) for key, item in value.items()]
+    if isinstance(value, str):
+        return [(None, item) for item in split(value, ",") if item.strip()]
+    return [(None, item) for item in (value if isinstance(value, Iterable) else [value])]
+
+
+def _parse_item(
+    text: str, label: str | None, registry: Methods, wrapper: type[UserFunction] | None
 ) -> Spelling:
-    first, *rest = split(text, "=")
-    if label is None and rest and "/" not in first:
-        label, text = first.strip() or None, "=".join(rest)
+    before_sign, *after_sign = split(text, "=")
+    if label is None and after_sign and "/" not in before_sign:
+        label = before_sign.strip() or None
+        text = "=".join(after_sign)
     norm = None
+    if registry is CLASSIFIERS:
+        norm, text = _split_off_norm(text)
+    return replace(_parse_chain(text, registry, wrapper), label=label, norm=norm)
+
+
+def _split_off_norm(text: str) -> tuple[Spelling | None, str]:
+    """The normalization of `NORM/CLASSIFIER`, if there is one, and the classifier's text."""
     parts = split(text, "/")
-    if after and (cut := _slash(parts)):
-        [norm, *more], text = after("/".join(parts[:cut])) or [], "/".join(parts[cut:])
-        if more:
-            raise InputError(f"Give one normalization before /{text}.")
-    methods, given, lists = [], set(), {}
-    for position, (method, settings) in enumerate(_terms(text, registry, own)):
-        for key, value in settings.items():
-            given.add((position, key))
-            # Each value is checked now, and takes its parameter's type.
-            values = value if isinstance(value, list) else [value]
-            checked = [method.using({key: v}).settings[key] for v in values]
-            if not checked:
-                raise InputError(f"{method.name}'s list of {key} is empty. Give some values.")
-            if isinstance(value, list):
-                lists[position, key] = list({repr(v): v for v in checked}.values())
-            method = method.using({key: checked[0]})
-        methods.append(method)
-    if len(methods) > 1 and (registry is not NORMS or any(isinstance(m, Auto) for m in methods)):
-        raise InputError(f"In {text}, + can join only named normalizations. Use commas.")
-    if (count := math.prod(map(len, lists.values()))) > MOST_COMBINATIONS:
-        raise InputError(f"{text} has {count:,} combinations. Give at most {MOST_COMBINATIONS:,}.")
-    return Spelling(
-        tuple(methods), label, frozenset(given), lists, frozenset(i for i, _ in lists), norm=norm
-    )
+    count = _count_parts_of_norm(parts)
+    if count == 0:
+        return None, text
+    norms = choices("/".join(parts[:count]), NORMS, UserNorm)
+    classifier = "/".join(parts[count:])
+    if len(norms) > 1:
+        raise InputError(f"Give one normalization before /{classifier}.")
+    return norms[0], classifier
 
 
-def _slash(parts: list[str]) -> int:
-    """How many of these parts of NORM/CLASSIFIER are the first's, as a slash may be a path's."""
+def _count_parts_of_norm(parts: list[str]) -> int:
+    """How many of the parts between slashes are the normalization's, as a slash may be a path's."""
     if not is_function_name(parts[-1]):
         return len(parts) - 1
-    for count, part in enumerate(() if _is_own("/".join(parts)) else parts[:-1], 1):
-        call = _BUILT_IN.fullmatch(split(part, "+")[-1])
-        named = call and call[1].lower() in (*NORMS, *NORMS.aliases)
-        if (named or is_function_name(part)) and _is_own("/".join(parts[count:])):
+    if _names_a_file("/".join(parts)):
+        return 0
+    for count, part in enumerate(parts[:-1], 1):
+        ends_a_norm = _is_built_in(split(part, "+")[-1], NORMS) or is_function_name(part)
+        if ends_a_norm and _names_a_file("/".join(parts[count:])):
             return count
     return 0
 
 
-def _is_own(text: str) -> bool:
-    call = _OWN.fullmatch(text)
-    return bool(call) and os.path.isfile(text.strip().rpartition(".py:")[0] + ".py")
+def _is_built_in(text: str, registry: Methods) -> bool:
+    call = _BUILT_IN_CALL.fullmatch(text)
+    return call is not None and call["name"].lower() in (*registry, *registry.aliases)
 
 
-def _terms(
-    text: str, registry: Registry[type[Method]], own: type[UserFunction] | None
-) -> Iterator[tuple[Method, dict[str, Any]]]:
-    pieces = [text] if _is_own(text) else split(text, "+")
+def _names_a_file(text: str) -> bool:
+    """Whether the text is `FILE.py:function`, and that file exists."""
+    path = text.strip().rpartition(".py:")[0] + ".py"
+    return _USER_CALL.fullmatch(text) is not None and os.path.isfile(path)
+
+
+def _parse_chain(text: str, registry: Methods, wrapper: type[UserFunction] | None) -> Spelling:
+    methods = []
+    given: set[ParameterPlace] = set()
+    lists: dict[ParameterPlace, list[Any]] = {}
+    for position, call in enumerate(_calls(text, registry)):
+        method, arguments = _parse_call(call, text, registry, wrapper)
+        for key, value in arguments.items():
+            values = _checked_values(method, key, value)
+            method = method.using({key: values[0]})
+            given.add((position, key))
+            if isinstance(value, list):
+                lists[position, key] = values
+        methods.append(method)
+
+    can_be_chained = registry is NORMS and not any(isinstance(m, Auto) for m in methods)
+    if len(methods) > 1 and not can_be_chained:
+        raise InputError(f"In {text}, + can join only named normalizations. Use commas.")
+    count = math.prod(len(values) for values in lists.values())
+    if count > MOST_COMBINATIONS:
+        raise InputError(f"{text} has {count:,} combinations. Give at most {MOST_COMBINATIONS:,}.")
+    with_lists = frozenset(position for position, _ in lists)
+    return Spelling(tuple(methods), given=frozenset(given), lists=lists, listed=with_lists)
+
+
+def _calls(text: str, registry: Methods) -> Iterator[str]:
+    """Split a chain at each plus sign that isn't part of a path."""
+    pieces = [text] if _names_a_file(text) else split(text, "+")
     while pieces:
         piece = pieces.pop(0)
-        call = _BUILT_IN.fullmatch(piece)
-        known = call and call[1].lower() in (*registry, *registry.aliases)
-        while not known and not is_function_name(piece) and any(map(is_function_name, pieces)):
-            piece, call = f"{piece}+{pieces.pop(0)}", None  # the + was in a path
-        method: Method
-        if call:
-            method = registry.find(call[1])()
-        elif own and is_function_name(piece):
-            call = _OWN.fullmatch(piece)
-            method = own.wrap(call[1] if call else piece.strip())
-        if not call:
-            raise InputError(
-                f"Can't read the {registry.what} '{text}'. Write NAME or NAME(KEY=VALUE), with "
-                f"every bracket closed. Choose from: {listed(registry, 30)}."
-            )
-        yield method, _arguments(call[2], method) if call[2] else {}
+        if not _is_built_in(piece, registry):
+            while not is_function_name(piece) and any(map(is_function_name, pieces)):
+                piece += "+" + pieces.pop(0)
+        yield piece
 
 
-def _arguments(text: str, method: Method) -> dict[str, Any]:
+def _parse_call(
+    call: str, chain: str, registry: Methods, wrapper: type[UserFunction] | None
+) -> tuple[Method, dict[str, Any]]:
+    """One method of a chain, with its defaults, and the arguments that were written for it."""
+    method: Method
+    if match := _BUILT_IN_CALL.fullmatch(call):
+        method = registry.find(match["name"])()
+    elif wrapper and is_function_name(call):
+        match = _USER_CALL.fullmatch(call)
+        # Where the text doesn't match, loading it is what explains best what is wrong.
+        method = wrapper.wrap(match["name"] if match else call.strip())
+    if not match:
+        raise InputError(
+            f"Can't read the {registry.what} '{chain}'. Write NAME or NAME(KEY=VALUE), with every "
+            f"bracket closed. Choose from: {listed(registry, 30)}."
+        )
+    return method, _parse_arguments(match["arguments"], method) if match["arguments"] else {}
+
+
+def _parse_arguments(text: str, method: Method) -> dict[str, Any]:
+    """Read `(KEY=VALUE, …)` with Python's parser. A built-in method's keys may be in any case."""
     valid = method.parameters()
     try:
         call = ast.parse(f"f{text}", mode="eval").body
-        if not isinstance(call, ast.Call) or call.args or not isinstance(call.func, ast.Name):
-            raise ValueError
-        found = {str(word.arg): _value(word.value) for word in call.keywords}
-        found = {key.lower() if key.lower() in valid else key: v for key, v in found.items()}
-        if len(found) < len(call.keywords):
-            raise ValueError
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
+            raise ValueError("it isn't one call with keywords")
+        arguments = {}
+        for keyword in call.keywords:
+            key = str(keyword.arg)
+            arguments[key.lower() if key.lower() in valid else key] = _literal(keyword.value)
+        if len(arguments) < len(call.keywords):
+            raise ValueError("a key is repeated")
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         names = f" Its parameters are: {listed(valid)}." if valid else ""
         raise InputError(
             f"Can't read {method.name}{text}. Give each parameter once, as KEY=VALUE or "
             f"KEY=[VALUE,VALUE], with plain numbers, True, False or quoted text.{names}"
         ) from None
-    return found
+    return arguments
 
 
-def _value(node: ast.expr) -> Any:
+def _literal(node: ast.expr) -> Any:
     if isinstance(node, ast.List):
-        return [_value(item) for item in node.elts]
+        return [_literal(item) for item in node.elts]
     if isinstance(node, ast.Name) and node.id.lower() in ("true", "false"):  # as TOML has them
         return node.id.lower() == "true"
     return ast.literal_eval(node)
+
+
+def _checked_values(method: Method, key: str, value: Any) -> list[Any]:
+    """The distinct values of one argument, each in its parameter's range and of its type."""
+    if value == []:
+        raise InputError(f"{method.name}'s list of {key} is empty. Give some values.")
+    values = value if isinstance(value, list) else [value]
+    checked = [method.using({key: item}).settings[key] for item in values]
+    return list({repr(item): item for item in checked}.values())  # they needn't be hashable

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...data.features.featureset import Split
 from .protocol import Protocol
-from .task import Task
+from .task import Task, TaskShape
 
 
 class Folds(Protocol):
@@ -20,26 +20,30 @@ class Folds(Protocol):
 
     def __init__(self, examples: Split, groups: np.ndarray, count: int | None = None) -> None:
         codes = examples.codes
-        self._fold_of = groups if count is None else _dealt(groups, codes, count)
-        self._codes = codes
-        self._folds = [fold for fold in np.unique(self._fold_of) if self._left_out(fold).any()]
-        shapes = [self._task(fold).shape for fold in self._folds]
+        fold_of = groups if count is None else _dealt(groups, codes, count)
+        sizes = np.bincount(codes)
+        self._left_out = []  # the rows of each task's queries
+        shapes = []
+        for fold in np.unique(fold_of):
+            rows = np.flatnonzero(fold_of == fold)
+            in_fold = np.bincount(codes[rows], minlength=len(sizes))
+            has_others = in_fold < sizes
+            queries = rows[has_others[codes[rows]]]
+            if len(queries):
+                shots = np.where(has_others, sizes - in_fold, sizes)
+                self._left_out.append(queries)
+                shapes.append(TaskShape(tuple(shots.tolist()), len(queries)))
+        self._by_class = np.argsort(codes, kind="stable")
         super().__init__(examples, [(shape, 1) for shape in shapes])
 
     def draw(self, numbers: range) -> Task:
         [number] = numbers
-        return self._task(self._folds[number])
-
-    def _task(self, fold: int) -> Task:
-        left_out = self._left_out(fold)
-        support = np.flatnonzero(~left_out)
-        return Task.single(support, self._codes[support], np.flatnonzero(left_out))
-
-    def _left_out(self, fold: int) -> np.ndarray:
-        """Mark the examples of this fold whose class has some in other folds."""
-        in_fold = self._fold_of == fold
-        elsewhere = np.bincount(self._codes[~in_fold], minlength=self._codes.max() + 1)
-        return in_fold & (elsewhere[self._codes] > 0)
+        query = self._left_out[number]
+        is_support = np.ones(len(self.split), bool)
+        is_support[query] = False
+        support = self._by_class[is_support[self._by_class]]
+        shots = tuple(np.bincount(self.split.codes[support]).tolist())
+        return Task(support[None], shots, query[None])
 
 
 def _dealt(groups: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:

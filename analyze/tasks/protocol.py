@@ -89,8 +89,9 @@ class Protocol(ABC):
         if numbers in self._kept:
             return self._kept[numbers]
         task = self.draw(numbers)
-        order = _shuffles(numbers, task.shape.queries)
-        task = replace(task, query=np.take_along_axis(task.query, order, 1))
+        if task.shape.queries > 1:
+            order = _shuffles(numbers, task.shape.queries)
+            task = replace(task, query=np.take_along_axis(task.query, order, 1))
         rows = task.support.size + task.query.size
         if self._rows_kept + rows <= _MOST_ROWS_KEPT:
             self._kept[numbers] = task
