@@ -1,7 +1,7 @@
 """Tables for the terminal. No cell is ever cut short, or read as markup."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -12,14 +12,17 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-_RULE = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+Result = dict[Any, Any]  # one row of a DataFrame
+
+_RULE_BELOW_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+_LAST_COLUMNS = ("compared with", "note")
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
-    """The first `left` columns are text, and the others numbers. Empty columns are left out."""
+    """Print a table whose first `left` columns are text. Empty columns are left out."""
     cells = [[str(cell) for cell in row] for row in rows]
     kept = [i for i in range(len(header)) if any(row[i] for row in cells)]
-    grid = Table(box=_RULE, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    grid = Table(box=_RULE_BELOW_HEADER, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for i in kept:
         grid.add_column(Text(header[i]), justify="left" if i < left else "right", no_wrap=True)
     for row in cells:
@@ -27,102 +30,134 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], left
     console = Console(width=10_000, file=sys.stdout)
     with console.capture() as captured:
         console.print(Text(title, "bold"), grid)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()) + "\n", flush=True)
+    lines = [line.rstrip() for line in captured.get().splitlines()]
+    print("\n".join(lines) + "\n", flush=True)
+
+
+def frame(title: str, values: "pd.DataFrame", columns: Mapping[str, str], left: int) -> None:
+    """Print a DataFrame. `columns` maps those to show, where it has them, to their headings."""
+    shown = [name for name in columns if name in values]
+    rows = [[_text(row[name]) for name in shown] for row in values.to_dict("records")]
+    if rows:
+        table(title, [columns[name] for name in shown], rows, left)
+
+
+def as_named(*names: str) -> dict[str, str]:
+    """For `frame`: columns that are headed by their own names."""
+    return {name: name for name in names}
+
+
+def accuracy(results: "pd.DataFrame") -> None:
+    """Print a table of accuracies with a line for each method, and then what tuning chose."""
+    if results.empty:
+        return
+    title = f"Accuracy (%) on the {results['split'].iloc[0]} split"
+    sizes = results[["episodes", "queries"]].drop_duplicates()
+    episodes, queries = sizes.iloc[0]
+    sizes_in_title = len(sizes) == 1 and _known(queries)
+    if sizes_in_title:
+        title += f": {episodes:,} episodes of {queries} queries a class, with 95 % intervals"
+    several_baselines = "compared_with" in results and results["compared_with"].nunique() > 1
+    _by_method(title, results, lambda r: _accuracy_cells(r, sizes_in_title, several_baselines))
+    if "chosen" in results:
+        _choices(results[results["chosen"].notna()])
+
+
+def skewness(results: "pd.DataFrame") -> None:
+    """Print a table of hubness with a line for each method, and a column for each k."""
+
+    def cells(result: Result) -> dict[str, str]:
+        return {"n": f"{result['n']:,}", f"k={result['k']}": f"{result['skewness']:.3f}"}
+
+    if not results.empty:
+        _by_method("Hubness: skewness of k-occurrence", results, cells)
+
+
+def _by_method(
+    title: str, results: "pd.DataFrame", cells_of: Callable[[Result], dict[str, str]]
+) -> None:
+    """Print one line for each method, which gathers the cells of all its results."""
+    names = ["features", "norm"]
+    if "classifier" in results and set(results["classifier"]) != {"centroid"}:
+        names.append("classifier")
+    lines: dict[tuple[str, ...], dict[str, str]] = {}
+    notes: dict[tuple[str, ...], list[str]] = {}
+    for result in results.to_dict("records"):
+        method = tuple(result[name] for name in names)
+        lines.setdefault(method, {}).update(cells_of(result))
+        notes.setdefault(method, []).extend(_notes(result))
+    for method, line in lines.items():
+        line["note"] = ", ".join(dict.fromkeys(notes[method]))
+    filled = dict.fromkeys(column for line in lines.values() for column in line)
+    columns = [*(column for column in filled if column not in _LAST_COLUMNS), *_LAST_COLUMNS]
+    rows = [[*method, *(line.get(c, "") for c in columns)] for method, line in lines.items()]
+    table(title, [*names, *columns], rows, left=len(names))
+
+
+def _notes(result: Result) -> list[str]:
+    notes = []
+    if result["transductive"]:
+        parts = result.get("transductive_part")
+        notes.append(f"transductive {parts}" if _known(parts) else "transductive")
+    if _known(result.get("nonstandard")):
+        notes.append("non-standard data")
+    return notes
+
+
+def _accuracy_cells(result: Result, sizes_in_title: bool, name_baseline: bool) -> dict[str, str]:
+    cells = {}
+    if _known(result["shots"]):
+        heading = _protocol_heading(result, sizes_in_title)
+    else:  # a single task with given supports
+        cells[f"{result['ways']}-way per class"] = f"{result['class_mean_accuracy']:.2f}"
+        heading = f"{result['ways']}-way mean"
+    cells[heading] = _plus_minus(result["accuracy"], result["ci95"])
+    if "difference" in result:
+        difference = _plus_minus(result["difference"], result["difference_ci95"], sign="+")
+        cells[f"{heading}\n− {result['baseline']}"] = difference
+        if name_baseline and _known(result["compared_with"]):
+            cells["compared with"] = result["compared_with"]
+    if _known(result.get("disjoint_episodes")):
+        disjoint = _plus_minus(result["disjoint_accuracy"], result["disjoint_ci95"])
+        cells[f"{heading}\ndisjoint"] = f"{disjoint} ({result['disjoint_episodes']})"
+    return cells
+
+
+def _protocol_heading(result: Result, sizes_in_title: bool) -> str:
+    heading = f"{result['ways']}-way {result['shots']}-shot"
+    if not sizes_in_title:
+        each = f"× {result['queries']} queries" if _known(result["queries"]) else "episodes"
+        heading += f" ({result['episodes']:,} {each})"
+    if _known(result.get("dirichlet")):
+        heading += f"\nDirichlet({result['dirichlet']:g})"
+    if _known(result.get("episode_set")):
+        heading += f"\n{result['episode_set']}"
+    return heading
+
+
+def _choices(tuned: "pd.DataFrame") -> None:
+    if "dirichlet" in tuned:
+        tuned = tuned.assign(dirichlet=tuned["dirichlet"].map("{:g}".format, na_action="ignore"))
+    columns = as_named("features", "norm", "classifier", "ways", "shots", "dirichlet", "chosen")
+    columns |= {"chosen_on": "on", "candidates": "candidates"}
+    frame("Chosen before the split was scored", tuned, columns, left=len(columns) - 1)
 
 
 def _known(value: Any) -> bool:
-    import pandas as pd
+    import pandas as pd  # which `hubless list` does without
 
     return not pd.isna(value)
+
+
+def _text(value: Any) -> str:
+    if not _known(value):
+        return ""
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
 def _plus_minus(mean: Any, interval: Any, sign: str = "") -> str:
     if not _known(mean):
         return ""
-    return f"{mean:{sign}.2f}" + (f" ± {interval:.2f}" if _known(interval) else "")
-
-
-def _pivot(
-    title: str, frame: "pd.DataFrame", cells: Callable[[dict[str, Any]], dict[str, str]]
-) -> None:
-    """One line for each method. `cells` gives a result's columns."""
-    names = ["features", "norm"]
-    if "classifier" in frame and set(frame["classifier"]) != {"centroid"}:
-        names.append("classifier")
-    lines: dict[tuple[str, ...], dict[str, str]] = {}
-    for row in frame.to_dict("records"):
-        parts = row.get("transductive_part")
-        marks = [f"transductive {parts}" if _known(parts) else "transductive"] * bool(
-            row["transductive"]
-        )
-        marks += ["non-standard data"] * _known(row.get("nonstandard"))
-        line = lines.setdefault(tuple(row[n] for n in names), {})
-        noted = filter(None, [*line.get("note", "").split(", "), *marks])
-        line.update(cells(row), note=", ".join(dict.fromkeys(noted)))
-    last = ["compared with", "note"]
-    columns = [*dict.fromkeys(c for line in lines.values() for c in line if c not in last), *last]
-    rows = [[*key, *(line.get(column, "") for column in columns)] for key, line in lines.items()]
-    table(title, [*names, *columns], rows, left=len(names))
-
-
-def accuracy(rows: "pd.DataFrame") -> None:
-    if rows.empty:
-        return
-    sizes = rows[["episodes", "queries"]].drop_duplicates()
-    episodic = len(sizes) == 1 and _known(sizes["queries"].iloc[0])
-    several = "compared_with" in rows and rows["compared_with"].nunique() > 1
-
-    def cells(row: dict[str, Any]) -> dict[str, str]:
-        if not _known(row["shots"]):
-            name = f"{row['ways']}-way"
-            found = {f"{name} per class": f"{row['class_mean_accuracy']:.2f}"}
-            name += " mean"
-        else:
-            name, found = f"{row['ways']}-way {row['shots']}-shot", {}
-            each = f" × {row['queries']} queries" if _known(row["queries"]) else " episodes"
-            name += "" if episodic else f" ({row['episodes']:,}{each})"
-            name += f"\nDirichlet({row['dirichlet']:g})" if _known(row.get("dirichlet")) else ""
-            name += f"\n{row['episode_set']}" if _known(row.get("episode_set")) else ""
-        found[name] = _plus_minus(row["accuracy"], row["ci95"])
-        if "difference" in row:
-            gap = _plus_minus(row["difference"], row["difference_ci95"], "+")
-            found[f"{name}\n− {row['baseline']}"] = gap
-            if several and _known(row["compared_with"]):
-                found["compared with"] = row["compared_with"]
-        if _known(row.get("disjoint_episodes")):
-            apart = _plus_minus(row["disjoint_accuracy"], row["disjoint_ci95"])
-            found[f"{name}\ndisjoint"] = f"{apart} ({row['disjoint_episodes']})"
-        return found
-
-    title = f"Accuracy (%) on the {rows['split'].iloc[0]} split"
-    if episodic:
-        count, queries = sizes.iloc[0]
-        title += f": {count:,} episodes of {queries} queries a class, with 95 % intervals"
-    _pivot(title, rows, cells)
-    if "chosen" in rows:
-        names = ("features", "norm", "classifier", "ways", "shots", "dirichlet", "chosen")
-        columns = {name: name for name in names} | {"chosen_on": "on", "candidates": "candidates"}
-        tuned = rows[rows["chosen"].notna()]
-        if "dirichlet" in tuned:
-            tuned = tuned.assign(dirichlet=tuned["dirichlet"].map("{:g}".format, "ignore"))
-        frame("Chosen before the split was scored", tuned, columns, len(columns) - 1)
-
-
-def skewness(frame: "pd.DataFrame") -> None:
-    if not frame.empty:
-        title = "Hubness: skewness of k-occurrence"
-        _pivot(title, frame, lambda r: {"n": f"{r['n']:,}", f"k={r['k']}": f"{r['skewness']:.3f}"})
-
-
-def frame(title: str, values: "pd.DataFrame", columns: dict[str, str], left: int) -> None:
-    """`columns` maps the columns to show, where present, to their headings."""
-
-    def text(value: Any) -> str:
-        if not _known(value):
-            return ""
-        return f"{value:.3f}" if isinstance(value, float) else str(value)
-
-    shown = [name for name in columns if name in values]
-    rows = [[text(row[name]) for name in shown] for row in values.to_dict("records")]
-    if rows:
-        table(title, [columns[name] for name in shown], rows, left)
+    if not _known(interval):
+        return f"{mean:{sign}.2f}"
+    return f"{mean:{sign}.2f} ± {interval:.2f}"

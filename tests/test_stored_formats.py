@@ -10,7 +10,7 @@ from support import FIXTURES, write_classes
 
 from hubless.analyze import evaluate
 from hubless.analyze.report import tables
-from hubless.analyze.results.tables import write_views
+from hubless.analyze.results.views import write_views
 from hubless.data import load_features
 from hubless.extract import embed
 

@@ -14,8 +14,9 @@ from ..inputs.parallel import for_each, raise_errors
 from ..inputs.sources import LoadedSplit, Source, find_sources
 from ..methods.devices import find_device
 from ..nearest.copies import copy_numbers
-from ..results import tables
-from ..results.pairing import check_baseline
+from ..results import views
+from ..results.accuracy_tables import accuracy_table, note_pairing
+from ..results.baselines import check_baseline
 from ..results.records import Accuracy
 from ..tasks.episodes import Episodes
 from ..tasks.files import write_episodes
@@ -57,13 +58,13 @@ def evaluate(
         role="scored",
         also=requirements.reads,
     )
-    tables.note_pairing(records, options.baseline)
+    note_pairing(records, options.baseline)
     if options.out and records:
-        tables.write_views(options.out, options.baseline)
+        views.write_views(options.out, options.baseline)
     if show:
         show(records)
     raise_errors(errors)
-    return tables.accuracy_table(records, options.baseline)
+    return accuracy_table(records, options.baseline)
 
 
 def _check_against_sources(
@@ -73,7 +74,7 @@ def _check_against_sources(
         raise InputError("--export-episodes takes one feature set, as rows may differ. Name one.")
     names = [(pair.norm.name, pair.classifier.name) for pair in requirements.pairs]
     check_baseline(options.baseline, [source.name for source in sources], names)
-    tables.check_folder(options.out)
+    views.check_folder(options.out)
 
 
 def _note_idle_options(options: EvaluateOptions, requirements: Requirements) -> None:

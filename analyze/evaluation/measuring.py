@@ -9,14 +9,14 @@ import numpy as np
 
 from ...common.errors import log
 from ...common.progress import track
-from ..inputs.result_store import Identity, ResultStore
+from ..inputs.result_store import ResultStore
 from ..inputs.sources import LoadedSplit
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.devices import find_device
 from ..methods.fitter import Fitter, settled
 from ..methods.method_pair import MethodPair, own_norm, pair_up
 from ..methods.pipeline import Pipeline
-from ..results.identity import TaskSet
+from ..results.identity import Identity, TaskSet
 from ..results.records import Accuracy, Caveats, Chosen
 from ..tasks.episodes import Episodes
 from ..tasks.protocol import Protocol

@@ -60,10 +60,6 @@ class ResultOptions(LabelsOption, ReadingOptions):
         None, "The folder that stores the results and their CSV files.", metavar="DIR"
     )
 
-    @property
-    def dataset_names(self) -> dict[str, str]:  # for the callers that still expect a Request
-        return self.dataset_name
-
 
 class ManySetsOptions(ResultOptions, ClassSplitOption):
     """Those of the commands that measure any number of feature sets."""

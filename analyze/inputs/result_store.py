@@ -1,50 +1,86 @@
 """Where a command finds and stores the results of one loaded split."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
+from ...common.storage import fingerprint
 from ..methods.base import Method
 from ..methods.spelling import Spelling
-from ..results.identity import TaskSet, described
-from ..results.records import Accuracy, Caveats, Chosen, Record
-from ..results.store import Slot
-from .slots import Slots
-from .sources import LoadedSplit
+from ..results.identity import (
+    Identity,
+    Input,
+    MethodIdentity,
+    SearchSetup,
+    TaskSet,
+    code_fingerprint,
+)
+from ..results.records import RanStep, Record
+from ..results.store import SplitRecords
+from .sources import OF_BASE, LoadedSplit
 
 R = TypeVar("R", bound=Record)
-Identity = Slot
+
+# The inputs that come from the feature set or from --base. A head is part of the content.
+_OTHER_SPLITS = ("mean", "train", "val", "base val")
 
 
 class ResultStore:
-    """Gives each result its identity, finds it if it is stored, and stores it if it is new."""
+    """Gives each result its identity, finds it if it is stored, and stores it if it is new.
+
+    Without --out, nothing is found or stored, and no features are hashed, as that takes time.
+    """
 
     def __init__(self, loaded: LoadedSplit) -> None:
         self._loaded = loaded
-        self._slots = Slots(loaded)
+        self._has_base = loaded.options.base is not None
+        self._all_reads: set[str] = set()
 
     def identify(
         self,
         parts: Mapping[str, Spelling],
-        protocol: TaskSet,
+        protocol: TaskSet | SearchSetup,
         *,
         tuned: Collection[str] = (),
         reads: Collection[str] = (),
+        inputs: Mapping[str, Input] | None = None,
         settings: Mapping[str, Any],
     ) -> Identity:
-        """The identity of the result of a method, given by its `parts`, under a protocol."""
-        question = [parts["classifier"].name, protocol.key]
-        inputs = [settings, protocol.seed]
-        slot = self._slots.make(Accuracy, parts, question, inputs, reads, list(tuned))
-        fields = asdict(protocol)
-        del fields["count"]
-        fields["episodes_key"] = fields.pop("key")
-        slot.fields.update(fields, sampler_version=1)
-        return slot
+        """The identity of a method's result. Stored results that contradict it are superseded.
+
+        `reads` is what the method reads of the feature set or of --base, and `inputs` is what it
+        reads elsewhere. `settings` are JSON values for all else that decides the numbers.
+        """
+        self._all_reads.update(reads)
+        uses_base = parts["norm"].has_user_code or not OF_BASE.isdisjoint(reads)
+        inputs = dict(inputs or {})
+        if self._stored:
+            inputs |= {
+                role: self._input(role, self._has_base) for role in _OTHER_SPLITS if role in reads
+            }
+        identity = Identity(
+            features=self._loaded.features.name,
+            split=self._loaded.split_name,
+            content=self._content if self._stored else "",
+            dataset_name=self._dataset_name,
+            methods={part: _identify(method, part in tuned) for part, method in parts.items()},
+            protocol=protocol,
+            base=self._loaded.base.name if self._has_base and uses_base else None,
+            inputs=inputs,
+            settings=dict(settings),
+        )
+        if self._stored:
+            self._stored.supersede(identity.meanings)
+        return identity
 
     def find(self, kind: type[R], identity: Identity) -> R | None:
         """The stored result of this identity, if there is one that can be reused."""
-        return identity.stored
+        # Nothing can tell for sure whether a user's function, or what it calls, has changed.
+        if self._stored is None or identity.has_user_code:
+            return None
+        record = self._stored.find(identity)
+        return record if isinstance(record, kind) else None
 
     def save(
         self,
@@ -52,18 +88,89 @@ class ResultStore:
         identity: Identity,
         *,
         ran: Mapping[str, Sequence[Method]],
-        caveats: Caveats,
-        chosen: Chosen | None = None,
-        **numbers: Any,
+        **fields: Any,
     ) -> R:
-        """Make the record, and store it if the command has an output folder."""
-        if chosen:
-            numbers["chosen"] = chosen.spelling
-            numbers["chosen_on"] = chosen.where
-            numbers["candidates"] = chosen.candidates
-        methods = {part: described(steps) for part, steps in ran.items()}
-        return identity.fill(kind, list(caveats.transductive_parts), methods=methods, **numbers)
+        """Make a record from the methods that `ran` and its other fields, and store it."""
+        steps = {part: [_as_ran(method) for method in methods] for part, methods in ran.items()}
+        record = kind(identity=identity, ran=steps, **self._images, **fields)
+        if self._stored:
+            self._stored.add(record)
+        return record
 
     def note_unused_base(self) -> None:
-        """Warn if no result that was identified so far reads `--base`."""
-        self._loaded.note_unused_base(self._slots.reads)
+        """Warn if no result that has been identified reads --base."""
+        self._loaded.note_unused_base(self._all_reads)
+
+    @cached_property
+    def _stored(self) -> SplitRecords | None:
+        """The folder's records, less those whose features or other splits have since changed."""
+        loaded = self._loaded
+        if loaded.options.out is None:
+            return None
+        stored = SplitRecords(loaded.options.out, loaded.features.name, loaded.split_name)
+        stored.supersede({f"the {loaded.split_name} split": self._content})
+        current: dict[str, str | None] = {}
+        for identity in stored.identities:
+            of_base = identity.base is not None
+            if of_base and not self._has_base:  # so it can't be checked
+                continue
+            for role in identity.inputs.keys() & _OTHER_SPLITS:
+                read = self._input(role, of_base)
+                current[read.title(role)] = read.fingerprint
+        stored.supersede(current)
+        return stored
+
+    @cached_property
+    def _content(self) -> str:
+        head = self._loaded.features.head
+        return fingerprint(self._loaded.split.fingerprint, head.as_json() if head else None)
+
+    @cached_property
+    def _dataset_name(self) -> str | None:
+        """A feature set stays the data set that an earlier command said it was."""
+        earlier = (
+            [identity.dataset_name for identity in self._stored.identities] if self._stored else []
+        )
+        return next(filter(None, [self._loaded.dataset_name, *earlier]), None)
+
+    @cached_property
+    def _images(self) -> dict[str, Any]:
+        """The fields that say which images a result is of."""
+        split = self._loaded.split
+        return {
+            "provenance": self._loaded.features.provenance,
+            "labelling": fingerprint(len(split) if split.labels is None else split.codes),
+            "ids_key": None if split.ids is None else fingerprint(split.ids),
+        }
+
+    def _input(self, role: str, of_base: bool) -> Input:
+        loaded = self._loaded
+        source = f"--base {loaded.base.name}" if of_base and role != "val" else loaded.features.name
+        if role in ("val", "base val"):
+            split = loaded.validation(role)
+            return Input(source, None if split is None else split.fingerprint)
+        training = loaded.training if of_base == self._has_base else loaded.training_of(of_base)
+        return Input(source, training.fingerprint(role))
+
+
+def _identify(spelling: Spelling, tuned: bool) -> MethodIdentity:
+    defined = spelling
+    if tuned:  # it is then defined by its candidates
+        for grid in spelling.grids():
+            defined = replace(defined, lists={**defined.lists, **grid})
+    return MethodIdentity(
+        name=spelling.name,
+        steps=tuple(method.name for method in spelling.methods),
+        definition=defined.definition,
+        code=code_fingerprint([method.code for method in spelling.methods if method.code]),
+        tuned=tuned,
+    )
+
+
+def _as_ran(method: Method) -> RanStep:
+    """A user's function may take any argument, and those that JSON can't hold are kept as text."""
+    settings = {
+        name: value if isinstance(value, bool | int | float | str | None) else repr(value)
+        for name, value in method.settings.items()
+    }
+    return RanStep(method.name, settings)

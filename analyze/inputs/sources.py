@@ -43,10 +43,7 @@ Labels = ArrayLike | str | Path
 def find_sources(features: Any, options: ResultOptions) -> list[Source]:
     """The feature sets that are meant by paths, loaded sets, a list of either, or one array."""
     check_base(options)
-    return sources(features, options.labels, options.split)
-
-
-def sources(features: Any, labels: Any, split: str) -> list[Source]:
+    labels = options.labels
     items = list(features) if isinstance(features, list | tuple) else [features]
     if not items or not all(isinstance(item, str | Path | FeatureSet) for item in items):
         return [InMemory(features, labels)]
@@ -82,8 +79,6 @@ class LoadedSplit:
         also: Collection[str] = (),
         queries: object = None,
     ) -> None:
-        also = also or getattr(options, "also", ())  # of a Request
-        queries = getattr(options, "query_file", None) or queries  # of a Request
         self.options = options
         self.split_name = options.split
         self.hints = Hints(
@@ -227,12 +222,3 @@ class LoadedSplit:
         """Warn if none of what the command's methods read comes from --base."""
         if self.options.base is not None and OF_BASE.isdisjoint(reads):
             self.say("--base has no effect, as no method here reads training features.")
-
-    # For the callers that still make a Request.
-
-    @property
-    def request(self) -> Any:
-        return self.options
-
-    def norms(self, whole_split: bool = False) -> list[Spelling]:
-        return self.request.norms or self.default_norms(whole_split)

@@ -68,10 +68,6 @@ class Spelling:
         first = self.methods[0]
         return first if isinstance(first, Auto) else None
 
-    def setting(self, key: str) -> Any:
-        """The value of a built-in method's parameter of that name, if there is one."""
-        return next((m.settings[key] for m in self.methods if key in m.parameters()), None)
-
     def using(self, settings: Settings) -> "Spelling":
         """The same with these values, which take the place of their parameters' lists."""
         methods = tuple(

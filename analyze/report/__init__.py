@@ -1,8 +1,12 @@
-"""Tables and figures from stored results. Nothing here recomputes an accuracy or needs torch."""
+"""Tables and figures from stored results. Nothing here recomputes an accuracy or needs torch.
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+The work is imported when it is called for, as the command's `--help` imports this package too.
+"""
+
 from typing import TYPE_CHECKING
+
+from ...common.options import takes
+from .options import FiguresOptions, TablesOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,36 +14,34 @@ if TYPE_CHECKING:
 
 __all__ = ["figures", "tables"]
 
-_Folders = str | Path | Sequence[str | Path]
-_Pairs = Mapping[str, str | float] | Sequence[str] | None
+
+@takes(TablesOptions, positional=["folders"])
+def tables(options: TablesOptions) -> "dict[str, pd.DataFrame]":
+    """Make the tables of `hubless report`.
+
+    Returns
+    -------
+    dict of DataFrame
+        The tables by their names, with numbers as numbers.
+    """
+    from .results import Results
+    from .tabulation.catalogue import all_tables
+    from .tabulation.rendering import to_frame
+
+    results = Results.load(options, options.repeats)
+    return {table.name: to_frame(table) for table in all_tables(results, options)}
 
 
-def tables(
-    folders: _Folders,
-    *,
-    rows: str | Sequence[str] | None = None,
-    columns: str | Sequence[str] | None = None,
-    baseline: str | None = None,
-    only: _Pairs = None,
-    name: _Pairs = None,
-    repeats: _Pairs = None,
-) -> "dict[str, pd.DataFrame]":
-    """The tables of `hubless report` by name, with numbers as numbers. Keywords are its flags."""
-    from .layout import Layout
-    from .rendering import to_frame
-    from .writing import all_tables, load
+@takes(FiguresOptions, positional=["folders"])
+def figures(options: FiguresOptions) -> "dict[str, Figure]":
+    """Draw the figures of `hubless report`.
 
-    layout = Layout.make(rows, columns, baseline, only, name, repeats)
-    return {table.name: to_frame(table) for table in all_tables(load(folders, layout), layout)}
+    Returns
+    -------
+    dict of matplotlib.figure.Figure
+        The figures by their names.
+    """
+    from .plots.catalogue import all_plots
+    from .results import Results
 
-
-def figures(
-    folders: _Folders, *, only: _Pairs = None, name: _Pairs = None, data: str | Path | None = None
-) -> "dict[str, Figure]":
-    """The figures of `hubless report` by name. `data` is where the images are, if they moved."""
-    from .layout import Layout
-    from .plots import all_plots
-    from .writing import load
-
-    results = load(folders, Layout.make(only=only, name=name))
-    return {plot.name: plot.figure for plot in all_plots(results, str(data) if data else None)}
+    return {plot.name: plot.figure for plot in all_plots(Results.load(options), options.data)}

@@ -1,148 +1,132 @@
-"""A table's numbers: pooling of repeats, paired differences, and the marks for the best."""
+"""The numbers of a report: results pooled over their repeats, and paired differences."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from ..nearest import occurrence
-from ..results.identity import answer, grouped
+from ..results.grouping import grouped
 from ..results.intervals import normal_interval, student_interval, welch_interval
 from ..results.pairing import can_pair
-from ..results.records import Accuracy, Hubness, Record
+from ..results.records import Accuracy, Record
+from ..results.searches import Search
 from .results import Results
 
 K = TypeVar("K", bound=Hashable)
 
-TIE = "‡"  # the ZN paper has taken † for IEPT
-
 
 @dataclass
 class Cell:
+    """One number, with the half-width of its 95 % interval and the results behind it."""
+
     value: float
     interval: float = math.nan
     decimals: int = 2
     signed: bool = False
     best: bool = False
-    tied: bool = False
+    tied: bool = False  # with the best
     records: Sequence[Record] = ()
     copies: Sequence[Record] = ()  # runs that equal another, and so were not counted
 
     @property
     def first(self) -> Accuracy:
-        """Of a cell of accuracies."""
+        """The first run, in a cell of accuracies."""
         record = self.records[0]
         assert isinstance(record, Accuracy)
         return record
 
-
-@dataclass
-class Row:
-    labels: list[str]
-    cells: dict[str, Cell]
+    @property
+    def is_pooled(self) -> bool:
+        return len(self.records) > 1
 
     @property
-    def records(self) -> list[Record]:
-        return [record for cell in self.cells.values() for record in cell.records]
-
-
-@dataclass
-class Table:
-    name: str
-    title: str
-    label_heads: list[str]
-    columns: list[str]
-    sections: dict[str, list[Row]]  # by heading, which may be empty
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for rows in self.sections.values() for row in rows]
-
-    @property
-    def caption(self) -> str:
-        return " ".join([self.title, *dict.fromkeys(self.notes)])
+    def text(self) -> str:
+        if math.isnan(self.value):
+            return "undefined"
+        sign = "+" if self.signed else ""
+        value = f"{self.value:{sign}z.{self.decimals}f}".replace("-", "−")
+        if math.isnan(self.interval):
+            return value
+        return f"{value} ± {self.interval:.{self.decimals}f}"
 
 
 def _value(record: Record, per_class: bool = False) -> float:
-    if isinstance(record, Hubness):
-        return occurrence.skewness(occurrence.k_occurrence(record.neighbors))
+    """An accuracy in percent, or a search's skewness."""
+    if isinstance(record, Search):
+        return occurrence.skewness(record.counts())
     assert isinstance(record, Accuracy)
-    return float(
-        (100 * np.divide(*record.class_totals()) if per_class else record.percentages).mean()
-    )
+    percentages = record.class_percentages() if per_class else record.percentages
+    return float(percentages.mean())
 
 
 def make_cell(records: Sequence[Record], per_class: bool = False) -> Cell:
-    """With several runs, the run is the unit; with one, the episode is."""
-    alike = grouped(records, lambda r: (r.content, answer(r)) if records[1:] else None).values()
-    records, copies = [same[0] for same in alike], [r for same in alike for r in same[1:]]
-    values = np.array([_value(record, per_class) for record in records])
-    first, interval = records[0], student_interval(values)
-    if len(records) == 1 and isinstance(first, Accuracy):
-        interval = normal_interval(first.percentages)
-    decimals = 3 if isinstance(first, Hubness) else 2
-    return Cell(float(values.mean()), interval, decimals, records=records, copies=copies)
+    """The mean of some runs. Its interval is over the runs, or over a single run's episodes."""
+    alike = grouped(records, lambda record: (record.identity.content, record.outcome)).values()
+    runs = [same[0] for same in alike]
+    copies = [record for same in alike for record in same[1:]]
+    values = np.array([_value(run, per_class) for run in runs])
+    if len(runs) == 1 and isinstance(runs[0], Accuracy):
+        interval = normal_interval(runs[0].percentages)
+    else:
+        interval = student_interval(values)
+    decimals = 3 if isinstance(runs[0], Search) else 2
+    return Cell(float(values.mean()), interval, decimals, records=runs, copies=copies)
 
 
 def difference(a: Cell, b: Cell) -> Cell:
     """a − b. Its interval is paired over episodes or runs where it can be, and is NaN otherwise."""
+    ours, theirs = a.records[0], b.records[0]
     interval = math.nan
-    first, second = a.records[0], b.records[0]
-    if len(a.records) == len(b.records) == 1:
-        if isinstance(first, Accuracy) and isinstance(second, Accuracy) and can_pair(first, second):
-            interval = normal_interval(first.percentages - second.percentages)
-    elif min(len(a.records), len(b.records)) > 1 and getattr(first, "shots", 1) is not None:
-        # Runs pair up if they are the same file, or else if they have the same seed.
-        ours, theirs = ({r.features: _value(r) for r in cell.records} for cell in (a, b))
-        if ours.keys() != theirs.keys() and all(
-            "seed" in r.training for r in (*a.records, *b.records)
-        ):
-            seeded = [{str(r.training["seed"]): _value(r) for r in cell.records} for cell in (a, b)]
-            if (len(seeded[0]), len(seeded[1])) == (len(ours), len(theirs)):
-                ours, theirs = seeded
-        if ours.keys() == theirs.keys():
-            interval = student_interval(np.array([ours[run] - theirs[run] for run in ours]))
-        else:
-            interval = welch_interval(np.array([*ours.values()]), np.array([*theirs.values()]))
+    if a.is_pooled or b.is_pooled:
+        is_single_task = isinstance(ours, Accuracy) and ours.tasks.shots is None
+        if a.is_pooled and b.is_pooled and not is_single_task:
+            interval = _interval_over_runs(a.records, b.records)
+    elif isinstance(ours, Accuracy) and isinstance(theirs, Accuracy) and can_pair(ours, theirs):
+        interval = normal_interval(ours.percentages - theirs.percentages)
     return Cell(a.value - b.value, interval, a.decimals, signed=True)
 
 
-def mark_best(rows: list[Row], column: str) -> None:
-    """The highest accuracy, or the lowest skewness. Transductive cells compete among themselves."""
-    cells = [row.cells[column] for row in rows if column in row.cells]
-    cells = [cell for cell in cells if cell.records and not math.isnan(cell.value)]
-    for rivals in grouped(cells, lambda cell: cell.records[0].transductive).values():
-        sign = -1 if isinstance(rivals[0].records[0], Hubness) else 1
-        best = max(rivals, key=lambda cell: sign * cell.value)
-        for cell in rivals if rivals[1:] else ():
-            gap = difference(cell, best)
-            cell.best = cell.value == best.value
-            cell.tied = not cell.best and abs(gap.value) <= gap.interval
+def _interval_over_runs(a: Sequence[Record], b: Sequence[Record]) -> float:
+    """Runs pair up if they are of the same file, or else if they have the same seed."""
+    for run_of in (_file_of, _seed_of):
+        ours = {run_of(record): _value(record) for record in a}
+        theirs = {run_of(record): _value(record) for record in b}
+        one_to_one = ours.keys() == theirs.keys() and len(ours) == len(a) == len(b)
+        if one_to_one and None not in ours:
+            return student_interval(np.array([ours[run] - theirs[run] for run in ours]))
+    return welch_interval(np.array([_value(r) for r in a]), np.array([_value(r) for r in b]))
+
+
+def _file_of(record: Record) -> Hashable:
+    return record.features, record.identity.content
+
+
+def _seed_of(record: Record) -> Hashable:
+    return record.training.get("seed")
 
 
 def on_validation(cells: Mapping[K, Cell], results: Results) -> dict[K, Cell]:
-    """The same methods on the validation split, by the one protocol that has the most of them.
+    """The same methods on the validation split, under the one protocol that has most of them.
 
     Its number of episodes and its seed may be others.
     """
 
-    def task(r: Accuracy) -> tuple[object, ...]:
-        return r.shots and r.ways, r.shots, r.dirichlet
+    def setting(record: Accuracy) -> Hashable:
+        tasks = record.tasks
+        ways = tasks.ways if tasks.shots else None  # given supports cover each split's own classes
+        return results.features(record), ways, tasks.shots, tasks.dirichlet
 
-    checks = grouped(
-        (r for r in results.accuracy if r.split == "val"), lambda r: (r.features, task(r))
-    )
-    matches = [
-        (option, other)
-        for option, cell in cells.items()
-        for run in cell.records
-        if isinstance(run, Accuracy)
-        for other in results.counterparts(run, checks.get((run.features, task(run)), []))
-    ]
-    trials = grouped(matches, lambda match: (len(match[1].correct), match[1].episodes_key))
-    options = [grouped(trials[key], lambda match: match[0]) for key in sorted(trials, reverse=True)]
-    fullest = max(options, key=len, default={})
-    return {option: make_cell([r for _, r in runs]) for option, runs in fullest.items()}
+    validated = grouped((r for r in results.accuracy if r.split == "val"), setting)
+    by_protocol: dict[tuple[int, str], dict[K, list[Accuracy]]] = {}
+    for option, cell in cells.items():
+        for run in cell.records:
+            assert isinstance(run, Accuracy)
+            for other in results.counterparts(run, validated.get(setting(run), [])):
+                options = by_protocol.setdefault((other.tasks.count, other.tasks.key), {})
+                options.setdefault(option, []).append(other)
+    longest_first = [by_protocol[protocol] for protocol in sorted(by_protocol, reverse=True)]
+    fullest = max(longest_first, key=len, default={})
+    return {option: make_cell(runs) for option, runs in fullest.items()}

@@ -2,174 +2,220 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...common.errors import listed
-from ..results.identity import grouped, meaning
-from ..results.records import Accuracy, Hubness, Record
+from ..results.grouping import grouped
+from ..results.records import Accuracy, Record
+from ..results.searches import Search
 from .cells import Cell, difference, make_cell, on_validation
-from .notes import choice_text, short_protocol
-from .papers import is_papers_method, is_zn
-from .rendering import number
-from .results import Results, has_head, is_plain, is_untrained, method_title
-from .subsets import ENOUGH_SUBSETS, FOREIGN, LARGEST, counted
-
-Options = dict[str, Cell]  # by the method's title
+from .papers import has_head, is_papers_method, is_unnormalized, is_untrained, is_zn
+from .results import Results
+from .subsets import ENOUGH_SUBSETS, FOREIGN, LARGEST, SubsetCounts, subset_counts
+from .titles import choice_text, learner_title, short_protocol
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     subject: str
     text: str
+
+
+class _Contender(NamedTuple):
+    """A method and its accuracy on test."""
+
+    title: str
+    cell: Cell
 
 
 def findings(results: Results) -> list[Finding]:
     return [*_choices(results), *_verdicts(results)]
 
 
-def _subject(record: Record, results: Results) -> str:
-    """Whose options are compared: a model's methods, or a meta-learner's models."""
-    if has_head(record):
-        backbone = record.provenance.get("backbone")
-        return f"{method_title(record, with_norm=False)} on {results.show(backbone)}"
-    return results.show(results.family(record))
-
-
 def _choices(results: Results) -> Iterator[Finding]:
-    tests = (r for r in results.accuracy if r.split == "test" and not is_untrained(r))
-    questions = grouped(tests, lambda r: (_subject(r, results), results.question(r)))
+    """For each model and protocol, which method to take and what it gains."""
+
+    def subject(record: Record) -> str:
+        """Whose options are compared: a model's methods, or a meta-learner's models."""
+        if has_head(record):
+            return f"{learner_title(record)} on {results.show(record.provenance.get('backbone'))}"
+        return results.show(results.family(record))
 
     def heading(records: list[Accuracy]) -> str:
         first = records[0]
-        return f"{_subject(first, results)}, {results.data_name(first)}, {short_protocol(first)}"
+        return f"{subject(first)}, {results.data_name(first)}, {short_protocol(first)}"
 
-    for title, same in grouped(questions.values(), heading).items():
-        for records in same:
-            if text := " ".join(_sentences(records, results)):
-                protocol = f" ({results.protocol(records[0])})" * bool(same[1:])
-                yield Finding(title + protocol, text)
-
-
-def _options(records: Sequence[Accuracy], results: Results) -> Options:
-    methods = grouped(records, lambda r: (results.family(r), *results.names(r).values())).values()
-    return {
-        title + f" ({results.show(results.family(runs[0]))})" * bool(same[1:]): make_cell(runs)
-        for title, same in grouped(methods, lambda runs: results.title(runs[0])).items()
-        for runs in same
-    }
+    tests = [r for r in results.accuracy if r.split == "test" and not is_untrained(r)]
+    contests = grouped(tests, lambda record: (subject(record), results.question(record)))
+    for title, namesakes in grouped(contests.values(), heading).items():
+        for records in namesakes:
+            protocol = f" ({results.protocol(records[0])})" if len(namesakes) > 1 else ""
+            if sentences := _sentences(records, results):
+                yield Finding(title + protocol, " ".join(sentences))
 
 
-def _sentences(records: list[Accuracy], results: Results) -> Iterator[str]:
+def _sentences(records: list[Accuracy], results: Results) -> list[str]:
     """Of the inductive methods as given, the tuned ones, and the transductive ones, in turn."""
-    given = _options([r for r in records if not (r.transductive or r.tuned)], results)
-    name = next(iter(given), "")
+    inductive = [record for record in records if not record.transductive]
+    given = _contenders([record for record in inductive if not record.tuned_parts], results)
+    tuned = _contenders([record for record in inductive if record.tuned_parts], results)
+    transductive = _contenders([record for record in records if record.transductive], results)
+
+    sentences: list[str] = []
+    leader = given[0] if given else None
     if len(given) > 1:
-        name, text = _pick(given, "methods", results)
-        yield text
-        plain = next((n for n, cell in given.items() if _is_reference(cell.records[0])), None)
-        if plain == name:
-            yield f"On test it reaches {number(given[name])} %, and no other is preferred to it."
-        else:
-            yield _outcome(given[name], given.get(plain or ""), "no normalization")
-        if plain and plain != name:
-            yield from _hubness(given[plain], given[name], results)
-    rival = given.get(name)
-    tuned = _options([r for r in records if r.tuned and not r.transductive], results)
-    transductive = _options([r for r in records if r.transductive], results)
-    for kind, options in [("tuned inductive", tuned), ("transductive", transductive)]:
-        if not options or not (rival or len(options) > 1 or options is tuned):
-            continue
-        # One that chose its classifier on validation needs no further choice.
-        chosen = [title for title, cell in options.items() if _chose_classifier(cell.first)]
-        best = next(iter(chosen or options))
-        if len(chosen or options) > 1:
-            best, text = _pick(options, f"{kind} methods", results)
-            yield text
-        else:
-            yield f"Among {kind} methods there is {best}."
-        first = options[best].first
-        if first.chosen and not options[best].records[1:]:
-            yield f"For it, {choice_text(first)}."
-        yield _outcome(options[best], rival, name)
-        if not rival or options[best].value > rival.value:
-            name, rival = best, options[best]
+        leader, sentences = _among_given(given, results)
+    if tuned:
+        leader, more = _challenge(leader, tuned, "tuned inductive", results)
+        sentences += more
+    if transductive and (leader or len(transductive) > 1):
+        _, more = _challenge(leader, transductive, "transductive", results)
+        sentences += more
+    return sentences
 
 
-def _pick(options: Options, what: str, results: Results) -> tuple[str, str]:
-    """The option that validation chooses, or else the best on test, and a sentence on which."""
-    validation = on_validation(options, results)
-    best = max(options, key=lambda name: options[name].value)
+def _contenders(records: Sequence[Accuracy], results: Results) -> list[_Contender]:
+    methods = grouped(records, lambda r: (results.family(r), *results.names(r).values())).values()
+    found = []
+    for title, namesakes in grouped(methods, lambda runs: results.title(runs[0])).items():
+        for runs in namesakes:
+            owner = f" ({results.show(results.family(runs[0]))})" if len(namesakes) > 1 else ""
+            found.append(_Contender(title + owner, make_cell(runs)))
+    return found
+
+
+def _among_given(given: list[_Contender], results: Results) -> tuple[_Contender, list[str]]:
+    """The best of the methods as they were given, and how it stands to no normalization."""
+    best, how = _pick(given, "methods", results)
+    plain = next((method for method in given if _is_reference(method.cell.first)), None)
+    if plain is best:
+        outcome = f"On test it reaches {best.cell.text} %, and no other is preferred to it."
+        return best, [how, outcome]
+    if plain is None:
+        return best, [how, _outcome(best.cell, None)]
+    outcome = _outcome(best.cell, _Contender("no normalization", plain.cell))
+    return best, [how, outcome, *_change_of_hubness(plain.cell, best.cell, results)]
+
+
+def _challenge(
+    leader: _Contender | None, methods: list[_Contender], kind: str, results: Results
+) -> tuple[_Contender, list[str]]:
+    """How the best of one kind of methods stands to the leader so far, and who leads after it."""
+    # One that chose its classifier on validation needs no further choice.
+    finalists = [method for method in methods if _chose_classifier(method.cell.first)] or methods
+    if len(finalists) > 1:
+        best, how = _pick(methods, f"{kind} methods", results)
+    else:
+        best, how = finalists[0], f"Among {kind} methods there is {finalists[0].title}."
+    sentences = [how]
+    if best.cell.first.chosen and not best.cell.is_pooled:
+        sentences.append(f"For it, {choice_text(best.cell.first)}.")
+    sentences.append(_outcome(best.cell, leader))
+    if leader is None or best.cell.value > leader.cell.value:
+        return best, sentences
+    return leader, sentences
+
+
+def _pick(methods: list[_Contender], what: str, results: Results) -> tuple[_Contender, str]:
+    """The method that validation chooses, or else the best on test, and a sentence on which."""
+    validation = on_validation(dict(methods), results)
+    best = max(methods, key=lambda method: method.cell.value)
     if len(validation) < 2:
         return best, (
-            f"Of {len(options)} {what} with no validation results to compare, {best} was chosen "
-            "on test, so its figures are optimistic."
+            f"Of {len(methods)} {what} with no validation results to compare, {best.title} was "
+            "chosen on test, so its figures are optimistic."
         )
-    choice = max(validation, key=lambda name: validation[name].value)
-    if not (unchecked := [name for name in options if name not in validation]):
-        return choice, f"Validation chooses {choice}."
+    checked = [method for method in methods if method.title in validation]
+    choice = max(checked, key=lambda method: validation[method.title].value)
+    unchecked = [method.title for method in methods if method.title not in validation]
+    if not unchecked:
+        return choice, f"Validation chooses {choice.title}."
     text = f"There are no validation results for {listed(unchecked, 4)}"
-    if best in unchecked:
-        text += f", so {best}, at {number(options[best])} %, could only be chosen on test"
-    return choice, f"{text}. Of the others, validation chooses {choice}."
+    if best.title in unchecked:
+        text += f", so {best.title}, at {best.cell.text} %, could only be chosen on test"
+    return choice, f"{text}. Of the others, validation chooses {choice.title}."
 
 
 def _chose_classifier(record: Accuracy) -> bool:
-    asked = meaning(record, "classifier").partition("(")[0]
-    return "classifier" in record.tuned and record.methods["classifier"][0][0] != asked
+    asked = record.methods["classifier"]
+    return asked.tuned and record.ran["classifier"][0].name != asked.steps[0]
 
 
 def _is_reference(record: Record) -> bool:
-    return is_plain(record) and is_papers_method(record)
+    return is_unnormalized(record) and is_papers_method(record)
 
 
-def _outcome(cell: Cell, rival: Cell | None, name: str) -> str:
-    text = f"On test it reaches {number(cell)} %"
+def _outcome(cell: Cell, rival: _Contender | None) -> str:
+    text = f"On test it reaches {cell.text} %"
     if rival is None:
         return f"{text}."
-    gain = difference(cell, rival)
-    paired = "" if math.isnan(gain.interval) else "paired "
+    gain = difference(cell, rival.cell)
     kind = "gain" if gain.value >= 0 else "difference"
-    text += f", a {paired}{kind} of {number(gain)} points over {name}"
-    return text + (", which can't be told from zero." if abs(gain.value) <= gain.interval else ".")
+    if not math.isnan(gain.interval):
+        kind = f"paired {kind}"
+    text += f", a {kind} of {gain.text} points over {rival.title}"
+    if abs(gain.value) <= gain.interval:
+        return f"{text}, which can't be told from zero."
+    return f"{text}."
 
 
-def _hubness(plain: Cell, chosen: Cell, results: Results) -> Iterator[str]:
-    def searches(cell: Cell) -> dict[tuple[int, int, str], list[Hubness]]:
-        """Those that have one result for each of the cell's runs."""
-        tests = [h for h in results.hubness if h.split == "test"]
-        matching = [h for run in cell.records for h in results.counterparts(run, tests)]
-        groups = grouped(matching, lambda h: (h.k, len(h.neighbors), results.draw(h)))
-        runs = sorted(record.features for record in cell.records)
-        return {key: hs for key, hs in groups.items() if sorted(h.features for h in hs) == runs}
+def _change_of_hubness(plain: Cell, chosen: Cell, results: Results) -> list[str]:
+    """A sentence, if the hubness of both methods was measured in one way."""
+    before, after = _hubness_of(plain, results), _hubness_of(chosen, results)
+    shared = before.keys() & after.keys()
+    if not shared:
+        return []
+    setting = max(shared)
+    k, n, _ = setting
+    old, new = make_cell(before[setting]).value, make_cell(after[setting]).value
+    verb = "goes"
+    if new < old:
+        verb = "falls"
+    elif new > old:
+        verb = "rises"
+    return [
+        f"The skewness of {k}-occurrence among {n:,} points {verb} from {old:.3f} to {new:.3f}."
+    ]
 
-    before, after = searches(plain), searches(chosen)
-    if shared := before.keys() & after.keys():
-        k, n, _ = search = max(shared)
-        old, new = make_cell(before[search]).value, make_cell(after[search]).value
-        verb = "falls" if new < old else "rises" if new > old else "goes"
-        yield f"The skewness of {k}-occurrence among {n:,} points {verb}"
-        yield f"from {old:.3f} to {new:.3f}."
+
+def _hubness_of(cell: Cell, results: Results) -> dict[tuple[int, int, str], list[Search]]:
+    """By k, n and draw, the searches of its method, where there is one for each of its runs."""
+    tests = [record for record in results.hubness if record.split == "test"]
+    searches = [found for run in cell.records for found in results.counterparts(run, tests)]
+    runs = sorted(map(results.features, cell.records))
+    return {
+        setting: same
+        for setting, same in grouped(searches, lambda s: (s.k, s.n, results.draw(s))).items()
+        if sorted(map(results.features, same)) == runs
+    }
 
 
 def _verdicts(results: Results) -> Iterator[Finding]:
     """Figure 3 claims that ZN leaves fewer neighbours from other classes, and removes hubs."""
-    for heading, lines in counted(results):
-        for record, (count, cells) in lines.items():
-            if not is_zn(record) or f"Δ {FOREIGN}" not in cells:
-                continue
-            foreign, largest = changes = [cells[f"Δ {name}"] for name in (FOREIGN, LARGEST)]
-            falls = [change.value + change.interval < 0 for change in changes]
-            verdict = ["is not supported", "holds in part", "holds"][sum(falls)]
-            verdict = f"The claim of Figure 3, that both fall, {verdict}."
-            if count < ENOUGH_SUBSETS:
-                verdict = "That is too few subsets for a verdict on Figure 3's claim."
-                verdict += " `hubless hubness` with a fresh --out draws more." * (
-                    len(record.subset_rows) == 2
-                )
-            yield Finding(
-                f"{heading}: Figure 3 of Fei et al.",
-                f"Over {count} subsets, {results.title(record)} changes the share of neighbours "
-                f"from another class by {number(foreign)} points, to {cells[FOREIGN].value:.1f} %, "
-                f"and the largest {record.k}-occurrence by {number(largest)}, to "
-                f"{cells[LARGEST].value:.1f}. {verdict}",
-            )
+    for heading, lines in subset_counts(results):
+        for line in lines:
+            if is_zn(line.record) and f"Δ {FOREIGN}" in line.cells:
+                text = f"{_changes_in_subsets(line, results)} {_verdict(line)}"
+                yield Finding(f"{heading}: Figure 3 of Fei et al.", text)
+
+
+def _changes_in_subsets(line: SubsetCounts, results: Results) -> str:
+    foreign, largest = line.cells[FOREIGN], line.cells[LARGEST]
+    foreign_change, largest_change = line.cells[f"Δ {FOREIGN}"], line.cells[f"Δ {LARGEST}"]
+    return (
+        f"Over {line.subsets} subsets, {results.title(line.record)} changes the share of "
+        f"neighbours from another class by {foreign_change.text} points, to {foreign.value:.1f} %, "
+        f"and the largest {line.record.k}-occurrence by {largest_change.text}, to "
+        f"{largest.value:.1f}."
+    )
+
+
+def _verdict(line: SubsetCounts) -> str:
+    if line.subsets < ENOUGH_SUBSETS:
+        verdict = "That is too few subsets for a verdict on Figure 3's claim."
+        if len(line.record.subset_rows) < ENOUGH_SUBSETS:
+            verdict += " `hubless hubness` draws more when it is run again."
+        return verdict
+    changes = [line.cells[f"Δ {name}"] for name in (FOREIGN, LARGEST)]
+    falling = sum(change.value + change.interval < 0 for change in changes)
+    verdict = ["is not supported", "holds in part", "holds"][falling]
+    return f"The claim of Figure 3, that both fall, {verdict}."

@@ -1,103 +1,104 @@
 """Stored records as a report sees them: named, grouped into repeats, and told apart by data."""
 
-import fnmatch
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Self, TypeVar
 
 from ...common.errors import InputError, listed
-from ...common.storage import fingerprint
-from ..results.identity import distinguished, grouped, same_method
+from ..results.folders import Origin, read_folders
+from ..results.grouping import grouped
+from ..results.naming import MethodNames, reading_order
 from ..results.pairing import data_sets
-from ..results.records import Accuracy, Hubness, Record
-from ..results.tables import reading_order
-from .folders import Place
-from .layout import imbalance
+from ..results.records import Accuracy, Record
+from ..results.searches import Search
+from .fields import imbalance, is_selected
+from .options import SelectionOptions
+from .papers import has_head
+from .repeats import find_families
+from .titles import NORM_TITLES, TRANSDUCTIVE_MARK, joined, tasks_text, trained_title
 
 R = TypeVar("R", bound=Record)
-
-MARK = " (transductive)"
-NORM_TITLES = {"none": "None", "l2": "L2", "cl2n": "CL2N", "cs_l2": "CS_L2", "zn": "ZN"}
-_METHOD_TITLES = {"protonet": "ProtoNet", "imp": "IMP", "iept": "IEPT†", "sen": "SEN"}
-_METHOD_TITLES["ring"] = "ProtoNet+Ring"
-
-
-def method_title(record: Record, with_norm: bool = True) -> str:
-    """Such as ProtoNet+ZN, for a meta-trained model."""
-    method, norm = record.training.get("method", ""), record.training.get("norm", "none")
-    return _METHOD_TITLES.get(method, method) + f"+{NORM_TITLES.get(norm, norm)}" * (
-        with_norm and norm != "none"
-    )
-
-
-def is_untrained(record: Record) -> bool:
-    return record.training.get("settings", {}).get("epochs") == 0 and not record.training.get(
-        "started_from"
-    )
-
-
-def has_head(record: Record) -> bool:
-    """A meta-trained model's own head scored it, so that the model is the method."""
-    return record.norm_kind == "trained"
-
-
-def is_plain(record: Record) -> bool:
-    """Without normalization, which is what the papers measure gains from."""
-    return (record.training.get("norm") if has_head(record) else record.norm_kind) == "none"
-
-
-def imbalance_title(record: Record) -> str:
-    return (
-        f"Dirichlet {imbalance(record)}"
-        if getattr(record, "dirichlet", None)
-        else imbalance(record) or ""
-    )
 
 
 @dataclass(frozen=True)
 class Results:
-    """The records keep their stored names. All that is printed of one is asked of this."""
+    """The records of a report. All that is printed of one is asked of this."""
 
-    places: Mapping[Record, Place]
-    printed: Mapping[str, str] = field(default_factory=dict)
+    origins: Mapping[Record, Origin]
+    printed: Mapping[str, str] = field(default_factory=dict)  # by --name
     repeats: Sequence[tuple[str, str]] = ()
-    by_column: Collection[str] = ()  # fields that are printed, so that no name need tell them
+    base_is_shown: bool = False  # so that no method's name has to tell it
+
+    @classmethod
+    def load(cls, options: SelectionOptions, repeats: Sequence[tuple[str, str]] = ()) -> Self:
+        origins = {
+            record: origin
+            for record, origin in read_folders(options.folders).items()
+            if is_selected(record, origin, options.only)
+        }
+        if not origins:
+            patterns = listed(f"{name}={pattern}" for name, pattern in options.only)
+            raise InputError(f"No result matches {patterns}. Loosen --only.")
+        return cls(origins, dict(options.name), repeats)
+
+    @classmethod
+    def of_one_command(cls, records: Iterable[Record]) -> Self:
+        return cls({record: Origin.alone(record) for record in records})
+
+    # The records
 
     @cached_property
     def records(self) -> list[Record]:
-        return sorted(self.places, key=reading_order)
-
-    def of(self, kind: type[R]) -> list[R]:
-        return [record for record in self.records if isinstance(record, kind)]
-
-    @property
-    def accuracy(self) -> list[Accuracy]:
-        return self.of(Accuracy)
-
-    @property
-    def hubness(self) -> list[Hubness]:
-        return self.of(Hubness)
-
-    def showing(self, fields: Collection[str]) -> "Results":
-        return replace(self, by_column=[f for f in ("shrinkage", "base") if f in fields])
-
-    def show(self, name: object) -> str:
-        return self.printed.get(str(name), str(name))
+        return sorted(self.origins, key=lambda r: (r.kind, self.features(r), reading_order(r)))
 
     @cached_property
-    def _families(self) -> dict[str, str]:
-        return _find_families(self.records, self.repeats)
+    def accuracy(self) -> list[Accuracy]:
+        return [record for record in self.records if isinstance(record, Accuracy)]
 
-    def family(self, record: Record) -> str:
-        """The same for runs that repeat one method."""
-        return self._families[record.features]
+    @cached_property
+    def hubness(self) -> list[Search]:
+        """The searches that the papers measure: within one set, and with no reduction."""
+        return [r for r in self.records if isinstance(r, Search) and r.has_geometry]
+
+    @cached_property
+    def searches(self) -> list[Search]:
+        """The other searches, with those of `hubness` that a reduction is compared with."""
+
+        def problem(record: Search) -> Hashable:
+            setup = replace(record.setup, bank=None)
+            return self.features(record), record.split, self.names(record)["norm"], setup
+
+        every = [record for record in self.records if isinstance(record, Search)]
+        problems = {problem(record) for record in every if not record.has_geometry}
+        return [record for record in every if problem(record) in problems]
 
     def headline(self, records: Sequence[R]) -> list[R]:
         """Those of the test split, and all of a model that has none there."""
         tested = {self.family(record) for record in records if record.split == "test"}
         return [r for r in records if r.split == "test" or self.family(r) not in tested]
+
+    # Whose features they are
+
+    def features(self, record: Record) -> str:
+        """The name of its feature set, which no other here has."""
+        return self.origins[record].features
+
+    def family(self, record: Record) -> str:
+        """The name that the runs which repeat one method share."""
+        return self._families[self.features(record)]
+
+    def model(self, record: Record) -> str:
+        """The name that one method's models also share if they were trained at different shots."""
+        return self._models[self.family(record)]
+
+    def data_name(self, record: Record) -> str:
+        """Equal only for records of the same images, as far as can be known."""
+        return self.show(self._data_names[record])
+
+    @cached_property
+    def _families(self) -> dict[str, str]:
+        return find_families({self.features(r): r for r in self.records}, self.repeats)
 
     @cached_property
     def _models(self) -> dict[str, str]:
@@ -105,157 +106,138 @@ class Results:
         for family, records in grouped(self.records, self.family).items():
             shots = records[0].training.get("shots")
             name = family.replace(f"-{shots}shot", "")
-            own_shot = all(r.shots == shots for r in records if isinstance(r, Accuracy))
-            models[family] = name if own_shot and name not in self._families.values() else family
+            at_own_shot = all(r.tasks.shots == shots for r in records if isinstance(r, Accuracy))
+            models[family] = name if at_own_shot and name not in self._families.values() else family
         return models
 
-    def model(self, record: Record) -> str:
-        """The same again for the models of one method that were trained at different shots."""
-        return self._models[self.family(record)]
-
     @cached_property
-    def _data(self) -> dict[Record, str]:
-        return data_sets(self.records)
+    def _data_names(self) -> dict[Record, str]:
+        return data_sets({record: self.origins[record] for record in self.records})
 
-    def data_name(self, record: Record) -> str:
-        """Equal only for records of the same images, as far as can be known."""
-        return self.show(self._data[record])
-
-    @cached_property
-    def _named(self) -> dict[Record, Record]:
-        origins = [self.places[record].given.as_posix() for record in self.records]
-        renamed = distinguished(self.records, self.by_column, origins)
-        return dict(zip(self.records, renamed, strict=True))
+    # Their methods
 
     def names(self, record: Record) -> dict[str, str]:
         """By part, as the user types them. Results of one model that share them are one method."""
-        return {part: getattr(self._named[record], part) for part in record.parts}
+        return self._method_names.of(record)
+
+    def same_method(self, a: Record, b: Record) -> bool:
+        """Whether the parts that both have are the same, on the same features and other inputs."""
+        return self.features(a) == self.features(b) and a.identity.has_method_of(b.identity)
 
     def counterparts(self, record: Record, others: Iterable[R]) -> list[R]:
         """Those of the same method, under its name or else under another that the user gave it."""
-        same = [other for other in others if same_method(record, other)]
+        namesakes, renamed = [], []
+        for other in others:
+            if not self.same_method(record, other):
+                continue
+            parts = record.methods.keys() & other.methods.keys()
+            if all(self.names(other)[part] == self.names(record)[part] for part in parts):
+                namesakes.append(other)
+            elif any(other.methods[part].name != record.methods[part].name for part in parts):
+                renamed.append(other)
+        return namesakes or renamed
 
-        def shared(other: Record) -> list[str]:
-            return [part for part in record.parts if part in other.parts]
-
-        named = [
-            o for o in same if all(self.names(o)[p] == self.names(record)[p] for p in shared(o))
-        ]
-        return named or [
-            o for o in same if any(getattr(o, p) != getattr(record, p) for p in shared(o))
-        ]
-
-    @cached_property
-    def _own_names(self) -> set[str]:
-        return {record.norm for record in self.records if record.norm != record.norm_kind}
+    def show(self, name: object) -> str:
+        """A name as --name has it printed."""
+        return self.printed.get(str(name), str(name))
 
     def label(self, record: Record, part: str = "norm") -> str:
         """A part's name as it is printed."""
-        stored, name = getattr(record, part), self.names(record)[part]
-        if name in self.printed or stored in self.printed:
-            return self.printed.get(name) or self.show(stored) + name.removeprefix(stored)
-        if part != "norm" or stored != record.norm_kind:
-            return name
-        title = method_title(record) if has_head(record) else NORM_TITLES.get(stored)
-        usable = title and title not in self._own_names
-        return f"{title}{name.removeprefix(stored)}" if usable else name
-
-    @cached_property
-    def _has_classifiers(self) -> bool:
-        return len({self.names(r)["classifier"] for r in self.accuracy if not has_head(r)}) > 1
-
-    def title(self, record: Record) -> str:
-        """The whole method, for a sentence or a legend, with each transductive part marked."""
-        brief = not self._has_classifiers or has_head(record)
-        shown = [
-            part
-            for part in record.parts
-            if part != "classifier" or not brief or part in record.transductive_parts
-        ]
-        # `auto` stands once for all that it chooses.
-        return " / ".join(dict.fromkeys(self.marked(record, part) for part in shown))
+        given, name = record.methods[part].name, self.names(record)[part]
+        addition = name.removeprefix(given)  # what tells it from its namesakes
+        if name in self.printed:
+            return self.printed[name]
+        if given in self.printed:
+            return self.printed[given] + addition
+        if part == "norm" and given == record.built_in_norm:
+            title = trained_title(record) if has_head(record) else NORM_TITLES.get(given)
+            if title and title not in self._users_norm_names:
+                return title + addition
+        return name
 
     def marked(self, record: Record, part: str) -> str:
-        return self.label(record, part) + MARK * (part in record.transductive_parts)
+        """A part's label, which says if it is transductive."""
+        mark = TRANSDUCTIVE_MARK if part in record.caveats.transductive_parts else ""
+        return self.label(record, part) + mark
+
+    def title(self, record: Record) -> str:
+        """The normalization, and the classifier where it matters, for a sentence or a legend."""
+        labels = [self.marked(record, "norm")]
+        if isinstance(record, Accuracy):
+            varies = self._has_several_classifiers and not has_head(record)
+            if varies or "classifier" in record.caveats.transductive_parts:
+                labels.append(self.marked(record, "classifier"))
+        return " / ".join(dict.fromkeys(labels))  # `auto` stands once for all that it chooses
+
+    def reduction_title(self, record: Search) -> str:
+        """A search's reduction, with what tuning chose and the bank that it learned from."""
+        label, title = self.label(record, "reduce"), self.marked(record, "reduce")
+        if record.chosen and label.startswith(record.ran["reduce"][0].name):
+            title = f"{record.chosen.spelling}{title.removeprefix(label)}, tuned"
+        elif record.chosen:  # the user has named it
+            title = f"{title}: {record.chosen.spelling}"
+        return joined(title, record.setup.bank and f"bank {self.show(record.setup.bank)}")
 
     @cached_property
-    def _draws(self) -> dict[Record, str]:
-        def sizes(r: Accuracy) -> tuple[object, ...]:
-            return r.ways, r.shots, r.asked, len(r.correct), r.seed, imbalance(r)
+    def _method_names(self) -> MethodNames:
+        return MethodNames(self.origins, in_columns=["base"] if self.base_is_shown else [])
 
-        found: dict[Record, str] = {}
-        for same in grouped(
-            self.accuracy, lambda r: (self.data_name(r), r.split, sizes(r))
-        ).values():
-            # One seed gives other episodes of a file in another order, by the same protocol.
-            scope = grouped(same, lambda r: r.seed is None or r.features).values()
-            if any(len({r.episodes_key for r in records}) > 1 for records in scope):
-                what = "supports" if same[0].shots is None else "episodes"
-                found |= {r: f"{what} {r.episodes_key[:6]}" for r in same}
-        samples = grouped(self.hubness, lambda r: (self.data_name(r), r.split, len(r.ids)))
-        for searches in samples.values():
-            files = grouped(searches, lambda r: r.features).values()
-            if any(len({r.ids.tobytes() for r in records}) > 1 for records in files):
-                found |= {r: f"sample of seed {r.seed}" for r in searches}
-        return found
+    @cached_property
+    def _users_norm_names(self) -> set[str]:
+        return {record.norm for record in self.records if record.norm != record.built_in_norm}
+
+    @cached_property
+    def _has_several_classifiers(self) -> bool:
+        return len({self.names(r)["classifier"] for r in self.accuracy if not has_head(r)}) > 1
+
+    # Their protocols
+
+    def protocol(self, record: Record) -> str:
+        """All of it but the shots, or k, which get a column each."""
+        if isinstance(record, Accuracy):
+            return joined(tasks_text(record), self.draw(record))
+        assert isinstance(record, Search)
+        return joined(f"n = {record.n:,}", self.draw(record))
+
+    def search_title(self, record: Search) -> str:
+        """What was searched for, and in what."""
+        gallery = f"{record.n:,} {record.split} rows of {self.show(self.features(record))}"
+        if record.setup.query is None:
+            return f"Within {gallery}"
+        return f"{record.setup.queries:,} queries of {self.show(record.setup.query)} in {gallery}"
+
+    def question(self, record: Accuracy) -> tuple[object, ...]:
+        """Equal for the results that may be ranked against each other."""
+        return self.data_name(record), record.split, record.tasks.shots, self.protocol(record)
 
     def draw(self, record: Record) -> str:
         """What tells apart protocols whose every number is equal. It is usually empty."""
         return self._draws.get(record, "")
 
-    def protocol(self, record: Record) -> str:
-        """All of it but the shots, or k, which get a column each."""
-        text = f"n = {len(record.ids):,}" if isinstance(record, Hubness) else ""
-        if isinstance(record, Accuracy) and record.shots is None:
-            text = f"one {record.ways}-way problem with given supports and {record.asked:,} queries"
-        elif isinstance(record, Accuracy):
-            seed = "" if record.seed is None else f" (seed {record.seed})"
-            queries = f"{record.asked} queries, {imbalance_title(record)}"
-            if imbalance(record) == "balanced":
-                queries = f"{record.queries} queries a class"
-            text = f"{len(record.correct):,} {record.ways}-way episodes{seed} of {queries}"
-        return ", ".join(filter(None, [text, self.draw(record)]))
+    @cached_property
+    def _draws(self) -> dict[Record, str]:
+        return self._draws_of_tasks() | self._draws_of_samples()
 
-    def question(self, record: Accuracy) -> tuple[object, ...]:
-        """Equal for the results that may be ranked against each other."""
-        return self.data_name(record), record.split, record.shots, self.protocol(record)
+    def _draws_of_tasks(self) -> dict[Record, str]:
+        def numbers(record: Accuracy) -> Hashable:
+            tasks = record.tasks
+            sizes = (tasks.ways, tasks.shots, tasks.asked, tasks.count)
+            return self.data_name(record), record.split, sizes, tasks.seed, imbalance(record)
 
+        found: dict[Record, str] = {}
+        for alike in grouped(self.accuracy, numbers).values():
+            # One seed gives other episodes of a file in another order, and yet the same protocol.
+            seeded = alike[0].tasks.seed is not None
+            groups = list(grouped(alike, self.features).values()) if seeded else [alike]
+            if any(len({record.tasks.key for record in group}) > 1 for group in groups):
+                what = "supports" if alike[0].tasks.shots is None else "episodes"
+                found |= {record: f"{what} {record.tasks.key[:6]}" for record in alike}
+        return found
 
-def _recipe_less_seed(record: Record) -> str | None:
-    def stripped(training: dict[str, Any]) -> dict[str, Any]:
-        kept = {k: v for k, v in training.items() if k not in ("seed", "selected", "history")}
-        return (
-            kept | {"started_from": stripped(kept["started_from"])}
-            if "started_from" in kept
-            else kept
-        )
-
-    if "seed" not in record.training:
-        return None
-    provenance, training = record.provenance, stripped(record.training)
-    # Each seed may have chosen another value from one grid.
-    training["settings"] = training.get("settings", {}) | provenance.get("grid", {})
-    joined = len(provenance.get("joined", []))
-    return fingerprint(training, provenance.get("images"), provenance.get("preprocess"), joined)
-
-
-def _find_families(records: list[Record], repeats: Sequence[tuple[str, str]]) -> dict[str, str]:
-    sets = {record.features: record for record in records}
-    families = {name: name for name in sets}
-    for recipe, names in grouped(sets, lambda name: _recipe_less_seed(sets[name])).items():
-        seeds = {sets[name].training.get("seed"): name for name in reversed(names)}
-        if recipe and len(seeds) > 1:  # a second copy of one seed is no repeat
-            plain = re.sub(r"[-_/]?seed[-_=]?\d+", "", names[0]).strip("/") or names[0]
-            title = (
-                plain
-                if plain in names or (plain not in families.values() and plain not in sets)
-                else names[0]
-            )
-            families |= dict.fromkeys(seeds.values(), title)
-    for title, pattern in repeats:
-        if not (names := [n for n in sets if n == pattern or fnmatch.fnmatchcase(n, pattern)]):
-            raise InputError(
-                f"--repeats {pattern} matches none of {listed(sets)}. Mend the pattern."
-            )
-        families |= dict.fromkeys(names, title)
-    return families
+    def _draws_of_samples(self) -> dict[Record, str]:
+        found: dict[Record, str] = {}
+        for alike in grouped(self.hubness, lambda r: (self.data_name(r), r.split, r.n)).values():
+            groups = grouped(alike, self.features).values()
+            if any(len({record.query_ids.tobytes() for record in group}) > 1 for group in groups):
+                found |= {record: f"sample of seed {record.geometry_seed}" for record in alike}
+        return found

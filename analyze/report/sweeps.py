@@ -1,21 +1,23 @@
 """Sweeps: the results of one method that differ in one parameter."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from ..methods.base import call_text, literal
-from ..results.identity import answer, code_of, grouped
+from ..methods.base import call_text
+from ..results.grouping import grouped
+from ..results.identity import UNKNOWN
 from ..results.records import Accuracy
 from .cells import Cell, make_cell, on_validation
-from .results import MARK, Results
-
-_Points = list[tuple[float, Accuracy]]  # a parameter's value, and a result at it
+from .results import Results
+from .titles import TRANSDUCTIVE_MARK
 
 
 @dataclass(frozen=True)
-class Sweep:
+class ParameterSweep:
+    """One method's accuracies at several values of a parameter."""
+
     method: str
     parameter: str
     context: str  # the rest of the method, which is the same at every value
@@ -34,6 +36,7 @@ class Sweep:
 
     @property
     def choice(self) -> float:
+        """The best value on validation, or else on the sweep's own split."""
         cells = self.validation or self.cells
         return max(cells, key=lambda value: cells[value].value)
 
@@ -48,49 +51,71 @@ class Sweep:
             return f"{read}, and validation chooses another."
         return None
 
-    def setting(self, value: float) -> str:
-        return f"{self.parameter}={literal(value)}"
+
+class _SweepPoint(NamedTuple):
+    """A result, seen as one value of one of its parameters."""
+
+    record: Accuracy
+    method: str
+    parameter: str
+    value: float
+    context: str
+    code: str | None
 
 
-def find_sweeps(results: Results, records: Sequence[Accuracy]) -> Iterator[Sweep]:
-    lines: dict[tuple[str, str, str, object], _Points] = defaultdict(list)
-    for record in records:
+def find_sweeps(results: Results, records: Sequence[Accuracy]) -> Iterator[ParameterSweep]:
+    def line(point: _SweepPoint) -> Hashable:
+        record = point.record
         where = (results.family(record), results.question(record), record.base)
-        for part in record.parts:
-            for swept, value, rest in _parameters(record, part):
-                others = [
-                    rest if other == part else results.label(record, other)
-                    for other in record.parts
-                ]
-                marks = [MARK * (p in record.transductive_parts) for p in record.parts]
-                context = " / ".join(map(str.__add__, others, marks))
-                lines[*swept, context, (code_of(record, part), where)].append((value, record))
-    for (method, parameter, context, _), points in lines.items():
-        for version in _versions(points, results):
-            values = grouped(sorted(version, key=lambda point: point[0]), lambda point: point[0])
-            if len(values) > 1:
-                cells = {value: make_cell([r for _, r in same]) for value, same in values.items()}
-                yield Sweep(method, parameter, context, cells, results)
+        return point.method, point.parameter, point.context, point.code, where
+
+    points = [point for record in records for point in _points(record, results)]
+    for same_line in grouped(points, line).values():
+        for version in _versions(same_line, results):
+            by_value = grouped(version, lambda point: point.value)
+            if len(by_value) > 1:
+                cells = {v: make_cell([p.record for p in by_value[v]]) for v in sorted(by_value)}
+                first = version[0]
+                yield ParameterSweep(first.method, first.parameter, first.context, cells, results)
 
 
-def _parameters(record: Accuracy, part: str) -> Iterator[tuple[tuple[str, str], float, str]]:
-    """Each number that was set by hand: its method and name, its value, and the part without it."""
-    methods = [] if part in record.tuned else record.methods.get(part, [])
-    for i, (name, settings) in enumerate(methods):
-        for key, value in settings.items():
-            if type(value) in (int, float):
-                rest = [
-                    call_text(n, {k: v for k, v in own.items() if (j, k) != (i, key)})
-                    for j, (n, own) in enumerate(methods)
-                ]
-                yield (name, key), value, "+".join(rest)
+def _points(record: Accuracy, results: Results) -> Iterator[_SweepPoint]:
+    """One for each number among the parameters that weren't tuned."""
+    for part, method in record.methods.items():
+        if method.tuned:
+            continue
+        for position, step in enumerate(record.ran[part]):
+            for parameter, value in step.settings.items():
+                if type(value) in (int, float):  # and so not True or False
+                    context = _context(record, part, (position, parameter), results)
+                    yield _SweepPoint(record, step.name, parameter, value, context, method.code)
 
 
-def _versions(points: _Points, results: Results) -> list[_Points]:
+def _context(record: Accuracy, part: str, swept: tuple[int, str], results: Results) -> str:
+    """The whole method, less one parameter of the step at one position of one part."""
+    steps = []
+    for position, step in enumerate(record.ran[part]):
+        others = {name: v for name, v in step.settings.items() if (position, name) != swept}
+        steps.append(call_text(step.name, others))
+    texts = {other: results.marked(record, other) for other in record.methods}
+    mark = TRANSDUCTIVE_MARK if part in record.caveats.transductive_parts else ""
+    texts[part] = "+".join(steps) + mark
+    return " / ".join(texts.values())
+
+
+def _versions(points: list[_SweepPoint], results: Results) -> list[list[_SweepPoint]]:
     """Where one file's points read other inputs, or disagree at a value, they are several lines."""
-    files = grouped(points, lambda point: point[1].features).values()
-    if any(len({str(r.reads) for _, r in same if r.reads}) > 1 for same in files):
-        return list(grouped(points, lambda point: str(point[1].reads)).values())
-    if any(len({(v, answer(r)) for v, r in same}) > len(dict(same)) for same in files):
-        return list(grouped(points, lambda point: results.places[point[1]].own).values())
+    files = grouped(points, lambda point: results.features(point.record)).values()
+    if any(len({_inputs(point) for point in file} - {()}) > 1 for file in files):
+        return list(grouped(points, _inputs).values())
+    for file in files:
+        outcomes = {(point.value, point.record.outcome) for point in file}
+        if len(outcomes) > len({point.value for point in file}):
+            return list(grouped(points, lambda p: results.origins[p.record].folder).values())
     return [points]
+
+
+def _inputs(point: _SweepPoint) -> tuple[tuple[str, str | None], ...]:
+    """The known fingerprints of what a result read."""
+    inputs = sorted(point.record.identity.inputs.items())
+    return tuple((role, read.fingerprint) for role, read in inputs if read.fingerprint != UNKNOWN)

@@ -1,1 +1,1 @@
-"""What a result is, where it is stored, and the tables that it becomes."""
+"""Stored results: what identifies one, how it is kept, and the tables that show it."""

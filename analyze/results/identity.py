@@ -1,35 +1,69 @@
-"""What makes a result the one that it is, and how two that differ are told apart in print."""
+"""What makes a result the one that it is: named fields, of which its key is the hash.
+
+The fields are of two sorts. Names say what was asked, and make up the result's `question`.
+Fingerprints and definitions say what those names stood for, and make up its `meanings`.
+"""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
 
-import numpy as np
+from pydantic import ConfigDict
+from pydantic.dataclasses import dataclass
 
 from ...common.storage import fingerprint
-from ..methods.base import Method
-from ..methods.spelling import Spelling
-from .records import Accuracy, Hubness, Record
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-R = TypeVar("R", bound=Record)
+NO_UNKNOWN_FIELDS = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+UNKNOWN = "unknown"  # in place of a fingerprint that wasn't recorded
 
-# What a result may have read beside its own split, as `Record.reads` names it.
-READS = {
-    "mean": "the training mean",
-    "train": "the training features",
-    "val": "the validation features",
-    "base val": "the validation features",
+# What a result may read beside its own split, and what each is called in print.
+INPUT_TITLES = {
+    "mean": "training mean",
+    "train": "training features",
+    "val": "validation features",
+    "base val": "validation features",
+    "queries": "queries",
+    "bank": "bank",
+    "truth": "truth",
+    "val queries": "validation queries",
 }
-_PLAIN = re.compile(r"\w+(\(shrinkage=[\d.e+-]+\))?")  # what the other fields say already
-_FORMAT_1_RULES = ("centroid", "cosine", "imp", "sen")  # any other classifier was the user's
-_KEYED = "features split norm norm_kind shrinkage base provenance content labelling"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
+class MethodIdentity:
+    """One part of a result's method: its normalization, its classifier or its reduction."""
+
+    name: str  # as it is printed, such as `power+cl2n` or `Ours`
+    steps: tuple[str, ...]  # the names of the methods in it, such as (power, cl2n)
+    definition: str  # with every parameter, or with its candidates if it is tuned
+    code: str | None = None  # the fingerprint of the user's own code in it
+    tuned: bool = False
+
+    @property
+    def built_in(self) -> str | None:
+        """Its steps without their parameters, or None if any of them is the user's own."""
+        return None if self.code else "+".join(self.steps)
+
+    @property
+    def meaning(self) -> str:
+        """What the name stands for."""
+        return f"{self.definition} code {self.code}" if self.code else self.definition
+
+
+@dataclass(frozen=True, config=NO_UNKNOWN_FIELDS)
+class Input:
+    """Something that a result read beside its own split."""
+
+    source: str  # the name of the file or the feature set that it came from
+    fingerprint: str | None  # None if the source has no such thing
+
+    def title(self, role: str) -> str:
+        return f"the {INPUT_TITLES[role]} in {self.source}"
+
+
+@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
 class TaskSet:
     """The tasks that an accuracy was measured on."""
 
@@ -44,225 +78,91 @@ class TaskSet:
     balanced: bool = True  # each class has as many queries
     dropped_classes: tuple[str, ...] = ()
 
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+    @property
+    def question(self) -> Any:
+        """The tasks are the same whether they were drawn or read from a file."""
+        return self.key
 
 
-def definition(choice: Spelling, tuned: bool = False) -> str:
-    """What a printed name stands for: every parameter or its candidates, and any user's code."""
-    for grid in choice.grids() if tuned else ():
-        choice = replace(choice, lists={**choice.lists, **grid})
-    codes = [method.code for method in choice.methods if method.code]
-    return choice.definition + (f" code {fingerprint(codes)[:12]}" if codes else "")
+@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
+class SearchSetup:
+    """The queries and the gallery that neighbours were found for."""
+
+    k: int
+    n: int  # gallery rows
+    queries: int
+    query: str | None = None  # the name of their feature set; None if the gallery's rows ask
+    query_split: str
+    bank: str | None = None
+    truth: str | None = None
+    seed: int | None = None  # if rows were sampled or held out
+    with_scores: bool = False  # `search` keeps the answers' scores, and `hubness` doesn't
+
+    @property
+    def question(self) -> Any:
+        return asdict(self)
 
 
-def described(methods: Iterable[Method]) -> list[list[Any]]:
-    """Each method's name and settings, as `Record.methods` holds them."""
+@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
+class Identity:
+    """All that decides a result's numbers. Devices, workers and paths are no part of it."""
 
-    def plain(value: Any) -> Any:
-        return value if isinstance(value, bool | int | float | str | None) else repr(value)
+    features: str  # the feature set's name
+    split: str
+    content: str  # the fingerprint of the split; empty for a result that isn't stored
+    dataset_name: str | None = None  # as the user gave it
+    methods: dict[str, MethodIdentity]  # by part: `norm`, and `classifier` or `reduce`
+    protocol: TaskSet | SearchSetup
+    base: str | None = None  # the name of --base, if the methods read it
+    inputs: dict[str, Input]  # by their roles, which are the keys of INPUT_TITLES
+    settings: dict[str, Any]  # whatever else counts, such as the revision of the code
 
-    return [[m.name, {key: plain(value) for key, value in m.settings.items()}] for m in methods]
+    @cached_property
+    def key(self) -> str:
+        """A stored result is reused only for an identity of the same key."""
+        return fingerprint(asdict(self))
 
+    @cached_property
+    def question(self) -> str:
+        """The hash of what was asked, by names alone. A folder holds one answer to each."""
+        methods = {part: (method.name, method.tuned) for part, method in self.methods.items()}
+        return fingerprint(self.features, self.split, methods, self.base, self.protocol.question)
 
-def question_of(fields: Mapping[str, Any], question: Any) -> list[Any]:
-    """What tells a result from those that stay beside it. It names the record's file."""
-    tuned = [fields["tuned"]] if fields["tuned"] else []
-    return [question, fields["norm"], fields["shrinkage"], fields["base"], *tuned]
+    @cached_property
+    def meanings(self) -> dict[str, str | None]:
+        """What each of its names stands for. Within a folder, a name has one meaning."""
+        found: dict[str, str | None] = {f"the {self.split} split": self.content}
+        for role, read in self.inputs.items():
+            found[read.title(role)] = read.fingerprint
+        for part, method in self.methods.items():
+            title = f"tuned {part}" if method.tuned else part
+            found[f"the meaning of the {title} `{method.name}`"] = method.meaning
+            if method.code:  # which a function's rows share, whatever their parameters
+                found[f"the code of the {part} `{without_parameters(method.name)}`"] = method.code
+        return found
 
+    @property
+    def has_user_code(self) -> bool:
+        return any(method.code for method in self.methods.values())
 
-def key_of(fields: Mapping[str, Any], question: Any, inputs: Any) -> str:
-    """Of all that decides the numbers. What format 1 couldn't say enters only where it is used."""
-    read = fields["reads"] | {k: fields[k] for k in ["shrinkage"] if fields[k] is not None}
-    later = {
-        part: text for part, text in fields["definitions"].items() if not _PLAIN.fullmatch(text)
-    }
-    later |= {key: fields[key] for key in ["dataset_name"] if fields[key]}
-    first = {key: fields[key] for key in _KEYED.split()}
-    return fingerprint(first, question_of(fields, question), inputs, read, *[later] * bool(later))
-
-
-def changed_input(record: Record, current: Callable[[str], str | None]) -> str | None:
-    """Which of the things that a result read is another now, if any."""
-    for what in record.reads.keys() & READS:
-        if record.reads[what] != current(what):
-            return READS[what]
-    return None if record.reads else _changed_in_format_1(record, current)
-
-
-def _changed_in_format_1(record: Record, current: Callable[[str], str | None]) -> str | None:
-    """Those records don't list what they read, but their keys can be worked out again."""
-    what = {"cl2n": "mean", "whiten": "train"}.get(record.norm_kind or "")
-    tries: list[tuple[Any, Any]] = []
-    if isinstance(record, Hubness):
-        tries = [([record.k, len(record.ids), s], [1, record.seed]) for s in (None, record.seed)]
-    elif isinstance(record, Accuracy) and not len(record.disjoint_correct):
-        question = [record.classifier, record.episodes_key]
-        tries = [(question, [1, kind, record.seed, None]) for kind in ("centroid", "cosine", None)]
-    if not what or not tries:
-        return None
-    fields = vars(record) | {"reads": {what: current(what)}, "definitions": {}}
-    return None if any(key_of(fields, *pair) == record.key for pair in tries) else READS[what]
-
-
-def redefined(record: Record, fields: Mapping[str, Any]) -> str | None:
-    """The name that a new result gives another meaning, with no column to tell the two apart."""
-    for part in record.definitions.keys() & fields["definitions"]:
-        if (
-            getattr(record, part) == fields[part]
-            and (part in record.tuned) == (part in fields["tuned"])
-            and (part != "norm" or record.shrinkage == fields["shrinkage"])
-            and record.definitions[part] != fields["definitions"][part]
-        ):
-            return f"what `{fields[part]}` stands for"
-        if _edited(record, fields, part):
-            return f"the code of `{_bare(fields[part])}`"
-    return None
+    def has_method_of(self, other: "Identity") -> bool:
+        """Whether the parts that both have are the same methods, fitted on the same inputs."""
+        for part in self.methods.keys() & other.methods.keys():
+            ours, theirs = self.methods[part], other.methods[part]
+            if (ours.meaning, ours.tuned) != (theirs.meaning, theirs.tuned):
+                return False
+        for role in self.inputs.keys() & other.inputs.keys():
+            fingerprints = {self.inputs[role].fingerprint, other.inputs[role].fingerprint}
+            if len(fingerprints - {UNKNOWN}) > 1:
+                return False
+        return self.base == other.base
 
 
-def _edited(record: Record, fields: Mapping[str, Any], part: str) -> bool:
-    """The user's function with other values of its parameters, and from other code."""
-    codes = [
-        side[part].partition(" code ")[2] for side in (record.definitions, fields["definitions"])
-    ]
-    names = [getattr(record, part), fields[part]]
-    spelled = any(
-        settings for side in (record.methods, fields["methods"]) for _, settings in side[part]
-    )
-    return spelled and all(codes) and codes[0] != codes[1] and _bare(names[0]) == _bare(names[1])
+def without_parameters(name: str) -> str:
+    """`power+cl2n`, from `power(beta=0.3)+cl2n`."""
+    return re.sub(r"\(\w+=.*?\)(?=\+|$)", "", name)
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"\(\w+=[^+]*\)", "", name)
-
-
-def meaning(record: Record, part: str) -> str:
-    """What the printed name of a part stands for."""
-    name = getattr(record, part)
-    inferred = name if name in _FORMAT_1_RULES else f"{name} code unknown"
-    return record.definitions.get(part, inferred)
-
-
-def code_of(record: Record, part: str) -> str:
-    """The fingerprint of the user's code in a part. It is empty for built-in methods."""
-    return meaning(record, part).partition(" code ")[2]
-
-
-def same_method(a: Record, b: Record) -> bool:
-    """Whether the parts that both have are the same, on the same features and other inputs."""
-    return (
-        a.features == b.features
-        and all(
-            (meaning(a, part), part in a.tuned) == (meaning(b, part), part in b.tuned)
-            for part in a.parts
-            if part in b.parts
-        )
-        and a.base == b.base
-        and all(a.reads[what] == b.reads[what] for what in READS.keys() & a.reads & b.reads.keys())
-    )
-
-
-def answer(record: Record) -> str:
-    """Of what was asked and what came out, less what differs by the machine or the flags."""
-    if isinstance(record, Accuracy):
-        return fingerprint(record.episodes_key, record.correct, record.confusions)
-    if isinstance(record, Hubness):
-        return fingerprint(record.ids, record.neighbors)
-    return record.version
-
-
-def without_copies(records: Iterable[R]) -> list[R]:
-    """One of each result that several folders hold: the copy that says most.
-
-    Keys can't decide this. Format 1 gives two versions of a function one key, and `--disjoint`
-    gives one result two.
-    """
-
-    def printed(record: R) -> Hashable:
-        names = [getattr(record, part) for part in record.parts]
-        return record.features, record.split, record.dataset_name, *names, answer(record)
-
-    def detail(record: R) -> int:
-        return sum(len(v) for v in vars(record).values() if isinstance(v, np.ndarray | dict))
-
-    kept: list[R] = []
-    for alike in grouped(records, printed).values():
-        start = len(kept)
-        for record in sorted(alike, key=detail, reverse=True):
-            if not any(same_method(record, other) for other in kept[start:]):
-                kept.append(record)
-    return kept
-
-
-def distinguished(
-    records: Sequence[R], by_column: Collection[str] = (), origins: Sequence[str] = ()
-) -> list[R]:
-    """The same records, renamed where different methods would print alike, to say what differs.
-
-    `by_column` names those of `shrinkage`, `base` and `tuned` that the reader sees anyway.
-    `origins`, one for each record, tell apart those that don't say how they differ.
-    """
-    renamed = list(records)
-
-    def tell_apart(part: str, group: Callable[[R], Hashable], facts: Sequence[str | None]) -> None:
-        """Within each group, by each record's fact: None is unknown, and "" adds nothing."""
-        having = [i for i, record in enumerate(renamed) if part in record.parts]
-        for members in grouped(having, lambda i: group(renamed[i])).values():
-            for i in members if len({facts[i] for i in members} - {None}) > 1 else ():
-                name, said = getattr(renamed[i], part), facts[i]
-                if said and said != name:
-                    spelled = said.startswith(f"{name}(")  # whiten → whiten(shrinkage=1)
-                    new: Any = said if spelled else f"{name} [{said.removeprefix(name + ' ')}]"
-                    renamed[i] = replace(renamed[i], **{part: new})
-
-    def by_meaning(part: str) -> None:
-        def name(record: R) -> Hashable:
-            flag = record.shrinkage if part == "norm" and "shrinkage" in by_column else None
-            return getattr(record, part), flag
-
-        meanings = [meaning(r, part) if part in r.parts else None for r in records]
-        tell_apart(part, lambda r: (name(r), part in r.tuned), meanings)
-        if "tuned" not in by_column:
-            tell_apart(part, name, ["tuned" * (part in r.tuned) for r in records])
-
-    def sharing(*fields: str) -> Callable[[R], Hashable]:
-        return lambda r: tuple(str(getattr(r, f)) for f in ("features", *fields, *by_column))
-
-    def row(record: R) -> Hashable:
-        return record.kind, sharing("split", "dataset_name", *record.parts)(record)
-
-    def twins() -> list[int]:
-        cells = grouped(range(len(renamed)), lambda i: (row(renamed[i]), renamed[i].protocol))
-        return [i for cell in cells.values() if cell[1:] for i in cell]
-
-    def suspect(record: R) -> str:
-        return next((part for part in record.parts if code_of(record, part) == "unknown"), "norm")
-
-    def by_origin(part: str) -> None:
-        """All results of the name, so that each version keeps one row across its protocols."""
-        name = sharing(part)
-        unclear = {name(renamed[i]) for i in twins() if suspect(records[i]) == part}
-        places = [
-            f"in {origin}" if part in record.parts and name(record) in unclear else None
-            for record, origin in zip(renamed, origins, strict=True)
-        ]
-        tell_apart(part, name, places)
-
-    parts = sorted({part for record in records for part in record.parts})
-    for part in parts:
-        by_meaning(part)
-    tell_apart("norm", sharing("norm"), [f"base {r.base}" if r.base else "" for r in records])
-    for what, title in READS.items():
-        reads = (record.reads.get(what) for record in records)
-        facts = [read and f"{title.removeprefix('the ')} {read[:6]}" for read in reads]
-        tell_apart("norm", sharing("norm", "base"), facts)
-    for part in parts if origins else ():
-        by_origin(part)
-    left = set(twins())
-    versions = [f"version {r.version[:6]}" if i in left else None for i, r in enumerate(records)]
-    tell_apart("norm", lambda r: (row(r), r.protocol), versions)
-    return renamed
+def code_fingerprint(codes: Sequence[str]) -> str | None:
+    """One short fingerprint for the user's functions in a part, if there are any."""
+    return fingerprint(list(codes))[:12] if codes else None

@@ -7,12 +7,14 @@ import numpy as np
 
 def normal_interval(values: np.ndarray) -> float:
     """The papers' 1.96·s/√n, with the population deviation. One value has no interval."""
-    return 1.96 * float(np.std(values)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
+    if len(values) < 2:
+        return math.nan
+    return 1.96 * float(np.std(values)) / math.sqrt(len(values))
 
 
 def student_interval(values: np.ndarray) -> float:
-    """For few values, such as training seeds or episodes that share no image."""
-    from scipy.special import stdtrit
+    """Student's interval, which suits few values, such as training seeds or disjoint episodes."""
+    from scipy.special import stdtrit  # SciPy is slow to import, and most commands need none
 
     count = len(values)
     if count < 2:
@@ -21,12 +23,10 @@ def student_interval(values: np.ndarray) -> float:
 
 
 def welch_interval(a: np.ndarray, b: np.ndarray) -> float:
-    """For the difference between the means of two independent groups of at least two."""
-    from scipy.special import stdtrit
+    """Welch's interval, for the difference between the means of two independent groups."""
+    from scipy.stats import ttest_ind
 
-    counts = np.array([len(a), len(b)])
-    variances = np.array([a.var(ddof=1), b.var(ddof=1)]) / counts
-    if not variances.any():
+    if np.ptp(a) == 0 and np.ptp(b) == 0:  # it has no degrees of freedom then
         return 0.0
-    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
-    return float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+    low, high = ttest_ind(a, b, equal_var=False).confidence_interval(0.95)
+    return float(high - low) / 2

@@ -1,193 +1,167 @@
-"""Which results are of the same images, and differences between those that share episodes."""
+"""Which results are of the same images, so that they may be paired and ranked together."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
-from ...common.errors import InputError, listed, unknown
-from ..methods.norms import NORMS
-from ..methods.parsing import parse_classifiers, parse_norms
-from .identity import grouped
+from ...common.errors import listed
+from .folders import Origin
+from .grouping import grouped
 from .records import Accuracy, Record
 
-_SETTLING = {"images", "ids"}  # facts that name each image
-_Splits = dict[str, Record]  # of one feature set: a record for each split
+
+class Evidence(IntEnum):
+    """How much shows that two results are of the same images."""
+
+    NONE = 0  # something shows that they aren't
+    LABELS = 1  # only that their labels are in the same order
+    MORE = 2
 
 
-def data_title(record: Record) -> str | None:
-    """The name of the data set, as the user gave it or else as the file has it."""
-    return record.dataset_name or record.provenance.get("dataset")
+class ImageFacts(NamedTuple):
+    """What is known of which images a result is of. Any of it may be None."""
 
+    given_name: str | None  # by --dataset-name, in lower case
+    content: str | None  # the fingerprint of the images themselves
+    ids: str | None
+    class_names: tuple[str, ...] | None
+    title: str | None  # the given name, or else the one in the feature file, in lower case
 
-def image_facts(record: Record) -> dict[str, object]:
-    """What is known of which images a result is of, beside the order of their labels."""
-    names = record.classes.tolist()
-    facts = {
-        "data set name": record.dataset_name and record.dataset_name.casefold(),
-        "images": record.provenance.get("images", {}).get(record.split),
-        "ids": record.ids_key,
+    @classmethod
+    def of(cls, record: Record, dataset_name: str | None = None) -> "ImageFacts":
+        given = dataset_name or record.identity.dataset_name
+        title = given or record.provenance.get("dataset")
+        names = tuple(record.classes.tolist())
         # Numbers are only positions: one file's class 3 may be another's n01532829.
-        "class names": not all(name.lstrip("-").isdecimal() for name in names) and tuple(names),
-    }
-    return {what: value for what, value in facts.items() if value}
+        numbered = all(name.lstrip("-").isdecimal() for name in names)
+        return cls(
+            given_name=given.casefold() if given else None,
+            content=record.provenance.get("images", {}).get(record.split),
+            ids=record.ids_key,
+            class_names=None if numbered else names,
+            title=title.casefold() if title else None,
+        )
 
 
-def shared_facts(a: Record, b: Record) -> list[str] | None:
-    """What shows that two results are of the same images; None if something shows otherwise."""
-    ours, theirs = image_facts(a), image_facts(b)
-    known = [what for what in ours if what in theirs]
-    if "images" in known:  # their content settles it, whatever they are called
-        known = [what for what in known if what in ("images", "data set name")]
-    titles = {title.casefold() for title in map(data_title, (a, b)) if title}
-    if len(titles) > 1 and not _SETTLING.intersection(known):
-        return None
-    return known if all(ours[what] == theirs[what] for what in known) else None
+def evidence(a: ImageFacts, b: ImageFacts) -> Evidence:
+    """That two results are of the same images, given that their labels are in the same order."""
+    pairs: list[tuple[object, object]] = [(a.given_name, b.given_name)]
+    if a.content and b.content:  # which settles it, whatever their ids and classes are called
+        pairs.append((a.content, b.content))
+    elif a.ids and b.ids:
+        pairs += [(a.ids, b.ids), (a.class_names, b.class_names)]
+    elif a.title and b.title and a.title != b.title:
+        return Evidence.NONE
+    else:
+        pairs.append((a.class_names, b.class_names))
+    known = [(ours, theirs) for ours, theirs in pairs if ours and theirs]
+    if any(ours != theirs for ours, theirs in known):
+        return Evidence.NONE
+    return Evidence.MORE if known else Evidence.LABELS
+
+
+def _evidence_between(a: Record, b: Record) -> Evidence:
+    if (a.features, a.identity.content) == (b.features, b.identity.content):
+        return Evidence.MORE
+    return evidence(ImageFacts.of(a), ImageFacts.of(b))
 
 
 def can_pair(a: Accuracy, b: Accuracy) -> bool:
-    """The same rows of the same labels, and as far as is known, of the same images."""
-    same_rows = (a.split, a.episodes_key) == (b.split, b.episodes_key)
-    return same_rows and (a.features == b.features or shared_facts(a, b) is not None)
+    """Whether they are on the same tasks and, as far as is known, of the same images."""
+    same_tasks = (a.split, a.tasks.key) == (b.split, b.tasks.key)
+    return same_tasks and _evidence_between(a, b) > Evidence.NONE
 
 
 def by_labels_alone(a: Record, b: Record) -> bool:
-    return a.features != b.features and shared_facts(a, b) == []
+    """Whether nothing but their labels shows that they are of the same images."""
+    return _evidence_between(a, b) == Evidence.LABELS
 
 
-def _evidence(a: _Splits, b: _Splits) -> int:
-    """That two feature sets are of one data set: 0 is none, 1 their labels, and 2 more."""
-    ours, theirs = next(iter(a.values())), next(iter(b.values()))
-    if ours.dataset_name and theirs.dataset_name:
-        return 2 * (ours.dataset_name.casefold() == theirs.dataset_name.casefold())
-    if not (splits := a.keys() & b.keys()):
-        images = ours.provenance.get("images")
-        return 2 * bool(images and images == theirs.provenance.get("images"))
+@dataclass(eq=False)
+class _Embedded:
+    """One feature set's records, and what they show of its images."""
 
-    def of_split(split: str) -> int:
-        facts = shared_facts(a[split], b[split])
-        if facts is None or ("images" not in facts and a[split].labelling != b[split].labelling):
-            return 0
-        return 2 if facts else 1
+    name: str
+    dataset_name: str | None
+    records: list[Record]
 
-    return of_split("test") if "test" in splits else min(map(of_split, splits))
+    def __post_init__(self) -> None:
+        # The record that knows most stands for its split: a sample may lack some classes.
+        ordered = sorted(self.records, key=lambda r: (len(r.classes), r.ids_key is not None))
+        self.splits = {record.split: record for record in ordered}
+        self.main = self.splits.get("test") or next(iter(self.splits.values()))
+
+    def facts(self, split: str) -> ImageFacts:
+        return ImageFacts.of(self.splits[split], self.dataset_name)
+
+    def all_known(self) -> tuple[str, str, ImageFacts]:
+        return self.main.split, self.main.labelling, self.facts(self.main.split)
+
+    def count_of_facts(self) -> int:
+        facts = self.facts(self.main.split)
+        known = [facts.given_name, facts.content, facts.ids, facts.class_names]
+        return len([fact for fact in known if fact])
 
 
-def data_sets(records: Sequence[Record]) -> dict[Record, str]:
-    """A name for each record's data set, equal only where the images are, as far as is known.
-
-    A file that would fit two data sets equally well joins neither.
-    """
-    members = grouped(records, lambda r: (r.features, r.dataset_name))
-    files: dict[tuple[str, str | None], _Splits] = {
-        # A sample of a split may lack some classes.
-        file: {r.split: r for r in sorted(same, key=lambda r: len(r.classes))}
-        for file, same in members.items()
-    }
-
-    def main(file: tuple[str, str | None]) -> Record:
-        return files[file].get("test") or next(iter(files[file].values()))
-
-    def known(file: tuple[str, str | None]) -> tuple[object, ...]:
-        record = main(file)
-        return record.split, record.labelling, data_title(record), *image_facts(record).items()
-
-    found: list[list[tuple[str, str | None]]] = []
-    for alike in sorted(grouped(files, known).values(), key=lambda f: -len(known(f[0]))):
-        marks = [[_evidence(files[alike[0]], files[f]) for f in others] for others in found]
-        fits = [min(each) and max(each) for each in marks]
-        if any(fits) and fits.count(max(fits)) == 1:
-            found[fits.index(max(fits))] += alike
-        else:
-            found.append(alike)
-
-    def title(same: list[tuple[str, str | None]]) -> str:
-        given = [name for _, name in same] + [data_title(main(file)) for file in same]
-        count = len(main(same[0]).classes)
-        return next(filter(None, given), f"{count} classes" if count else "unlabelled data")
-
+def data_sets(origins: Mapping[Record, Origin]) -> dict[Record, str]:
+    """A name for each record's data set, equal only where the images are, as far as is known."""
+    members = grouped(origins, lambda r: (origins[r].features, origins[r].dataset_name))
+    files = [_Embedded(name, given, records) for (name, given), records in members.items()]
     names: dict[Record, str] = {}
-    for name, rivals in grouped(found, title).items():
-        for same in rivals:
-            told = f"{name} ({listed([features for features, _ in same], 1)})"
-            names |= {r: told if rivals[1:] else name for file in same for r in members[file]}
+    for title, namesakes in grouped(_by_data_set(files), _title).items():
+        for data_set in namesakes:
+            name = title
+            if len(namesakes) > 1:
+                name += f" ({listed([file.name for file in data_set], 1)})"
+            names |= {record: name for file in data_set for record in file.records}
     return names
 
 
-def spellings(baseline: str) -> set[str]:
-    """The printed names, in lower case, that a baseline may mean: UN is `none`."""
-    found = {baseline, NORMS.aliases.get(baseline.lower(), baseline)}
-    for parse in (parse_norms, parse_classifiers) if ".py" not in baseline else ():
-        with suppress(InputError):
-            [choice, *_] = parse([baseline]) or []
-            for name in (choice.name, choice.definition):
-                found.add(f"{choice.norm.name}/{name}" if choice.norm else name)
-    return {name.lower() for name in found}
-
-
-def _names(features: str, norm: str, classifier: str) -> dict[str, str]:
-    """Each way to name a row, and what it names."""
-    names = {
-        f"{norm}/{classifier}": "method",
-        f"{features}:{norm}": "features",
-        features: "features",
-    }
-    return {k.lower(): v for k, v in (names | {classifier: "classifier", norm: "norm"}).items()}
-
-
-def check_baseline(
-    baseline: str | None, features: Sequence[str], methods: Iterable[tuple[str, str]]
-) -> None:
-    """`methods` are the (normalization, classifier) names that the command may print."""
-    rows = [(name, *method) for method in methods for name in features]
-    if baseline:
-        wanted = spellings(baseline)
-        if not any(wanted.intersection(_names(*row)) for row in rows):
-            valid = dict.fromkeys(row[column] for column in (1, 2, 0) for row in rows)
-            raise unknown("baseline", baseline, valid)
-
-
-def find_baselines(
-    records: Sequence[Accuracy],
-    baseline: str,
-    aliases: Callable[[Accuracy], Mapping[str, str]] = lambda _: {},
-) -> dict[Accuracy, Accuracy]:
-    """For each result, the one that `baseline` names and that is otherwise most like it.
-
-    That is a normalization, a classifier, NORM/CLASSIFIER, a feature set, or FEATURES:NORM.
-    `aliases` gives a result's further names, each with what it names, as `_names` does.
-    """
-    wanted, found = spellings(baseline), {}
-    for group in grouped(records, lambda r: (r.split, r.episodes_key)).values():
-        named = {r: what for r in group if (what := _named_as(r, wanted, aliases(r)))}
-        for record in group:
-            others = [
-                other
-                for other, what in named.items()
-                if (what == "features" or other.features == record.features)
-                and can_pair(record, other)
-            ]
-            if others:
-                found[record] = min(others, key=lambda other: _unlikeness(record, other))
-        # Of several rows that have the baseline's name, only the first is the baseline itself,
-        # unless each stands for the rows of its own normalization.
-        serving = {found[r] for r in group if r in found and r not in named}
-        for record, what in named.items():
-            if what == "norm" or record not in serving:
-                own = (r for r in named if r.features == record.features)
-                found[record] = min(own, key=lambda r: r.transductive)
+def _by_data_set(files: list[_Embedded]) -> list[list[_Embedded]]:
+    """Those of which most is known are placed first. One that fits two equally joins neither."""
+    found: list[list[_Embedded]] = []
+    alike = grouped(files, _Embedded.all_known).values()
+    for group in sorted(alike, key=lambda group: -group[0].count_of_facts()):
+        fits = [_fit(group[0], data_set) for data_set in found]
+        best = max(fits, default=Evidence.NONE)
+        if best > Evidence.NONE and fits.count(best) == 1:
+            found[fits.index(best)].extend(group)
+        else:
+            found.append(group)
     return found
 
 
-def _named_as(record: Accuracy, wanted: set[str], aliases: Mapping[str, str]) -> str | None:
-    # Also without what `distinguished` added.
-    plain = (re.sub(r" \[.*\]$", "", name) for name in (record.norm, record.classifier))
-    names = {name.lower(): what for name, what in aliases.items()}
-    names |= _names(record.features, *plain)
-    names |= _names(record.features, record.norm, record.classifier)
-    return next((names[name] for name in sorted(wanted) if name in names), None)
+def _fit(file: _Embedded, data_set: list[_Embedded]) -> Evidence:
+    """The best evidence that it belongs with any member, unless one of them speaks against it."""
+    each = [_evidence_of_files(file, member) for member in data_set]
+    return Evidence.NONE if Evidence.NONE in each else max(each)
 
 
-def _unlikeness(record: Accuracy, other: Accuracy) -> list[bool]:
-    fields = ("classifier", "norm", "tuned", "base", "shrinkage", "features", "transductive")
-    differs = [getattr(record, name) != getattr(other, name) for name in fields]
-    return [all(differs[:2]), *differs]
+def _evidence_of_files(a: _Embedded, b: _Embedded) -> Evidence:
+    if a.dataset_name and b.dataset_name:
+        same = a.dataset_name.casefold() == b.dataset_name.casefold()
+        return Evidence.MORE if same else Evidence.NONE
+    shared = a.splits.keys() & b.splits.keys()
+    if not shared:
+        images = a.main.provenance.get("images")
+        same = bool(images) and images == b.main.provenance.get("images")
+        return Evidence.MORE if same else Evidence.NONE
+    deciding = ["test"] if "test" in shared else shared
+    return min(_evidence_of_split(a, b, split) for split in deciding)
+
+
+def _evidence_of_split(a: _Embedded, b: _Embedded, split: str) -> Evidence:
+    ours, theirs = a.facts(split), b.facts(split)
+    same_labels = a.splits[split].labelling == b.splits[split].labelling
+    if same_labels or (ours.content and theirs.content):
+        return evidence(ours, theirs)
+    return Evidence.NONE
+
+
+def _title(data_set: list[_Embedded]) -> str:
+    given = [file.dataset_name for file in data_set]
+    stored = [file.main.provenance.get("dataset") for file in data_set]
+    classes = len(data_set[0].main.classes)
+    nameless = f"{classes} classes" if classes else "unlabelled data"
+    return next(filter(None, given + stored), nameless)

@@ -1,21 +1,24 @@
-"""Stored results. Each record is one file, written once, with all that reports need."""
+"""A record is one result, with all that tables and figures need of it."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from dataclasses import field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic.dataclasses import dataclass
 
-from ...common.errors import reading
-from ...common.storage import atomic, check_version, fingerprint, walk
-from ..methods.base import Registry, call_text
-
-FORMAT_VERSION = 2
+from ...common.storage import fingerprint
+from .identity import NO_UNKNOWN_FIELDS, Identity, MethodIdentity, TaskSet
 
 
-@dataclass(frozen=True, kw_only=True)
+class RanStep(NamedTuple):
+    """One method as it was run, after tuning and the protocol had settled its parameters."""
+
+    name: str
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
 class Chosen:
     """What tuning chose."""
 
@@ -24,92 +27,121 @@ class Chosen:
     candidates: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
 class Caveats:
-    """What limits the meaning of a result's numbers."""
+    """What limits the meaning of a result's numbers, and so goes wherever they go.
+
+    A new caveat is a field with a default, which stored records then take, and an entry in
+    `columns`. The report words it in `report/notes.py`.
+    """
 
     transductive_parts: tuple[str, ...] = ()  # those that read the other queries
 
+    def columns(self) -> dict[str, Any]:
+        """The caveats as cells of a table. A column that is None in every row is left out."""
+        return {
+            "transductive": bool(self.transductive_parts),
+            "transductive_part": " and ".join(self.transductive_parts) or None,
+        }
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+
+@dataclass(frozen=True, eq=False, kw_only=True, config=NO_UNKNOWN_FIELDS)
 class Record:
-    kind: ClassVar[str]
-    parts: ClassVar[tuple[str, ...]] = ("norm",)  # the fields that hold a method's printed name
+    """What accuracies and searches have in common."""
 
-    key: str  # of everything that decides the numbers
-    features: str
-    split: str
-    norm: str  # as printed
-    norm_kind: str | None  # the built-in's name
-    shrinkage: float | None  # whiten's λ
-    base: str | None
-    transductive: bool
-    content: str  # the fingerprint of the split's features
-    labelling: str  # and of its labels and ids alone, shared by models of the same images
+    kind: ClassVar[str]
+
+    identity: Identity
+    ran: dict[str, list[RanStep]]  # by part
+    chosen: Chosen | None = None
+    caveats: Caveats = field(default_factory=Caveats)
+    # These say which images the result is of.
     provenance: dict[str, Any]
-    classes: np.ndarray
-    # By part: what its printed name stands for, and each [name, settings] that was run.
-    definitions: dict[str, str] = field(default_factory=dict)
-    methods: dict[str, list[list[Any]]] = field(default_factory=dict)
-    tuned: list[str] = field(default_factory=list)  # the parts that were chosen on validation
-    transductive_parts: list[str] = field(default_factory=list)
-    reads: dict[str, str | None] = field(default_factory=dict)  # what else it read → a fingerprint
-    dataset_name: str | None = None
+    classes: np.ndarray  # empty without labels
+    labelling: str  # the fingerprint of the split's labels, which models of its images share
     ids_key: str | None = None  # the fingerprint of the images' ids
 
-    @property
-    def protocol(self) -> tuple[Any, ...]:
-        """What tells it from the other results of its method on its features."""
+    @cached_property
+    def outcome(self) -> str:
+        """The fingerprint of its main numbers, which is equal for copies of one result."""
         raise NotImplementedError
 
     @property
-    def version(self) -> str:
-        """Equal for two records only if they say the same."""
-        return fingerprint(self.key, *(v for v in vars(self).values() if isinstance(v, np.ndarray)))
+    def features(self) -> str:
+        return self.identity.features
+
+    @property
+    def split(self) -> str:
+        return self.identity.split
+
+    @property
+    def base(self) -> str | None:
+        return self.identity.base
+
+    @property
+    def methods(self) -> dict[str, MethodIdentity]:
+        return self.identity.methods
+
+    @property
+    def norm(self) -> str:
+        return self.methods["norm"].name
+
+    @property
+    def built_in_norm(self) -> str | None:
+        """Which normalization it is, whatever the user called it. None for the user's own."""
+        return self.methods["norm"].built_in
+
+    @property
+    def tuned_parts(self) -> list[str]:
+        return [part for part, method in self.methods.items() if method.tuned]
+
+    @property
+    def transductive(self) -> bool:
+        return bool(self.caveats.transductive_parts)
 
     @property
     def training(self) -> dict[str, Any]:
-        return dict(self.provenance.get("training") or {})
+        """How the network was trained, as far as the feature file says."""
+        return self.provenance.get("training") or {}
 
-    @classmethod
-    def table_rows(cls, records: Sequence[Self]) -> dict[str, list[dict[str, Any]]]:
-        """Rows for the CSV files by their names, if `tables.py` doesn't know this kind."""
-        return {}
+    def given_setting(self, part: str, parameter: str) -> Any:
+        """The value of a part's parameter, unless it has none of that name or was tuned."""
+        if self.methods[part].tuned:
+            return None
+        having = [step for step in self.ran[part] if parameter in step.settings]
+        return having[0].settings[parameter] if having else None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, config=NO_UNKNOWN_FIELDS)
 class Accuracy(Record):
-    kind = "accuracy"
-    parts = ("norm", "classifier")
+    """How one normalization and classifier did on one set of tasks."""
 
-    classifier: str
-    ways: int
-    shots: int | None  # None for a single problem with given supports
-    queries: int | None
-    seed: int | None
-    sampler_version: int
-    episodes_key: str  # results can be paired only where this is equal
-    dropped_classes: list[str]
-    asked: int  # queries in each episode
-    correct: np.ndarray  # (episodes,)
-    top_prototype_share: float
+    kind: ClassVar[str] = "accuracy"
+
+    correct: np.ndarray  # (tasks,) the queries that were right
     confusions: np.ndarray  # (pairs, 3): the true class, the predicted class and the count
-    supports: np.ndarray  # (classes,) in a single problem; otherwise empty
+    top_prototype_share: float
+    supports: np.ndarray  # (classes,) in a single task with given supports; otherwise empty
     disjoint_correct: np.ndarray  # like `correct`, for episodes that share no image; may be empty
-    dirichlet: float | None = None
-    balanced: bool = True  # each class had as many queries
-    chosen: str | None = None  # what was picked for the tuned parts
-    chosen_on: str | None = None
-    candidates: int | None = None
-    episode_hubness: dict[str, float] = field(default_factory=dict)
+    episode_hubness: dict[str, float | int] = field(default_factory=dict)
+
+    @cached_property
+    def outcome(self) -> str:
+        return fingerprint(self.tasks.key, self.correct.tolist(), self.confusions.tolist())
 
     @property
-    def protocol(self) -> tuple[Any, ...]:
-        return (self.episodes_key,)
+    def tasks(self) -> TaskSet:
+        assert isinstance(self.identity.protocol, TaskSet)
+        return self.identity.protocol
+
+    @property
+    def classifier(self) -> str:
+        return self.methods["classifier"].name
 
     @property
     def percentages(self) -> np.ndarray:
-        return 100 * self.correct / self.asked
+        """(tasks,) the accuracy on each."""
+        return 100 * self.correct / self.tasks.asked
 
     def class_totals(self) -> tuple[np.ndarray, np.ndarray]:
         """For each class, its queries that were right, and all its queries."""
@@ -117,67 +149,7 @@ class Accuracy(Record):
         right = np.bincount(true, count * (true == predicted), len(self.classes))
         return right, np.bincount(true, count, len(self.classes))
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Hubness(Record):
-    kind = "hubness"
-
-    k: int
-    seed: int
-    duplicates: int
-    top_prototype_share: float | None
-    ids: np.ndarray  # (n,)
-    codes: np.ndarray  # (n,) positions in `classes`; empty without labels
-    neighbors: np.ndarray  # (n, k)
-    cosine_to_mean: np.ndarray  # (n,)
-    distance_to_mean: np.ndarray  # (n,)
-    centres: np.ndarray  # (classes, D)
-    subset_rows: np.ndarray  # (2, m), for Figure 3 of Fei et al.
-    subset_neighbors: np.ndarray  # (2, m, k), as positions within the subset
-
-    @property
-    def protocol(self) -> tuple[Any, ...]:
-        return self.k, len(self.neighbors), self.seed
-
-
-KINDS: Registry[type[Record]] = Registry(
-    "kind of result",
-    __package__,
-    {"accuracy": "records:Accuracy", "hubness": "records:Hubness", "search": "searches:Search"},
-)
-
-
-def write_record(path: Path, record: Record) -> None:
-    arrays: dict[str, Any] = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
-    fields = {name: value for name, value in vars(record).items() if name not in arrays}
-    text = json.dumps({"format_version": FORMAT_VERSION, "kind": record.kind, **fields})
-    with atomic(path) as temporary:
-        np.savez_compressed(temporary, fields=np.frombuffer(text.encode(), np.uint8), **arrays)
-
-
-def read_record(path: Path) -> Record:
-    with reading(path, "a stored result"), np.load(path) as file:
-        arrays = dict(file)
-        fields = json.loads(arrays.pop("fields").tobytes())
-        check_version(path, version := fields.pop("format_version"), FORMAT_VERSION)
-        fields |= _from_format_1(fields) if version == 1 else {}
-        return KINDS[fields.pop("kind")](**fields, **arrays)
-
-
-def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
-    """It has only printed names, from which as much is inferred as is certain."""
-    norm, shrinkage, rule = fields["norm_kind"], fields["shrinkage"], fields.get("classifier")
-    settings = {} if shrinkage is None else {"shrinkage": shrinkage}
-    methods = {"norm": [[norm or fields["norm"], settings]]}
-    definitions = {"norm": call_text(norm, settings) if norm else f"{fields['norm']} code unknown"}
-    own = [] if norm else ["norm"]
-    if rule:
-        methods["classifier"] = [[rule, {}]]
-        own += [] if rule in ("centroid", "cosine", "imp", "sen") else ["classifier"]
-    parts = own if fields["transductive"] else []
-    return {"definitions": definitions, "methods": methods, "transductive_parts": parts}
-
-
-def record_files(folder: Path) -> list[Path]:
-    kinds = tuple(f"{kind}-" for kind in KINDS)
-    return [p for p in walk(folder) if p.suffix == ".npz" and p.name.startswith(kinds)]
+    def class_percentages(self) -> np.ndarray:
+        """(classes,) the accuracy on each."""
+        right, asked = self.class_totals()
+        return 100 * (right / asked)

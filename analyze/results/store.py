@@ -1,88 +1,126 @@
-"""The records of one output folder, which several commands may share without a lock."""
+"""Records as files. Each is written once, so several commands may share a folder without a lock."""
 
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ...common.errors import log
-from ...common.storage import OUTPUT_MARK, SUPERSEDED, fingerprint, make_folder
-from .records import Record, read_record, write_record
+import numpy as np
 
-R = TypeVar("R", bound=Record)
+from ...common.errors import InputError, log, reading
+from ...common.storage import (
+    OUTPUT_MARK,
+    SUPERSEDED,
+    atomic,
+    check_version,
+    fingerprint,
+    make_folder,
+    walk,
+)
+from .identity import UNKNOWN, Identity
+from .records import Accuracy, Record
+from .searches import Search
+from .upgrade import EARLIER_KINDS, upgraded
+
+FORMAT_VERSION = 3
+RECORDS = "records"  # the folder within --out
+KINDS: dict[str, type[Record]] = {Accuracy.kind: Accuracy, Search.kind: Search}
 
 
-class Store:
-    """The results for one split of one feature set, as it is now.
+def write_record(path: Path, record: Record) -> None:
+    """The file is an `.npz` of the record's arrays, with its other fields as JSON in `fields`."""
+    arrays: dict[str, Any] = {}
+    others = {"format_version": FORMAT_VERSION, "kind": record.kind}
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if isinstance(value, np.ndarray):
+            arrays[field.name] = value
+        else:
+            others[field.name] = value
+    text = json.dumps(others, default=asdict)
+    with atomic(path) as temporary:
+        np.savez_compressed(temporary, fields=np.frombuffer(text.encode(), np.uint8), **arrays)
 
-    A record's name says which question it answers, and its key says from which inputs.
+
+def read_record(path: Path) -> Record:
+    with reading(path, "a stored result"), np.load(path) as file:
+        values = dict(file)
+        values |= json.loads(values.pop("fields").tobytes())
+        version = values.pop("format_version")
+        check_version(path, version, FORMAT_VERSION)
+        if version < FORMAT_VERSION:
+            values = upgraded(version, values)
+        return KINDS[values.pop("kind")](**values)
+
+
+def record_files(folder: Path) -> list[Path]:
+    """The files of all current records below a folder."""
+    starts = tuple(f"{kind}-" for kind in (*KINDS, *EARLIER_KINDS))
+    return [path for path in walk(folder) if path.suffix == ".npz" and path.name.startswith(starts)]
+
+
+class SplitRecords:
+    """The records that an output folder holds for one split of one feature set.
+
+    None is ever deleted. One that no longer holds moves to `records/superseded`.
     """
 
-    def __init__(self, out: Path, features: str, split: str, content: str) -> None:
-        self.folder, self.features = out / "records", features
-        self._subject, self._content = fingerprint(features, split)[:12], content[:12]
+    def __init__(self, out: Path, features: str, split: str) -> None:
+        self._folder = out / RECORDS
+        self._features = features
+        self._tag = fingerprint(features, split)[:12]  # in the name of each of their files
+        self._stored: dict[Path, Record] = {}
+        for path in sorted(self._folder.glob(f"*-{self._tag}-*.npz")):
+            with suppress(InputError):  # a damaged one is computed again
+                self._stored[path] = read_record(path)
 
-    def path(self, kind: str, question: Any) -> Path:
-        return self.folder / f"{kind}-{self._subject}-{self._content}-{fingerprint(question)}.npz"
+    @property
+    def identities(self) -> list[Identity]:
+        return [record.identity for record in self._stored.values()]
 
-    @cached_property
-    def stored(self) -> dict[Path, Record]:
-        found = {}
-        for path in self.folder.glob(f"*-{self._subject}-{self._content}-*.npz"):
-            with suppress(ValueError):  # one that is damaged is computed again
-                found[path] = read_record(path)
-        return found
+    def find(self, identity: Identity) -> Record | None:
+        same = (record for record in self._stored.values() if record.identity.key == identity.key)
+        return next(same, None)
 
-    def put(self, path: Path, record: Record) -> None:
-        (make_folder(self.folder) / OUTPUT_MARK).touch()
-        earlier = self.stored.get(path)
-        if earlier and earlier.key != record.key:
-            self._set_aside([path])
+    def add(self, record: Record) -> None:
+        """Store a record in place of any other answer to its question."""
+        new = record.identity
+        self._set_aside(
+            path
+            for path, old in self._stored.items()
+            if old.identity.question == new.question and old.identity.key != new.key
+        )
+        (make_folder(self._folder) / OUTPUT_MARK).touch()
+        path = self._folder / f"{record.kind}-{self._tag}-{new.question}.npz"
         write_record(path, record)
-        others = self.folder.glob(f"*-{self._subject}-*.npz")
-        if stale := [other for other in others if f"-{self._content}-" not in other.name]:
-            self._set_aside(stale)
+        self._stored[path] = record
+
+    def supersede(self, meanings: Mapping[str, str | None]) -> None:
+        """Set aside each record in which one of these names stood for something else."""
+        outdated, causes = [], set()
+        for path, record in self._stored.items():
+            earlier = record.identity.meanings
+            changed = [
+                name for name in earlier if meanings.get(name, earlier[name]) != earlier[name]
+            ]
+            if changed:
+                outdated.append(path)
+                verb = "may have changed" if earlier[changed[0]] == UNKNOWN else "changed"
+                causes.add(f"{changed[0]} {verb}")
+        self._set_aside(outdated)
+        if outdated:
             log.warning(
-                f"{self.features} has changed, so {len(stale)} earlier results of that name "
-                f"moved to {self.folder / SUPERSEDED}. Use NAME=FILE to keep two files apart."
+                f"{self._features}: {len(outdated)} earlier results moved to "
+                f"{self._folder / SUPERSEDED}, as {' and '.join(sorted(causes))}. To keep two "
+                "versions, name them: NAME=FILE or NAME=METHOD."
             )
 
-    def supersede(self, change: Callable[[Record], str | None]) -> None:
-        """Take out of the tables each result for which `change` names an input that differs."""
-        changes = {path: said for path, record in self.stored.items() if (said := change(record))}
-        self._set_aside(list(changes))
-        if causes := " and ".join(sorted(set(changes.values()))):
-            log.warning(
-                f"{self.features}: {len(changes)} earlier results moved to "
-                f"{self.folder / SUPERSEDED}, as {causes} changed."
-            )
-
-    def _set_aside(self, paths: list[Path]) -> None:
-        for path in paths:
-            record = self.stored.pop(path, None)
-            name = f"{path.stem}-{record.key[:8]}.npz" if record else path.name
+    def _set_aside(self, paths: Iterable[Path]) -> None:
+        for path in list(paths):
+            key = self._stored.pop(path).identity.key
+            place = make_folder(self._folder / SUPERSEDED) / f"{path.stem}-{key[:8]}.npz"
             with suppress(FileNotFoundError):  # another command was quicker
-                os.replace(path, make_folder(self.folder / SUPERSEDED) / name)
-
-
-@dataclass(frozen=True)
-class Slot:
-    """The place of one result, and what it holds if its inputs are unchanged."""
-
-    fields: dict[str, Any]
-    store: Store | None = None
-    path: Path | None = None
-    stored: Any = None
-
-    def fill(self, kind: type[R], transductive_parts: list[str], **values: Any) -> R:
-        marks: dict[str, Any] = {
-            "transductive": bool(transductive_parts),
-            "transductive_parts": transductive_parts,
-        }
-        record = kind(**{**self.fields, **values, **marks})
-        if self.store and self.path:
-            self.store.put(self.path, record)
-        return record
+                os.replace(path, place)

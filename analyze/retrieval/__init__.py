@@ -1,3 +1,3 @@
-"""Exact nearest neighbours and the measures of hubness."""
+"""Searching a gallery, and the hubness of the answers. Hubness is a search without queries."""
 
 __all__: list[str] = []

@@ -33,8 +33,12 @@ def splits_read(options: HubnessOptions, available: Collection[str]) -> set[str]
     norms = parse_norms(options.norm)
     if norms is None:  # the papers' normalizations include `cl2n` where it can be fitted
         return {"train"} & set(available)
-    reads = {what for norm in norms for what in reads_of(norm.methods)}
-    return {"train"} if reads & {"mean", "train"} else set()
+    return {"train"} if reads_of_all(norms) & {"mean", "train"} else set()
+
+
+def reads_of_all(norms: list[Spelling] | None) -> set[str]:
+    """What the normalizations that the user named read beside the split that they normalize."""
+    return {what for norm in norms or [] for what in reads_of(norm.methods)}
 
 
 def applies_to_whole_split(norm: Spelling, head_norm: str | None) -> bool:

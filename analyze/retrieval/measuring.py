@@ -1,270 +1,306 @@
-"""One gallery's records of searches: found among the stored ones, or computed."""
+"""The records of one problem's searches, which are found among the stored ones or computed."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...common.errors import InputError, log
-from ...common.storage import check_output
-from ..inputs.parallel import for_each
-from ..inputs.request import Request
-from ..inputs.slots import Slots
-from ..inputs.sources import LoadedSplit, Source
-from ..methods.reductions.base import Plain, Sets
-from ..methods.spelling import Spelling, swept
-from ..nearest.occurrence import cosine_spread
-from ..nearest.pairs import copy_numbers
-from ..results import identity, tables
-from ..results.records import Record
-from ..results.searches import BANK, QUERIES, TRUTH, VALIDATION, Search, depth
-from ..results.store import Slot
-from .export import check_lengths, of_one_length, write_export
-from .geometry import cosines_to_mean, note_duplicates
-from .problem import Problem, Sides
-from .reduced import Answer, answer, parse_reductions, reduction_of, suits
-from .truth import Answers, Truth
-from .tuning import Validation, candidates_of, is_tunable
-
-REVISION = 1  # raise it whenever the same inputs would give other results
+from ...common.errors import log
+from ..inputs.result_store import ResultStore
+from ..methods.reductions.base import Plain
+from ..methods.spelling import Spelling, distinct, swept
+from ..methods.training_set import reads_of
+from ..nearest.copies import copy_numbers
+from ..results.grouping import grouped
+from ..results.identity import Identity, Input, SearchSetup
+from ..results.records import Caveats, Chosen
+from ..results.searches import Search, depth
+from . import geometry
+from .checks import REVISION
+from .export import of_one_length
+from .problem import SearchProblem
+from .reduced import Retrieved, all_reductions, answer_all, reduction_of, suits
+from .truth import Truth
+from .tuning import TuningQueries, candidates_of, is_tunable
 
 
-@dataclass(frozen=True)
-class Plan:
-    sides: Sides
-    reductions: list[Spelling] | None  # None for all that the sets are large enough for
-    k: list[int]
-    gpu: bool
-    seed: int = 0
-    samples: int | None = None
-    scores: bool = False
-    answers: Answers | None = None
-    tune: bool = False
-    export: Path | None = None
+@dataclass(eq=False)
+class _SearchMethod:
+    """One normalization with one reduction, and its result at each k."""
+
+    norm: Spelling
+    reduction: Spelling  # once it has been tuned, the winner
+    tuned: bool
+    chosen: Chosen | None = None
+    identities: dict[int, Identity] = field(default_factory=dict)
+    records: dict[int, Search] = field(default_factory=dict)
+
+    @property
+    def is_plain(self) -> bool:
+        return reduction_of(self.reduction) == Plain()
 
 
-def measure_all(
-    found: list[Source], request: Request, measure: Callable[[LoadedSplit], Any], jobs: int | None
-) -> tuple[list[Any], list[InputError]]:
-    tables.check_folder(request.out)
-    records, errors = for_each(found, request, measure, jobs)
-    if request.out and records:
-        tables.write_views(request.out)
-    return records, errors
+@dataclass(eq=False, kw_only=True)
+class Searcher:
+    """Searches one problem under each method, for both `search` and `hubness`."""
 
+    problem: SearchProblem
+    ks: Sequence[int]
+    seed: int
+    with_scores: bool  # of the answers; without them, the gallery's geometry is described
+    truth: Truth | None = None
+    tuning: TuningQueries | None = None
 
-def searched(subject: LoadedSplit, plan: Plan) -> list[Search]:
-    return _Measurement(subject, plan).records()
-
-
-class _Measurement:
-    def __init__(self, subject: LoadedSplit, plan: Plan) -> None:
-        self.subject, self.plan, self.slots = subject, plan, Slots(subject)
-        whole = Problem.load(subject, plan.sides, plan.tune)
-        self.problem = problem = whole.sampled(plan.samples, plan.seed)
-        inputs = [subject.features, subject.base, whole.query_set, whole.bank_set]
-        inputs += [plan.answers and plan.answers.path]  # type: ignore[list-item]
-        check_output(plan.export, "search", inputs, "--export")
-        if plan.scores and (out := subject.request.out):
-            check_output(out / "neighbors.csv", "results", inputs)
-        self.truth = self._truth(plan.answers) if plan.answers else None
-        self.validation = None
-        if plan.tune and plan.answers and self.truth:
-            self.validation = Validation.make(problem, plan.answers, self.truth, plan.seed)
-        held = self.validation if self.validation and self.validation.held_out else None
-        self.held_out = held.judges if held else np.zeros(len(problem.queries), bool)
-        sampled = problem.gallery is not whole.gallery or problem.queries is not whole.queries
-        self.seed = plan.seed if sampled or held else None
-        if plan.seed and self.seed is None:
+    def records(
+        self, norms: list[Spelling] | None, reductions: list[Spelling] | None
+    ) -> list[Search]:
+        """One for each method and k. None stands for the usual norms, or for all reductions."""
+        norms = swept(norms or self.problem.loaded.default_norms(whole_split=True), "normalization")
+        methods = [method for norm in norms for method in self._methods(norm, reductions)]
+        for method in methods:
+            self._look_up(method)
+        self._store.note_unused_base()
+        if self.seed and self._rows_seed is None and not any(map(self._has_geometry, methods)):
             log.warning("--seed has no effect, as no rows are drawn at random.")
-        self.others = self._others(whole) if subject.request.out else {}
 
-    def _truth(self, answers: Answers) -> Truth:
-        truth = answers.between(self.problem.queries, self.problem.gallery)
-        if not truth.answerable.any():
-            raise InputError(
-                f"By --truth {answers.name}, no query has a right answer in the gallery. Check "
-                "that both sides name their classes or ids alike."
-            )
-        if count := np.sum(~truth.answerable):
+        missing = [method for method in methods if len(method.records) < len(self.ks)]
+        if reused := (len(methods) - len(missing)) * len(self.ks):
+            log.info(f"{self.problem.name}: reused {reused} results, whose inputs are unchanged.")
+        if missing:
+            self._tune(missing)
+            self._compute(missing)
+        records = [method.records[k] for method in methods for k in self.ks]
+        if records[0].duplicates:
             log.warning(
-                f"{count:,} of the {len(truth.answerable):,} queries have no right answer in the "
-                "gallery, and are left out of recall and MRR."
+                f"{self.problem.name}: {records[0].duplicates:,} of {records[0].n:,} rows "
+                "duplicate an earlier one. Ties go to the lower row, which can make hubs of the "
+                "first copies."
             )
-        return truth
-
-    def _others(self, whole: Problem) -> dict[str, str]:
-        found = {}
-        queries = f"{whole.query_set.name} ({whole.query_split})" if whole.query_set else ""
-        if whole.query_set is not None:
-            found[f"{QUERIES} {queries}"] = whole.queries.fingerprint
-        if whole.bank_set is not None and whole.bank is not None:
-            found[f"{BANK} {whole.bank_set.name}"] = whole.bank.fingerprint
-        if self.plan.answers:
-            found[f"{TRUTH} {self.plan.answers.name}"] = self.plan.answers.fingerprint
-        if self.validation and not self.validation.held_out:
-            question = self.plan.answers and self.plan.answers.name
-            name = f"{VALIDATION} {queries or 'the gallery'} by {question}"
-            found[name] = self.validation.fingerprint
-        return found
-
-    def records(self) -> list[Search]:
-        norms = swept(self.subject.norms(whole_split=True), "normalization")
-        records = [record for norm in norms for record in self._under(norm)]
-        self.subject.note_unused_base(self.slots.reads)
-        note_duplicates(self.subject.features.name, records[0].duplicates, records[0].n)
         return records
 
-    def _reductions(self, sets: Sets) -> list[Spelling]:
-        if (choices := self.plan.reductions) is None:
-            choices = []
-            for choice in parse_reductions(None):
-                rivals = candidates_of(choice) if self.plan.tune else [choice]
-                if any(suits(rival, sets) for rival in rivals):
-                    choices.append(choice)
-                else:
-                    self.subject.say(f"left out {choice.name}, which needs more rows.")
-        return choices if self.plan.tune else swept(choices, "reduction")
+    # What is asked
 
-    def _under(self, norm: Spelling) -> Iterator[Search]:
-        sets = self.problem.sets(norm, self.plan.gpu)
-        choices = self._reductions(sets)
-        for choice in choices if self.plan.export else ():
-            check_lengths(reduction_of(choice), sets)
-        slots = [[self._slot(norm, choice, k) for k in self.plan.k] for choice in choices]
-        records = [[slot.stored for slot in some] for some in slots]
-        wanted = [i for i, some in enumerate(records) if not all(some)]
-        if reused := len(choices) - len(wanted):
-            log.info(f"{self.subject.features.name}: reused {reused} results under {norm.name}.")
-        self._note_lengths(norm, choices, sets)
-        if wanted:
-            found = self._computed(norm, [choices[i] for i in wanted], sets)
-            for i, values in zip(wanted, found, strict=True):
-                records[i] = [
-                    slot.fill(Search, **(values | self._cut(values, k)))
-                    for k, slot in zip(self.plan.k, slots[i], strict=True)
-                ]
-        if self.plan.export:
-            last = max(range(len(choices)), key=lambda i: not records[i][0].is_plain)
-            self._export(self.plan.export, records[last][0], sets)
-        return (record for some in records for record in some)
+    def _methods(self, norm: Spelling, reductions: list[Spelling] | None) -> list[_SearchMethod]:
+        if reductions is None:
+            reductions = self._all_that_can_run(norm)
+        if self.tuning:  # a list is then a set of candidates, and no sweep
+            reductions = distinct(reductions, "reduction", lambda reduction: reduction.definition)
+        else:
+            reductions = swept(reductions, "reduction")
+        self._note_lengths(norm, reductions)
+        return [
+            _SearchMethod(norm, reduction, tuned=self.tuning is not None and is_tunable(reduction))
+            for reduction in reductions
+        ]
 
-    def _note_lengths(self, norm: Spelling, choices: list[Spelling], sets: Sets) -> None:
-        names = [choice.name for choice in choices if reduction_of(choice).on_cosines]
-        if names and not sets.gallery.sphere and not of_one_length(sets.gallery):
-            self.subject.say(
-                f"under `{norm.name}`, {names[0]} also makes the vectors unit, which may be part "
-                "of its effect. To see the reduction's own, compare under `l2`."
+    def _all_that_can_run(self, norm: Spelling) -> list[Spelling]:
+        usable = []
+        for reduction in all_reductions():
+            candidates = candidates_of(reduction) if self.tuning else [reduction]
+            if any(suits(candidate, self.problem.under(norm)) for candidate in candidates):
+                usable.append(reduction)
+            else:
+                self.problem.loaded.say(f"left out {reduction.name}, which needs more rows.")
+        return usable
+
+    def _note_lengths(self, norm: Spelling, reductions: list[Spelling]) -> None:
+        on_cosines = [r.name for r in reductions if reduction_of(r).on_cosines]
+        gallery = self.problem.under(norm).gallery
+        if on_cosines and not gallery.sphere and not of_one_length(gallery):
+            self.problem.loaded.say(
+                f"under `{norm.name}`, {on_cosines[0]} also makes the vectors unit, which may be "
+                "part of its effect. To see the reduction's own, compare under `l2`."
             )
 
-    def _slot(self, norm: Spelling, choice: Spelling, k: int) -> Slot:
-        problem, plan, tuned = self.problem, self.plan, self.plan.tune and is_tunable(choice)
-        banked = problem.bank_set if reduction_of(choice).uses_bank else None
-        fields = {
-            "query": problem.query_set.name if problem.query_set is not None else None,
-            "query_split": problem.query_split,
-            "bank": None if banked is None else banked.name,
-            "truth": plan.answers and plan.answers.name,
-            "k": k,
-            "n": len(problem.gallery),
-            "seed": self.seed,
-        }
-        unread = (BANK,) * (banked is None) + (VALIDATION,) * (not tuned)
-        others = {what: value for what, value in self.others.items() if not what.startswith(unread)}
-        slot = self.slots.make(
-            Search,
-            {"norm": norm, "reduce": choice},
-            [choice.name, fields, len(problem.queries), plan.scores],
-            [REVISION, others],
-            tuned=["reduce"] * tuned,
-        )
-        if slot.store:
-            slot.store.supersede(self._changed)
-        slot.fields.update(fields, others=others)
-        return slot
+    def _has_geometry(self, method: _SearchMethod) -> bool:
+        return not self.with_scores and self.problem.within and method.is_plain
 
-    def _changed(self, record: Record) -> str | None:
-        read = record.others if isinstance(record, Search) else {}
-        return next((w for w, value in read.items() if self.others.get(w, value) != value), None)
-
-    def _computed(
-        self, norm: Spelling, choices: list[Spelling], sets: Sets
-    ) -> Iterator[dict[str, Any]]:
-        """Each one's fields, with as many neighbours as any k or measure needs."""
-        plan, tuning = self.plan, [dict[str, Any]() for _ in choices]
-        k = max(plan.k)
-        k = max(k, min(depth(k), sets.ranking(1).choices)) if self.truth else k
-        if self.validation and (tuned := [i for i, c in enumerate(choices) if is_tunable(c)]):
-            winners = self.validation.choose([choices[i] for i in tuned], norm, sets)
-            for i, (winner, count) in zip(tuned, winners, strict=True):
-                choices[i] = winner
-                tuning[i] = {
-                    "chosen": winner.spelling,
-                    "chosen_on": self.validation.title,
-                    "candidates": count,
-                    "methods": {
-                        "norm": identity.described(norm.methods),
-                        "reduce": identity.described(winner.methods),
-                    },
-                }
-        reductions = list(map(reduction_of, choices))
-        plain, *found = answer(sets, [Plain(), *reductions], k, plan.scores)
-        shared = self._described | {"plain": plain.rows}
-        if self.truth:
-            shared |= {"plain_ranks": self._ranks(plain), "held_out": int(self.held_out.sum())}
-        if not plan.scores:
-            shared |= cosine_spread(cosines_to_mean(sets.gallery, sets.gallery.centred())[0])
-        for reduction, own, more in zip(reductions, found, tuning, strict=True):
-            parts = ["norm"] * (sets.gallery.transductive or sets.queries.transductive)
-            parts += ["reduce"] * (reduction.uses_bank and self.problem.bank_holds_queries)
-            more |= {"neighbors": own.rows, "scores": own.scores, "transductive_parts": parts}
-            yield shared | more | ({"ranks": self._ranks(own)} if self.truth else {})
-
-    def _ranks(self, found: Answer) -> np.ndarray:
-        assert self.truth is not None
-        return np.where(self.held_out, -1, self.truth.ranks(found.rows))
+    # What is stored
 
     @cached_property
-    def _described(self) -> dict[str, Any]:
-        gallery, queries, asking = (
-            self.problem.gallery,
-            self.problem.queries,
-            self.problem.query_set,
-        )
-        codes = np.empty(0, np.int32)
+    def _store(self) -> ResultStore:
+        return ResultStore(self.problem.loaded)
+
+    @property
+    def _rows_seed(self) -> int | None:
+        """The seed that decided which rows are searched or scored, if one did."""
+        return self.tuning.held_out_by if self.tuning else self.problem.sample_seed
+
+    def _look_up(self, method: _SearchMethod) -> None:
+        """Give the method its identities, and those of its records that are stored."""
+        problem = self.problem
+        bank = problem.bank_set if reduction_of(method.reduction).uses_bank else None
+        settings = {"revision": REVISION}
+        if self._has_geometry(method):
+            settings["geometry_seed"] = self.seed
+        for k in self.ks:
+            setup = SearchSetup(
+                k=k,
+                n=len(problem.gallery),
+                queries=len(problem.queries),
+                query=None if problem.query_set is None else problem.query_set.name,
+                query_split=problem.query_split,
+                bank=None if bank is None else bank.name,
+                truth=self.truth.given.name if self.truth else None,
+                seed=self._rows_seed,
+                with_scores=self.with_scores,
+            )
+            method.identities[k] = self._store.identify(
+                {"norm": method.norm, "reduce": method.reduction},
+                setup,
+                tuned=["reduce"] if method.tuned else [],
+                reads=reads_of(method.norm.methods),
+                inputs=self._inputs_read(method),
+                settings=settings,
+            )
+            if stored := self._store.find(Search, method.identities[k]):
+                method.records[k] = stored
+
+    def _inputs_read(self, method: _SearchMethod) -> dict[str, Input]:
+        inputs = dict(self._inputs)
+        if not reduction_of(method.reduction).uses_bank:
+            inputs.pop("bank", None)
+        if not method.tuned:
+            inputs.pop("val queries", None)
+        return inputs
+
+    @cached_property
+    def _inputs(self) -> dict[str, Input]:
+        """All that is read beside the gallery. Only results that are stored need these hashes."""
+        problem = self.problem
+        if problem.loaded.options.out is None:
+            return {}
+        inputs = {}
+        queries = "the gallery"
+        if problem.query_set is not None:
+            queries = f"{problem.query_set.name} ({problem.query_split})"
+            inputs["queries"] = Input(queries, problem.query_set[problem.query_split].fingerprint)
+        if problem.bank_set is not None and problem.bank is not None:
+            inputs["bank"] = Input(problem.bank_set.name, problem.bank.fingerprint)
+        if self.truth:
+            given = self.truth.given
+            inputs["truth"] = Input(given.name, given.fingerprint)
+            if self.tuning and not self.tuning.are_held_out:
+                inputs["val queries"] = Input(f"{queries} by {given.name}", self.tuning.fingerprint)
+        return inputs
+
+    # What is computed
+
+    def _tune(self, methods: list[_SearchMethod]) -> None:
+        tunable = [method for method in methods if method.tuned]
+        for same_norm in grouped(tunable, lambda method: method.norm.name).values():
+            assert self.tuning is not None
+            reductions = [method.reduction for method in same_norm]
+            choices = self.tuning.choose(reductions, same_norm[0].norm, self.problem)
+            for method, (winner, chosen) in zip(same_norm, choices, strict=True):
+                method.reduction = winner
+                method.chosen = chosen
+
+    def _compute(self, methods: list[_SearchMethod]) -> None:
+        """One search, as deep as any k or measure needs, serves all the methods and every k."""
+        sets = {method.norm.name: self.problem.under(method.norm) for method in methods}
+        k = max(self.ks)
+        if self.truth:
+            gallery_size = next(iter(sets.values())).ranking(1).choices
+            k = max(k, min(depth(k), gallery_size))
+        # The geometry comes first, as it refuses rows that can't be normalized.
+        described = self._describe_galleries(methods)
+        searches = [(sets[m.norm.name], reduction_of(m.reduction)) for m in methods]
+        plain_searches = [(own, Plain()) for own in sets.values()]
+        found = answer_all([*searches, *plain_searches], k, self.with_scores)
+        plain = dict(zip(sets, found[len(methods) :], strict=True))
+        for method, own in zip(methods, found[: len(methods)], strict=True):
+            self._save(method, own, plain[method.norm.name], described.get(method, {}))
+
+    def _describe_galleries(
+        self, methods: list[_SearchMethod]
+    ) -> dict[_SearchMethod, dict[str, Any]]:
+        """For `hubness`, the fields that describe each method's normalized gallery."""
+        if self.with_scores:
+            return {}
+        spaces = {method: self.problem.under(method.norm).gallery for method in methods}
+        in_full = [spaces[method] for method in methods if self._has_geometry(method)]
+        # Only figures and reports read the subsets, and they read stored results.
+        stored = self.problem.loaded.options.out is not None
+        subset_k = max(self.ks) if stored else None
+        full = geometry.describe(in_full, self.problem.gallery, self.seed, subset_k)
+        spreads = {
+            space: geometry.spread_of(full[space] if space in full else geometry.to_mean(space))
+            for space in dict.fromkeys(spaces.values())
+        }
+        return {
+            method: spreads[space] | (full[space] if self._has_geometry(method) else {})
+            for method, space in spaces.items()
+        }
+
+    def _save(
+        self, method: _SearchMethod, own: Retrieved, plain: Retrieved, described: dict[str, Any]
+    ) -> None:
+        shared = self._of_all_methods | described | self._ranks(own, plain)
+        for k, identity in method.identities.items():
+            at_k = self._answers_at(k, own, None if method.is_plain else plain)
+            if "subset_neighbors" in described:
+                at_k["subset_neighbors"] = described["subset_neighbors"][..., :k]
+            method.records[k] = self._store.save(
+                Search,
+                identity,
+                ran={"norm": method.norm.methods, "reduce": method.reduction.methods},
+                chosen=method.chosen,
+                caveats=self._caveats(method),
+                **(shared | at_k),
+            )
+
+    def _caveats(self, method: _SearchMethod) -> Caveats:
+        sets = self.problem.under(method.norm)
+        parts = []
+        if sets.gallery.transductive or sets.queries.transductive:
+            parts.append("norm")
+        if reduction_of(method.reduction).uses_bank and self.problem.bank_holds_queries:
+            parts.append("reduce")
+        return Caveats(transductive_parts=tuple(parts))
+
+    def _ranks(self, own: Retrieved, plain: Retrieved) -> dict[str, Any]:
+        if self.truth is None:
+            return {}
+        held_out = np.zeros(len(own.rows), bool)
+        if self.tuning and self.tuning.are_held_out:
+            held_out = self.tuning.deciding
+        return {
+            "ranks": np.where(held_out, -1, self.truth.ranks(own.rows)),
+            "plain_ranks": np.where(held_out, -1, self.truth.ranks(plain.rows)),
+            "held_out": int(held_out.sum()),
+        }
+
+    def _answers_at(self, k: int, own: Retrieved, plain: Retrieved | None) -> dict[str, np.ndarray]:
+        """The first k answers, and the ids and classes of the gallery rows among them."""
+        fields = {"neighbors": own.rows[:, :k].astype(np.int32)}
+        if plain is not None:
+            fields["plain_neighbors"] = plain.rows[:, :k].astype(np.int32)
+        if not self.problem.within:
+            gallery = self.problem.gallery
+            rows = np.unique(np.concatenate(list(fields.values())))
+            fields["found_rows"] = rows
+            fields["found_ids"] = rows.astype(str) if gallery.ids is None else gallery.ids[rows]
+            if gallery.labels is not None:
+                fields["found_codes"] = gallery.codes[rows]
+        return fields | {"scores": own.scores[:, :k]}
+
+    @cached_property
+    def _of_all_methods(self) -> dict[str, Any]:
+        """The fields that describe the gallery and the queries."""
+        gallery, queries = self.problem.gallery, self.problem.queries
+        query_codes = np.empty(0, np.int32)
         if gallery.labels is not None and queries.labels is not None:
             places = {name: code for code, name in enumerate(gallery.classes.tolist())}
-            codes = np.array([places.get(name, -1) for name in queries.classes])[queries.codes]
+            in_gallery = np.array([places.get(name, -1) for name in queries.classes], np.int32)
+            query_codes = in_gallery[queries.codes]
+        query_set = self.problem.query_set
         return {
             "classes": np.empty(0, str) if gallery.labels is None else gallery.classes,
             "query_ids": queries.row_ids,
-            "query_codes": codes,
-            "query_provenance": (self.subject.features if asking is None else asking).provenance,
+            "query_codes": query_codes,
+            "query_provenance": {} if query_set is None else query_set.provenance,
             "duplicates": int(np.count_nonzero(copy_numbers(gallery.features))),
         }
-
-    def _cut(self, values: dict[str, Any], k: int) -> dict[str, Any]:
-        gallery = self.problem.gallery
-        rows = {name: values[name][:, :k].astype(np.int32) for name in ("neighbors", "plain")}
-        seen = np.union1d(*rows.values())
-        return rows | {
-            "scores": values["scores"][:, :k],
-            "described": seen,
-            "ids": seen.astype(str) if gallery.ids is None else gallery.ids[seen],
-            "codes": seen[:0] if gallery.labels is None else gallery.codes[seen],
-        }
-
-    def _export(self, path: Path, record: Search, sets: Sets) -> None:
-        [[name, settings]] = record.methods["reduce"]
-        reduction = reduction_of(parse_reductions(name)[0]).using(settings)
-        write_export(
-            path,
-            reduction.ranking(sets.unit if reduction.on_cosines else sets, 1),
-            ids=self.problem.gallery.row_ids,
-            query_ids=record.query_ids,
-            norm=record.norm,
-            reduce=str(reduction),
-        )

@@ -16,8 +16,8 @@ from ..inputs.options import (
     ResultOptions,
     SplitName,
 )
+from ..nearest import MOST_NEIGHBORS
 
-MOST_NEIGHBORS = 2000
 NeighborCount = Annotated[int, Field(ge=1, le=MOST_NEIGHBORS)]
 _REDUCTIONS = "str, a list of them, or a dict from printed names to them"
 

@@ -14,56 +14,88 @@ from ..nearest.exact import best, check_depth
 from ..nearest.ranking import Found, Ranking
 
 
-class Answer(NamedTuple):
+class Retrieved(NamedTuple):
+    """What one search found."""
+
     ranking: Ranking
     rows: np.ndarray  # (queries, k), best first
     scores: np.ndarray  # like `rows`; empty unless they were asked for
 
 
-def parse_reductions(value: Spelled | None) -> list[Spelling]:
-    """None stands for all."""
-    return choices(list(REDUCTIONS) if value is None else value, cast(Any, REDUCTIONS))
+def parse_reductions(value: Spelled) -> list[Spelling]:
+    return choices(value, cast(Any, REDUCTIONS))
+
+
+def all_reductions() -> list[Spelling]:
+    return parse_reductions(list(REDUCTIONS))
 
 
 def asked_reductions(value: Spelled, bank: object) -> list[Spelling] | None:
-    """None for `all`, which depends on the sets' sizes."""
+    """Those of --reduce. It is None for `all`, as which ones can run depends on the sets' sizes."""
     if isinstance(value, str) and value.strip().lower() == "all":
         return None
-    found = parse_reductions(value)
-    if bank is not None and not any(reduction_of(choice).uses_bank for choice in found):
+    reductions = parse_reductions(value)
+    if bank is not None and not any(reduction_of(spelling).uses_bank for spelling in reductions):
         users = ", ".join(name for name, kind in REDUCTIONS.items() if kind.uses_bank)
         log.warning(f"--bank has no effect, as only these reductions learn from it: {users}.")
-    return found
+    return reductions
 
 
-def reduction_of(choice: Spelling) -> Reduction:
-    [method] = choice.methods
+def reduction_of(spelling: Spelling) -> Reduction:
+    [method] = spelling.methods
     assert isinstance(method, Reduction)
     return method
 
 
-def suits(choice: Spelling, sets: Sets) -> bool:
+def suits(spelling: Spelling, sets: Sets) -> bool:
+    """Whether the sets are large enough for this reduction."""
     try:
-        reduction_of(choice).check(sets)
+        reduction_of(spelling).check(sets)
     except InputError:
         return False
     return True
 
 
-def answer(sets: Sets, reductions: Sequence[Reduction], k: int, scored: bool) -> list[Answer]:
-    """Each reduction learns its correction, and then one pass over the gallery serves them all."""
-    check_depth(sets.ranking(k))
-    for reduction in reductions:
+def as_given_to(reduction: Reduction, sets: Sets) -> Sets:
+    """A reduction that is defined on cosines is given unit vectors."""
+    return sets.unit if reduction.on_cosines else sets
+
+
+def answer(sets: Sets, reductions: Sequence[Reduction], k: int, scored: bool) -> list[Retrieved]:
+    """Each query's best k rows under each reduction, with their scores if `scored`."""
+    return answer_all([(sets, reduction) for reduction in reductions], k, scored)
+
+
+def answer_all(searches: Sequence[tuple[Sets, Reduction]], k: int, scored: bool) -> list[Retrieved]:
+    """The same for several normalizations of one problem.
+
+    Each reduction learns its correction, and then one pass over the gallery serves them all.
+    """
+    for sets, reduction in searches:
+        check_depth(sets.ranking(k))
         reduction.check(sets)
-    seen = [sets.unit if reduction.on_cosines else sets for reduction in reductions]
-    rankings = [reduction.ranking(own, k) for reduction, own in zip(reductions, seen, strict=True)]
-    depths = [min(r.query_neighbors, rankings[0].choices) if scored else 0 for r in reductions]
-    plain = [own.ranking(depth) for own, depth in zip(seen, depths, strict=True) if depth]
-    found = best([*rankings, *plain], sets.gpu, "costs" if scored else "order")
-    around = iter(found[len(rankings) :])
+    rankings = [reduction.ranking(as_given_to(reduction, sets), k) for sets, reduction in searches]
+    gpu = searches[0][0].gpu
+    if not scored:
+        found = best(rankings, gpu, "order")
+        return [
+            Retrieved(ranking, own.rows, np.empty((0, 0)))
+            for ranking, own in zip(rankings, found, strict=True)
+        ]
+
+    # Some scores also depend on a query's plain neighbours, which the same pass finds.
+    plain = [_plain_ranking(sets, reduction) for sets, reduction in searches]
+    wanted = rankings + [ranking for ranking in plain if ranking is not None]
+    found_for = dict(zip(wanted, best(wanted, gpu, "costs"), strict=True))
     answers = []
-    for reduction, ranking, own, depth in zip(reductions, rankings, found, depths, strict=False):
-        near = next(around) if depth else Found(own.rows[:, :0], own.costs[:, :0])
-        scores = reduction.scores(ranking, own, near) if scored else np.empty((len(own.rows), 0))
-        answers.append(Answer(ranking, own.rows, scores))
+    for (_, reduction), ranking, around in zip(searches, rankings, plain, strict=True):
+        own = found_for[ranking]
+        near = Found(own.rows[:, :0], own.costs[:, :0]) if around is None else found_for[around]
+        answers.append(Retrieved(ranking, own.rows, reduction.scores(ranking, own, near)))
     return answers
+
+
+def _plain_ranking(sets: Sets, reduction: Reduction) -> Ranking | None:
+    """That of the plain neighbours which the reduction's scores depend on, if there are any."""
+    count = min(reduction.query_neighbors, sets.ranking(1).choices)
+    return as_given_to(reduction, sets).ranking(count) if count else None

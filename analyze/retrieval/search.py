@@ -1,6 +1,6 @@
 """Queries against a gallery."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -8,170 +8,175 @@ import numpy as np
 import pandas as pd
 
 from ...common.errors import InputError, listed, log
-from ...common.storage import atomic
+from ...common.options import takes
+from ...common.outputs import check_output, output
 from ...data.delimited import to_csv
 from ...data.features.featureset import row_blocks
-from ..arguments import seed_number, whole_number
-from ..inputs.parallel import raise_errors
-from ..inputs.request import Request
-from ..inputs.sources import Features, Labels, LoadedSplit, sources
-from ..methods.parsing import Spelled
+from ..inputs.options import ResultOptions
+from ..inputs.parallel import for_each, raise_errors
+from ..inputs.sources import LoadedSplit, find_sources
+from ..methods.parsing import parse_norms
 from ..methods.reductions.base import Plain
 from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
 from ..nearest import faiss_routines
-from ..nearest.exact import MOST_NEIGHBORS
-from ..results.searches import Search, neighbor_table, search_table
-from .export import check_exportable
-from .measuring import Plan, measure_all, searched
-from .problem import Problem, Sides
-from .reduced import answer, asked_reductions, parse_reductions, reduction_of
-from .truth import Answers, RightAnswers
-from .tuning import is_tunable
+from ..results import views
+from ..results.search_tables import neighbor_table, search_table
+from ..results.searches import Search
+from .checks import reads_of_all
+from .export import check_exportable, check_lengths, write_export
+from .measuring import Searcher
+from .options import NeighborsOptions, SearchOptions
+from .problem import SearchProblem
+from .reduced import all_reductions, answer, asked_reductions, reduction_of
+from .truth import GivenTruth
+from .tuning import TuningQueries, is_tunable
 
-NORM = "l2"  # so that the plain search is by cosine, like most reductions
+NEIGHBORS_FILE = "neighbors.csv"
+_ANSWERS_AT_ONCE = 1 << 18  # that are turned into text
 
 
-def neighbors(
-    features: Features,
-    k: int = 5,
-    *,
-    query: Features | None = None,
-    reduce: str = "none",
-    bank: Features | None = None,
-    norm: Spelled = "none",
-    split: str = "test",
-    query_split: str | None = None,
-    base: Features | None = None,
-    device: str = "auto",
-    key: str | None = None,
-    columns: str | None = None,
-) -> np.ndarray:
-    """(queries, k) row numbers of `features`, best first. Exact, with ties to the lower row.
+@takes(NeighborsOptions, positional=["features", "k"])
+def neighbors(options: NeighborsOptions) -> np.ndarray:
+    """Find each query's k nearest rows, exactly, with ties going to the lower row.
 
-    Without `query`, each row is a query, and is not its own neighbour. `reduce` names a hubness
-    reduction, such as `csls(k=10)`, and `bank` holds other queries for it to learn from.
+    Without `query`, each row is a query, and is not its own neighbour.
+
+    Returns
+    -------
+    ndarray of shape (queries, k)
+        Row numbers of `features`, best first.
     """
-    request = Request.make(norm=norm, split=split, base=base, key=key, columns=columns)
-    found, choices = sources(features, None, request.split), asked_reductions(reduce, bank)
-    if len(found) > 1 or not _is_one(request.norms) or not _is_one(choices):
+    reading = ResultOptions.checked(
+        split=options.split, base=options.base, key=options.key, columns=options.columns
+    )
+    norm = _only_one(parse_norms(options.norm))
+    reduction = _only_one(asked_reductions(options.reduce, options.bank))
+    sources = find_sources(options.features, reading)
+    if len(sources) > 1 or norm is None or reduction is None:
         raise InputError("`neighbors` takes one feature set, one normalization and one reduction.")
-    assert request.norms
-    assert choices
-    k, subject = (
-        whole_number("k", k, 1, MOST_NEIGHBORS),
-        LoadedSplit(found[0], request.beside(query)),
-    )
-    problem = Problem.load(subject, Sides(query, bank, query_split=query_split))
-    sets = problem.sets(request.norms[0], faiss_routines.use_gpu(device))
-    subject.note_unused_base(reads_of(request.norms[0].methods))
-    return answer(sets, [reduction_of(choices[0])], k, scored=False)[0].rows
+    loaded = LoadedSplit(sources[0], reading, also=reads_of_all([norm]), queries=options.query)
+    problem = SearchProblem.load(loaded, options, faiss_routines.use_gpu(options.device))
+    sets = problem.under(norm)
+    loaded.note_unused_base(reads_of(norm.methods))
+    [found] = answer(sets, [reduction_of(reduction)], options.k, scored=False)
+    return found.rows
 
 
+@takes(SearchOptions, positional=["gallery", "query"])
 def search(
-    gallery: Features,
-    query: Features | None = None,
-    *,
-    k: int = 10,
-    norm: Spelled = NORM,
-    reduce: Spelled = "none",
-    bank: Features | None = None,
-    truth: RightAnswers | None = None,
-    tune: bool = False,
-    export: str | Path | None = None,
-    labels: Labels | None = None,
-    query_labels: Labels | None = None,
-    seed: int = 0,
-    split: str = "test",
-    query_split: str | None = None,
-    base: Features | None = None,
-    dataset_name: str | Mapping[str, str] | None = None,
-    key: str | None = None,
-    columns: str | None = None,
-    device: str = "auto",
-    out: str | Path | None = None,
+    options: SearchOptions, show: Callable[[list[Search]], None] | None = None
 ) -> pd.DataFrame:
-    """One row for each reduction: the hubness of its answers and, given `truth`, their quality.
+    """Find each query's best gallery rows under each reduction, and measure the answers.
 
-    `truth` is "rows", "labels", a file or table of pairs (query id, gallery id), or a mapping from
-    the one to the other. The answers themselves go to `out`, and `neighbors` returns them. The
-    other keywords are the command's flags.
+    The answers themselves go to `out`, and `neighbors` returns them.
+
+    Returns
+    -------
+    DataFrame
+        A row for each normalization and reduction, with the hubness of its answers and, given
+        `truth`, their recall and MRR.
     """
-    request = Request.make(
-        norm=norm,
-        split=split,
-        base=base,
-        labels=labels,
-        out=out,
-        key=key,
-        columns=columns,
-        dataset_name=dataset_name,
-    )
-    sides = Sides(query, bank, query_labels, query_split)
-    plan = search_plan(sides, reduce, k, truth, tune, export, seed, device)
-    return search_table(run_search(gallery, labels, request, plan))
-
-
-def search_plan(
-    sides: Sides,
-    reduce: Spelled,
-    k: int,
-    truth: RightAnswers | None,
-    tune: bool,
-    export: str | Path | None,
-    seed: int,
-    device: str,
-) -> Plan:
-    choices = asked_reductions(reduce, sides.bank)
-    if tune and truth is None:
-        raise InputError("--tune chooses by the right answers. Give --truth too.")
-    if tune and not any(map(is_tunable, choices or parse_reductions(None))):
+    norms = parse_norms(options.norm)
+    reductions = asked_reductions(options.reduce, options.bank)
+    if options.tune and not any(map(is_tunable, reductions or all_reductions())):
         log.warning("--tune has no effect, as no reduction has a parameter left to choose.")
-        tune = False
-    if export is not None:
-        corrections = [c for c in choices or [] if reduction_of(c) != Plain()] or choices
-        if not corrections or len(corrections) > 1 or (corrections[0].lists and not tune):
-            raise InputError("--export saves one reduction. Name one with --reduce.")
-        check_exportable(reduction_of(corrections[0]))
-    return Plan(
-        sides,
-        choices,
-        [whole_number("k", k, 1, MOST_NEIGHBORS)],
-        faiss_routines.use_gpu(device),
-        seed_number(seed),
-        scores=True,
-        answers=None if truth is None else Answers.read(truth),
-        tune=tune,
-        export=None if export is None else Path(export),
+        options = options.model_copy(update={"tune": False})
+    if options.export:
+        _check_export(norms, reductions, options.tune)
+    gpu = faiss_routines.use_gpu(options.device)
+    given = None if options.truth is None else GivenTruth.read(options.truth)
+    sources = find_sources(options.gallery, options)
+    if len(sources) > 1:
+        names = listed(source.name for source in sources)
+        raise InputError(f"A search has one gallery, not {names}. Name one.")
+    views.check_folder(options.out)
+
+    measure = partial(
+        _search, options=options, norms=norms, reductions=reductions, given=given, gpu=gpu
     )
-
-
-def run_search(
-    gallery: Features, labels: Labels | None, request: Request, plan: Plan
-) -> list[Search]:
-    found = sources(gallery, labels, request.split)
-    if len(found) > 1:
-        raise InputError(
-            f"A search has one gallery, not {listed(s.name for s in found)}. Name one."
-        )
-    if plan.export and not _is_one(request.norms):
-        raise InputError("--export saves one normalization. Name one with --norm.")
-    records, errors = measure_all(
-        found, request.beside(plan.sides.query), partial(searched, plan=plan), jobs=1
+    records, errors = for_each(
+        sources, options, measure, jobs=1, also=reads_of_all(norms), queries=options.query
     )
     raise_errors(errors)
-    if request.out:
-        _write_neighbors(request.out / "neighbors.csv", records)
+    if options.out:
+        views.write_views(options.out)
+        _write_neighbors(options.out / NEIGHBORS_FILE, records)
+    if show:
+        show(records)
+    return search_table(records)
+
+
+def _search(
+    loaded: LoadedSplit,
+    options: SearchOptions,
+    norms: list[Spelling] | None,
+    reductions: list[Spelling] | None,
+    given: GivenTruth | None,
+    gpu: bool,
+) -> list[Search]:
+    problem = SearchProblem.load(loaded, options, gpu, options.query_labels, options.tune)
+    inputs = [
+        loaded.features,
+        loaded.base,
+        problem.query_set,
+        problem.bank_set,
+        given and given.path,
+    ]
+    check_output(options.export, "search", inputs, "--export")
+    if options.out:
+        check_output(options.out / NEIGHBORS_FILE, "results", inputs)
+    if options.export and norms and reductions:
+        for reduction in reductions:
+            check_lengths(reduction_of(reduction), problem.under(norms[0]))
+
+    truth = given.checked_between(problem.queries, problem.gallery) if given else None
+    tuning = TuningQueries.find(problem, truth, options.seed) if truth and options.tune else None
+    searcher = Searcher(
+        problem=problem,
+        ks=[options.k],
+        seed=options.seed,
+        with_scores=True,
+        truth=truth,
+        tuning=tuning,
+    )
+    records = searcher.records(norms, reductions)
+    if options.export and norms:
+        exported = next((record for record in records if not record.is_plain), records[0])
+        write_export(options.export, exported, problem.under(norms[0]), problem.gallery.row_ids)
     return records
 
 
-def _is_one(choices: list[Spelling] | None) -> bool:
-    return choices is not None and len(choices) == 1 and not choices[0].lists
+def _only_one(spellings: list[Spelling] | None) -> Spelling | None:
+    """The one method that was spelled, or None if there are several."""
+    if spellings is None or len(spellings) != 1 or spellings[0].lists:
+        return None
+    return spellings[0]
+
+
+def _check_export(
+    norms: list[Spelling] | None, reductions: list[Spelling] | None, tune: bool
+) -> None:
+    """--export saves one method. `none` may stand beside it, to be compared with."""
+    corrections = [r for r in reductions or [] if reduction_of(r) != Plain()] or reductions
+    if not corrections or len(corrections) > 1 or (corrections[0].lists and not tune):
+        raise InputError("--export saves one reduction. Name one with --reduce.")
+    check_exportable(reduction_of(corrections[0]))
+    if _only_one(norms) is None:
+        raise InputError("--export saves one normalization. Name one with --norm.")
 
 
 def _write_neighbors(path: Path, records: list[Search]) -> None:
-    blocks = ((r, b) for r in records for b in row_blocks(len(r.neighbors), r.k, 1 << 18))
-    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        for number, (record, queries) in enumerate(blocks):
-            text = to_csv(neighbor_table(record, queries))
-            file.write(text.partition("\n")[2] if number else text)
+    """Some queries at a time, as the text takes many times the memory of the row numbers."""
+    with (
+        output(path, "results") as temporary,
+        temporary.open("w", encoding="utf-8", newline="") as file,
+    ):
+        has_header = False
+        for record in records:
+            for queries in row_blocks(len(record.neighbors), record.k, _ANSWERS_AT_ONCE):
+                header, _, lines = to_csv(neighbor_table(record, queries)).partition("\n")
+                if not has_header:
+                    file.write(header + "\n")
+                    has_header = True
+                file.write(lines)

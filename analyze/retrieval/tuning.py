@@ -7,93 +7,123 @@ import numpy as np
 
 from ...common.errors import InputError, log
 from ...common.storage import fingerprint
-from ..methods.reductions.base import Sets
 from ..methods.spelling import Spelling, combinations
+from ..results.records import Chosen
 from ..results.searches import depth, reciprocal_ranks
 from ..tasks.sampling import random_bits, shuffled
-from .problem import Problem
+from ..tuning import Tuner
+from .problem import SearchProblem
 from .reduced import answer, reduction_of, suits
-from .truth import Answers, Truth
+from .truth import GivenTruth, Truth
 
-HELD_OUT_ONE_IN = 5
+_HELD_OUT_ONE_IN = 5
 _FEWEST_QUERIES = 10
 
 
-def is_tunable(choice: Spelling) -> bool:
-    return bool(choice.lists or choice.grids())
+def is_tunable(reduction: Spelling) -> bool:
+    return bool(reduction.lists or reduction.grids())
 
 
-def candidates_of(choice: Spelling) -> list[Spelling]:
-    """The defaults come first, and so win a tie."""
-    grid = {place: values for stage in choice.grids() for place, values in stage.items()}
-    found = [row.using(settings) for row in choice.sweep() for settings in combinations(grid)]
+def candidates_of(reduction: Spelling) -> list[Spelling]:
+    """Every combination of its lists and grids. The defaults come first, and so win a tie."""
+    grid = {place: values for stage in reduction.grids() for place, values in stage.items()}
+    found = [row.using(settings) for row in reduction.sweep() for settings in combinations(grid)]
     return sorted(found, key=lambda candidate: bool(reduction_of(candidate).changed))
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
-    problem: Problem
+class TuningQueries:
+    """The queries whose answers decide among the candidates."""
+
+    problem: SearchProblem
     truth: Truth
-    judges: np.ndarray  # (queries,) bool: those whose answers decide
-    held_out: bool  # they are some of the problem's own queries
+    deciding: np.ndarray  # (queries,) bool
+    held_out_by: int | None  # the seed that drew them, if they are among the queries to be scored
 
     @classmethod
-    def make(cls, problem: Problem, answers: Answers, truth: Truth, seed: int) -> Self:
-        for other in _validation_problems(problem, answers):
-            known = answers.between(other.queries, other.gallery, strict=False)
+    def find(cls, problem: SearchProblem, truth: Truth, seed: int) -> Self:
+        """Validation queries that have right answers, or else a fifth of the problem's own."""
+        for other in _validation_problems(problem, truth.given):
+            known = truth.given.between(other.queries, other.gallery, strict=False)
             if known.answerable.any():
-                return cls(other, known, known.answerable, False)
+                return cls(other, known, known.answerable, held_out_by=None)
         rows = np.flatnonzero(truth.answerable)
         if len(rows) < _FEWEST_QUERIES:
             raise InputError(
                 f"--tune needs validation queries, or at least {_FEWEST_QUERIES} queries with "
                 f"right answers, and there are {len(rows)}. Give more, or leave out --tune."
             )
-        judges = np.zeros(len(problem.queries), bool)
-        judges[rows[shuffled(len(rows), random_bits(seed))[: len(rows) // HELD_OUT_ONE_IN]]] = True
+        taken = shuffled(len(rows), random_bits(seed))[: len(rows) // _HELD_OUT_ONE_IN]
+        deciding = np.zeros(len(problem.queries), bool)
+        deciding[rows[taken]] = True
         log.info(
-            f"With no validation queries, --tune takes {judges.sum():,} of the {len(rows):,} "
+            f"With no validation queries, --tune takes {len(taken):,} of the {len(rows):,} "
             "queries, which are left out of every score."
         )
-        return cls(problem, truth, judges, True)
+        return cls(problem, truth, deciding, held_out_by=seed)
 
     @property
-    def title(self) -> str:
-        return f"{self.judges.sum():,} {'held-out' if self.held_out else 'validation'} queries"
+    def are_held_out(self) -> bool:
+        return self.held_out_by is not None
 
     @property
     def fingerprint(self) -> str:
-        sides = self.problem.queries.fingerprint, self.problem.gallery.fingerprint
-        return fingerprint(*sides, self.truth.pairs, self.judges)
+        queries, gallery = self.problem.queries, self.problem.gallery
+        return fingerprint(
+            queries.fingerprint, gallery.fingerprint, self.truth.pairs, self.deciding
+        )
 
     def choose(
-        self, choices: list[Spelling], norm: Spelling, sets: Sets
-    ) -> list[tuple[Spelling, int]]:
-        """For each, the candidate of the highest MRR@10, and how many were tried."""
-        own = sets if self.held_out else self.problem.sets(norm, sets.gpu)
+        self, reductions: list[Spelling], norm: Spelling, scored: SearchProblem
+    ) -> list[tuple[Spelling, Chosen]]:
+        """For each reduction, its candidate of the highest MRR@10 that can also run on `scored`."""
+        sets = self.problem.under(norm)
         rivals = []
-        for choice in choices:
-            every = candidates_of(choice)
-            # With none that suits the sets' sizes, the first goes on to be refused.
-            rivals.append([c for c in every if suits(c, own) and suits(c, sets)] or every[:1])
-        tried = [reduction_of(candidate) for some in rivals for candidate in some]
-        found = answer(own, tried, min(depth(1), own.ranking(1).choices), scored=False)
-        merits = (reciprocal_ranks(self.truth.ranks(a.rows)[self.judges]).mean() for a in found)
-        return [(some[np.argmax([next(merits) for _ in some])], len(some)) for some in rivals]
+        for reduction in reductions:
+            every = candidates_of(reduction)
+            fitting = [c for c in every if suits(c, sets) and suits(c, scored.under(norm))]
+            rivals.append(fitting or every[:1])  # which the search then refuses, with the reason
+
+        # All are scored first, as one pass over the gallery serves any number of them.
+        entered = [candidate for candidates in rivals for candidate in candidates]
+        k = min(depth(1), sets.ranking(1).choices)
+        answers = answer(sets, [reduction_of(candidate) for candidate in entered], k, scored=False)
+        marks = {
+            candidate.definition: reciprocal_ranks(self.truth.ranks(found.rows)[self.deciding])
+            for candidate, found in zip(entered, answers, strict=True)
+        }
+
+        where = (
+            f"{self.deciding.sum():,} {'held-out' if self.are_held_out else 'validation'} queries"
+        )
+        choices = []
+        for candidates in rivals:
+            tuner = Tuner[Spelling](lambda c: marks[c.definition], key=lambda c: c.definition)
+            winner = tuner.best(candidates)
+            choices.append(
+                (winner, Chosen(spelling=winner.spelling, where=where, candidates=tuner.tried))
+            )
+        return choices
 
 
-def _validation_problems(problem: Problem, answers: Answers) -> list[Problem]:
+def _validation_problems(problem: SearchProblem, given: GivenTruth) -> list[SearchProblem]:
     """The queries' val split against the gallery's, and then against the gallery itself."""
-    same_split = problem.query_split == problem.subject.request.split
-    gallery = problem.subject.validation("val") if same_split else None
-    queries = gallery if problem.query_set is None else problem.query_set.splits.get("val")
-    if queries is None or problem.query_split == "val":
+    if problem.query_split == "val":
         return []
-    galleries = [] if gallery is None else [gallery]
-    galleries += [] if problem.within or answers.by_rows else [problem.gallery]
-    queries = queries if problem.within else replace(queries)
+    same_split = problem.query_split == problem.loaded.split_name
+    val_gallery = problem.loaded.validation("val") if same_split else None
+    galleries = [] if val_gallery is None else [val_gallery]
+    if problem.query_set is None:
+        queries = val_gallery
+    else:
+        val_queries = problem.query_set.splits.get("val")
+        queries = None if val_queries is None else replace(val_queries)  # never the gallery itself
+        if not given.by_rows:
+            galleries.append(problem.gallery)
+    if queries is None:
+        return []
     return [
-        replace(problem, queries=queries, gallery=rows)
-        for rows in galleries
-        if answers.can_cover(queries, rows)
+        replace(problem, queries=queries, gallery=gallery)
+        for gallery in galleries
+        if given.can_cover(queries, gallery)
     ]

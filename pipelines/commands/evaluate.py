@@ -27,15 +27,15 @@ def command(options: EvaluateFlags) -> None:
 
 
 def _print_results(records: "list[Accuracy]", options: EvaluateFlags) -> None:
-    from ...analyze.results import tables
+    from ...analyze.results.accuracy_tables import accuracy_table, class_table, confusion_table
     from .. import printing
 
-    printing.accuracy(tables.accuracy_table(records, options.baseline))
+    printing.accuracy(accuracy_table(records, options.baseline))
     if options.per_class:
         row = {name: name for name in _ROW}
-        printing.frame("By class", tables.class_table(records), row | {"accuracy": "%"}, 6)
+        printing.frame("By class", class_table(records), row | {"accuracy": "%"}, 6)
         taken = row | {"taken_for": "taken for", "percent_of_class": "% of its queries"}
-        confusions = tables.confusion_table(records, _CONFUSIONS_SHOWN)
+        confusions = confusion_table(records, _CONFUSIONS_SHOWN)
         printing.frame("Most confused", confusions, taken, 7)
     if options.out and records:
         print(f"Results: {options.out / 'accuracy.csv'}")

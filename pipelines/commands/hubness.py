@@ -1,5 +1,65 @@
 """`hubless hubness`."""
 
-from .hubs import hubness
+from typing import TYPE_CHECKING
 
-command = hubness
+from ...analyze.retrieval.options import HubnessOptions
+from .flags import with_flags
+
+if TYPE_CHECKING:
+    from ...analyze.results.searches import Search
+
+_HUBS_SHOWN = 3
+_MEASURES = {
+    "skewness": "skewness",
+    "robin_hood": "Robin Hood",
+    "gini": "Gini",
+    "antihub_occurrence": "antihubs",
+    "hub_occurrence": "to hubs",
+}
+_DIRECTION = {
+    "cosine_mean": "cos to mean: μ",
+    "cosine_std": "σ",
+    "top_prototype_share": "busiest prototype's share (even: 0.2)",
+}
+
+
+@with_flags(HubnessOptions)
+def command(options: HubnessOptions) -> None:
+    from ...analyze import hubness
+
+    hubness.run(options, show=lambda records: _show(records, options))
+
+
+def _show(records: "list[Search]", options: HubnessOptions) -> None:
+    from ...analyze.results.search_tables import hub_table, search_table
+    from .. import printing
+
+    method = ["features", "norm"]
+    sizes = ["k", "n"]
+    if not all(record.has_geometry for record in records):  # there are queries or reductions
+        method.append("reduce")
+        sizes.append("queries")
+
+    title = f"Hubness of the {options.split} split"
+    if options.query:
+        title += f", for the queries of {options.query}"
+    table = search_table(records)
+    table["note"] = ["transductive" if record.transductive else "" for record in records]
+    columns = printing.as_named(*method, *sizes) | _MEASURES | {"note": "note"}
+    printing.frame(title, table, columns, left=len(method))
+
+    deepest = [record for record in records if record.k == max(options.k)]
+    each_norm = search_table(deepest).drop_duplicates(["features", "norm"])
+    title = "Direction and balance" if deepest[0].has_geometry else "Direction"
+    printing.frame(title, each_norm, printing.as_named("features", "norm") | _DIRECTION, left=2)
+
+    hubs = hub_table(deepest, _HUBS_SHOWN)
+    names = [name for name in (*method, "id", "class") if name in hubs]
+    counts = {"k": "k", "n": "n", "occurrence": "attracts", "other_classes": "of other classes"}
+    printing.frame("Top hubs", hubs, printing.as_named(*names) | counts, left=len(names))
+
+    if options.out:
+        from ...analyze.report.plots.catalogue import write_search_figures
+
+        write_search_figures(deepest, options.out / "figures")
+        print(f"Results: {options.out / 'hubness.csv'}; figures: {options.out / 'figures'}")

@@ -100,7 +100,7 @@ def _hubness(request: JobRequest) -> list[str]:
 
 def _measure(command: Callable[..., Any], request: JobRequest, device: str) -> list[str]:
     """Call `evaluate` or `hubness` for each of the job's splits, and name the records."""
-    from ...analyze.results.records import record_files
+    from ...analyze.results.store import record_files
 
     job = request.job
     features = f"{job['name']}={job['features']}"
@@ -110,10 +110,12 @@ def _measure(command: Callable[..., Any], request: JobRequest, device: str) -> l
 
 
 def _report(request: JobRequest) -> list[str]:
-    from ...analyze.report.writing import write_report
+    from ...analyze.report.options import ReportOptions
+    from ...analyze.report.page import write_report
 
     results = [Path(folder) for folder in request.job["results"]]
-    written = write_report(results, request.folder, title=request.job["title"])
+    options = ReportOptions.checked(folders=results, out=request.folder)
+    written = write_report(options, title=request.job["title"])
     return [path.relative_to(request.folder).as_posix() for path in written]
 
 

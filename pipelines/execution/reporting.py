@@ -1,7 +1,12 @@
 """The end of a run: its CSV files, its report, and its main tables on the terminal."""
 
-from ...analyze.results import tables
-from ...analyze.results.records import Accuracy, Hubness, Record, read_record, record_files
+from ...analyze.results.accuracy_tables import accuracy_table
+from ...analyze.results.naming import reading_order
+from ...analyze.results.records import Accuracy, Record
+from ...analyze.results.search_tables import search_table
+from ...analyze.results.searches import Search
+from ...analyze.results.store import read_record, record_files
+from ...analyze.results.views import write_tables
 from ...common.storage import fingerprint
 from .. import printing
 from ..planning.run_plan import RunPlan
@@ -21,7 +26,7 @@ def report_results(plan: RunPlan, store: StepStore, executor: StepExecutor) -> l
     records = [
         read_record(path) for step in finished for path in record_files(plan.out / step.name)
     ]
-    tables.write_tables(plan.out, records)
+    write_tables(plan.out, records)
     if not records:
         return []
     report = _report_step(plan, finished)
@@ -48,9 +53,9 @@ def _report_step(plan: RunPlan, finished: list[PlannedStep]) -> PlannedStep:
 
 def _print_tables(records: list[Record], models: list[str]) -> None:
     """Print the accuracy on the test split, or else on validation, in the order of the models."""
-    records = sorted(records, key=tables.reading_order)
+    records = sorted(records, key=reading_order)
     records.sort(key=lambda record: models.index(record.features))
     split = "test" if any(record.split == "test" for record in records) else "val"
     accuracy = [r for r in records if isinstance(r, Accuracy) and r.split == split]
-    printing.accuracy(tables.accuracy_table(accuracy))
-    printing.skewness(tables.hubness_table([r for r in records if isinstance(r, Hubness)]))
+    printing.accuracy(accuracy_table(accuracy))
+    printing.skewness(search_table([r for r in records if isinstance(r, Search)]))

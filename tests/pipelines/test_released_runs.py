@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from support import FIXTURES, pictures, write_image
 
-from hubless.analyze.results.records import record_files
+from hubless.analyze.results.store import record_files
 from hubless.common.storage import fingerprint
 from hubless.extract.settings import Pretraining
 from hubless.pipelines.recipes.reading import SHIPPED

@@ -11,9 +11,9 @@ from matplotlib.text import Text
 from ....common.errors import log
 
 
-def _has(family: str | list[str], character: str) -> bool:
+def _has(family: str, character: str) -> bool:
     try:
-        path = fontManager.findfont(FontProperties(family=family), fallback_to_default=False)
+        path = fontManager.findfont(FontProperties(family=[family]), fallback_to_default=False)
         return bool(font_manager.get_font(path).get_char_index(ord(character)))
     except (OSError, RuntimeError, ValueError):  # removed or damaged since it was listed
         return False
@@ -21,7 +21,7 @@ def _has(family: str | list[str], character: str) -> bool:
 
 @cache
 def _families() -> list[str]:
-    """Those with a regular face, sans-serif first."""
+    """The installed families that have a regular face, with the sans-serif ones first."""
     # matplotlib lists the fonts once, so it misses any that were installed later.
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in fontManager.ttflist}:
         with suppress(OSError, RuntimeError, ValueError):  # such as a font of bitmaps
@@ -34,23 +34,29 @@ def _families() -> list[str]:
 
 @cache
 def _family_with(character: str) -> str | None:
-    return next((family for family in _families() if _has([family], character)), None)
+    return next((family for family in _families() if _has(family, character)), None)
 
 
 def fit_fonts(figure: Figure) -> Figure:
     """Give each text the fonts that its characters need."""
     lacking = set()
     for text in figure.findobj(Text):
-        own = text.get_fontfamily()
-        odd = [c for c in dict.fromkeys(text.get_text()) if c > "~" and not _has(own[:1], c)]
-        lacking |= {character for character in odd if not _family_with(character)}
-        text.set_fontfamily([*dict.fromkeys([*own, *filter(None, map(_family_with, odd))])])
+        families = list(text.get_fontfamily())
+        for character in dict.fromkeys(text.get_text()):
+            if character.isascii() or _has(families[0], character):
+                continue
+            family = _family_with(character)
+            if family is None:
+                lacking.add(character)
+            elif family not in families:
+                families.append(family)
+        text.set_fontfamily(families)
     if lacking:
         _say_missing("".join(sorted(lacking))[:8])
     return figure
 
 
-@cache
+@cache  # so that it is said once
 def _say_missing(characters: str) -> None:
     log.warning(
         f"No installed font has {characters}, so figures show boxes. Install one, such as Noto "

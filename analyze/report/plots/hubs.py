@@ -1,173 +1,136 @@
-"""Our own figures: what hubs look like, why they arise, and what they cost."""
+"""Our own figures of hubness: why hubs arise, and what they cost."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ....common.errors import InputError, log
-from ....data.images.benchmarks import BENCHMARKS
-from ....data.images.dataset import DataSpec, open_dataset
-from ....data.images.source import View
-from ....data.images.split import ImageSplit
-from ...nearest import occurrence
-from ...results.records import Accuracy, Hubness, Record
+from ...results.grouping import grouped
+from ...results.records import Accuracy
+from ...results.searches import Search
 from ..cells import make_cell
-from ..results import Results, has_head
+from ..fields import imbalance
+from ..notes import caveat_notes
+from ..papers import has_head, has_papers_classifier, is_untrained
+from ..results import Results
+from ..subsets import main_searches
+from ..titles import short_protocol
 from . import style
-from .zn import title_for, width_for
+from .style import Draft
 
-_HUBS, _ATTRACTED = 4, 6
+_BINS = 20  # of closeness, whose means make the line
 
 
-def images_of(record: Record, data: str | None) -> ImageSplit | None:
-    """The split's images, if they are at hand and still the ones that were embedded."""
-    provenance = record.provenance
-    if "images" not in provenance:
-        return None
-    name, place = provenance["dataset"], data or provenance["data"]
-    where: tuple[str, str | None] = (
-        (name, None if name == "glyphs" else place) if name in BENCHMARKS else (place, None)
+class _BothMeasures(NamedTuple):
+    """One method's accuracy and hubness."""
+
+    accuracy: Accuracy
+    hubness: Search
+
+
+def closeness_draft(name: str, about: str, records: list[Search], results: Results) -> Draft:
+    caption = (
+        f"{about}: each sample's {records[0].k}-occurrence by its closeness to the mean, with the "
+        "mean of each twentieth as a line."
     )
-    try:
-        dataset = open_dataset(
-            DataSpec(*where, skip_unreadable=True), provenance["split_seed"], quiet=True
-        )
-        if dataset.split(record.split).fingerprint == provenance["images"][record.split]:
-            return dataset.split(record.split)
-    except InputError:
-        pass
-    log.info(
-        f"No figure of the hubs of {record.features}: its images aren't at {place}. See --data."
-    )
-    return None
+    caption = " ".join([caption, *caveat_notes(records, results)])
+    return Draft(name, caption, partial(_occurrence_by_closeness, records, results))
 
 
-def worst_hubs(records: list[Hubness], images: ImageSplit, results: Results) -> Figure:
-    """The first record's worst hubs, and what each attracts from other classes in each record."""
-    rows = dict(zip(images.ids.tolist(), images.rows, strict=True))
-    first = records[0]
-    harm = occurrence.foreign_occurrence(first.neighbors, first.codes)
-    hubs = np.argsort(-harm, kind="stable")[:_HUBS]
+def _occurrence_by_closeness(records: list[Search], results: Results) -> Figure:
+    """Eq. 13 and 17 of Fei et al. predict that the points nearest the mean become hubs."""
+    from scipy.stats import spearmanr  # which is slow to import
 
-    def strip(points: np.ndarray, slots: int) -> np.ndarray:
-        canvas = np.full((84, 88 * slots - 4, 3), 255, np.uint8)
-        for slot, point in enumerate(points[:slots]):
-            picture = images.cache.open(rows[str(first.ids[point])])
-            canvas[:, 88 * slot : 88 * slot + 84] = View(84, 84).of(picture)
-        return canvas
-
-    ratios = [1.5, *[_ATTRACTED] * len(records)]
-    figure, axes = style.panels(
-        len(hubs), len(ratios), style.PAGE, 0.72 * len(hubs) + 0.1, width_ratios=ratios
-    )
-    for hub, (own, *others) in zip(hubs, axes, strict=True):
-        own.imshow(strip(hub[None], 1), interpolation="none")
-        own.set_title(style.text(str(first.classes[first.codes[hub]]), 16, 1), size=6, pad=2)
-        for panel, record in zip(others, records, strict=True):
-            points, ranks = np.nonzero(record.neighbors == hub)
-            foreign = points[np.argsort(ranks, kind="stable")]
-            foreign = foreign[record.codes[foreign] != record.codes[hub]]
-            panel.imshow(strip(foreign, _ATTRACTED), interpolation="none")
-            name = style.text(results.title(record), 16, 1)
-            panel.set_title(
-                f"{name}: attracts {len(points)} ({len(foreign)} of other classes)",
-                size=6.5,
-                loc="left",
-                pad=2,
-            )
-    for panel in axes.flat:
-        panel.set_axis_off()
-    figure.supxlabel(
-        f"Hubs (left), and images that have them as neighbours (k = {first.k}, n = {len(harm):,})"
-    )
-    return figure
-
-
-def occurrence_by_closeness(records: list[Hubness], results: Results) -> Figure:
-    """Eq. 13 and 17 predict that the points nearest the mean become hubs."""
-    from scipy.stats import spearmanr
-
-    figure, [axes] = style.panels(
-        1, len(records), width_for(len(records)), 2.0, sharex=True, sharey=True
-    )
+    width = style.width_for(len(records))
+    figure, [axes] = style.panels(1, len(records), width, 2.0, sharex=True, sharey=True)
     for panel, record in zip(axes, records, strict=True):
-        # Ranks, as each normalization has a scale of its own.
-        counts = occurrence.k_occurrence(record.neighbors)[
-            np.argsort(-record.distance_to_mean, kind="stable")
-        ]
-        closeness = 100 * (np.arange(len(counts)) + 0.5) / len(counts)
+        # Closeness is a rank, as each normalization has a scale of its own.
+        counts = record.counts()[np.argsort(-record.distance_to_mean, kind="stable")]
+        closeness = 100 * (np.arange(record.n) + 0.5) / record.n
         panel.scatter(closeness, counts, s=1.5, c="0.6", linewidths=0, rasterized=True)
-        parts = np.array_split(np.column_stack([closeness, counts]), min(20, len(counts)))
-        panel.plot(*np.transpose([part.mean(0) for part in parts]), color=style.BLUE)
-        panel.set(title=title_for(record, len(records), results), xticks=[0, 50, 100])
+        bins = np.array_split(np.column_stack([closeness, counts]), min(_BINS, record.n))
+        means = np.array([points.mean(0) for points in bins])
+        panel.plot(means[:, 0], means[:, 1], color=style.BLUE)
+        panel.set(title=style.panel_title(results.title(record), len(records)), xticks=[0, 50, 100])
         if counts.std():
             note = f"Spearman {spearmanr(closeness, counts).statistic:.2f}"
             panel.text(0.04, 1, note, transform=panel.transAxes, va="top", size=6.5)
-    axes[0].set_ylim(top=1.12 * axes[0].get_ylim()[1])
+    axes[0].set_ylim(top=1.12 * axes[0].get_ylim()[1])  # room for the notes
     axes[0].set_ylabel(f"{records[0].k}-occurrence")
-    figure.supxlabel(f"closeness to the mean (percentile of n = {len(counts):,})")
+    figure.supxlabel(f"closeness to the mean (percentile of n = {records[0].n:,})")
     return figure
 
 
-def accuracy_by_skewness(pairs: list[tuple[Accuracy, Hubness]], results: Results) -> Figure:
+def skewness_drafts(results: Results) -> Iterator[Draft]:
+    """Accuracy against hubness, for each data set at its fewest shots."""
+
+    def protocols(method: _BothMeasures) -> tuple[object, ...]:
+        return results.question(method.accuracy), method.hubness.k, results.protocol(method.hubness)
+
+    by_data = grouped(_measured_in_both(results), lambda m: results.data_name(m.accuracy))
+    for data, methods in by_data.items():
+        by_shots = grouped(methods, lambda method: method.accuracy.tasks.shots or 0)
+        for same in grouped(by_shots[min(by_shots)], protocols).values():
+            if len(same) > 1:
+                caption = f"Accuracy against hubness on {data}, with 95 % intervals over episodes."
+                notes = caveat_notes([method.accuracy for method in same], results)
+                yield Draft(
+                    f"accuracy-skewness-{style.slug(data)}",
+                    " ".join([caption, *notes]),
+                    partial(_accuracy_by_skewness, same, results),
+                )
+
+
+def _measured_in_both(results: Results) -> Iterator[_BothMeasures]:
+    searches = grouped(main_searches(results), lambda r: (results.features(r), r.split))
+    for accuracy in results.accuracy:
+        is_balanced = imbalance(accuracy) in (None, "balanced")
+        if is_balanced and has_papers_classifier(accuracy) and not is_untrained(accuracy):
+            own = searches.get((results.features(accuracy), accuracy.split), [])
+            for hubness in results.counterparts(accuracy, own):
+                yield _BothMeasures(accuracy, hubness)
+
+
+def _accuracy_by_skewness(methods: list[_BothMeasures], results: Results) -> Figure:
     """A marker for each normalization, and a colour for each model."""
 
     def model(record: Accuracy) -> str:
         return "meta-trained" if has_head(record) else results.show(results.model(record))
 
-    markers = dict(
-        zip(dict.fromkeys(results.marked(a, "norm") for a, _ in pairs), style.looks(), strict=False)
-    )
-    colours = dict(zip(dict.fromkeys(model(a) for a, _ in pairs), style.looks(), strict=False))
-    entries = len(markers) + len(colours) * (len(colours) > 1)
-    figure, [[panel]] = style.panels(1, 1, style.COLUMN, 2.1 + 0.15 * -(-entries // 2))
-    for accuracy, hubness in pairs:
-        cell = make_cell([accuracy])
-        marker, colour = (
-            markers[results.marked(accuracy, "norm")]["marker"],
-            colours[model(accuracy)]["color"],
-        )
-        panel.errorbar(
-            make_cell([hubness]).value,
-            cell.value,
-            cell.interval,
-            marker=marker,
-            color=colour,
-            elinewidth=0.6,
-        )
-    for name, look in colours.items():  # a line joins one model's points, for print in grey
-        points = sorted(
-            (make_cell([h]).value, a.percentages.mean())
-            for a, h in pairs
-            if model(a) == name and not has_head(a)
-        )
-        panel.plot(
-            *np.transpose(points).reshape(2, -1),
-            color=look["color"],
-            linestyle=look["linestyle"],
-            linewidth=0.6,
-        )
-    accuracy, hubness = pairs[0]
-    panel.set_xlabel(f"skewness of {hubness.k}-occurrence (n = {len(hubness.neighbors):,})")
-    panel.set_ylabel(
-        f"{accuracy.ways}-way {f'{accuracy.shots}-shot ' * bool(accuracy.shots)}accuracy (%)"
-    )
-    panel.xaxis.set_major_locator(MaxNLocator(5))
+    norms = style.looks_for(results.marked(method.accuracy, "norm") for method in methods)
+    models = style.looks_for(model(method.accuracy) for method in methods)
     keys = {
         name: Line2D([], [], color="0.4", marker=look["marker"], linestyle="")
-        for name, look in markers.items()
+        for name, look in norms.items()
     }
-    if len(colours) > 1:
-        keys |= {
-            name: Line2D([], [], color=look["color"], linestyle=look["linestyle"])
-            for name, look in colours.items()
-        }
-    figure.legend(
-        list(keys.values()),
-        [style.text(name, 22, 1) for name in keys],
-        loc="outside lower center",
-        ncols=2,
-        labelspacing=0.3,
-    )
+    if len(models) > 1:
+        for name, look in models.items():
+            keys[name] = Line2D([], [], color=look["color"], linestyle=look["linestyle"])
+
+    figure, [[panel]] = style.panels(1, 1, style.COLUMN, 2.1 + 0.15 * math.ceil(len(keys) / 2))
+    points: dict[str, list[tuple[float, float]]] = {name: [] for name in models}
+    for accuracy, hubness in methods:
+        cell, skewness = make_cell([accuracy]), make_cell([hubness]).value
+        marker = norms[results.marked(accuracy, "norm")]["marker"]
+        colour = models[model(accuracy)]["color"]
+        panel.errorbar(
+            skewness, cell.value, cell.interval, marker=marker, color=colour, elinewidth=0.6
+        )
+        if not has_head(accuracy):
+            points[model(accuracy)].append((skewness, cell.value))
+    for name, look in models.items():  # a line joins one model's points, for print in grey
+        x, y = np.reshape(sorted(points[name]), (-1, 2)).T
+        panel.plot(x, y, color=look["color"], linestyle=look["linestyle"], linewidth=0.6)
+
+    accuracy, hubness = methods[0]
+    panel.set_xlabel(f"skewness of {hubness.k}-occurrence (n = {hubness.n:,})")
+    panel.set_ylabel(f"{short_protocol(accuracy)} accuracy (%)")
+    panel.xaxis.set_major_locator(MaxNLocator(5))
+    names = [style.text(name, 22, 1) for name in keys]
+    figure.legend(list(keys.values()), names, loc="outside lower center", ncols=2, labelspacing=0.3)
     return figure

@@ -13,13 +13,14 @@ from support import blobs, brute_force
 
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import tables
-from hubless.analyze.report.cells import Cell, Row, Table
+from hubless.analyze.report.cells import Cell
 from hubless.analyze.report.findings import findings
-from hubless.analyze.report.layout import Layout
+from hubless.analyze.report.options import TablesOptions
 from hubless.analyze.report.plots import curves, fonts, style
-from hubless.analyze.report.rendering import to_latex
-from hubless.analyze.report.writing import load
-from hubless.analyze.results.records import read_record, record_files, write_record
+from hubless.analyze.report.results import Results
+from hubless.analyze.report.tabulation.latex import to_latex
+from hubless.analyze.report.tabulation.table import Row, Table
+from hubless.analyze.results.store import read_record, record_files, write_record
 from hubless.data.features.featureset import FeatureSet, make_split
 
 FEW = {"shots": 1, "episodes": 30}
@@ -32,7 +33,10 @@ def features(name="f", provenance=None, **sizes):
 
 
 def drafts(make, folder):
-    return {name: (caption, draw) for name, caption, draw in make(load(folder, Layout()))}
+    return {
+        name: (caption, draw)
+        for name, caption, draw in make(Results.load(TablesOptions(folders=folder)))
+    }
 
 
 def curves_of(panel):
@@ -126,7 +130,7 @@ def test_figure_3_gets_a_verdict_from_paired_subsets(subsets, helps, verdict, tm
     if subsets > 2:
         interval = stats.t.ppf(0.975, subsets - 1) * stats.sem(gaps)
         assert row["Δ from another class (%) ci95"] == approx(interval)
-    assert verdict in findings(load(tmp_path, Layout()))[-1].text
+    assert verdict in findings(Results.load(TablesOptions(folders=tmp_path)))[-1].text
 
 
 def test_published_figures_stand_beside_networks_trained_as_easy(tmp_path):

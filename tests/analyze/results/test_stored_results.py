@@ -8,7 +8,7 @@ import pytest
 from support import HUBLESS, blobs, write_features
 
 from hubless.analyze import evaluate, hubness
-from hubless.analyze.results.records import record_files
+from hubless.analyze.results.store import record_files
 
 FEW = ("--episodes", 20, "--shots", 1)
 

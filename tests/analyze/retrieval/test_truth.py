@@ -9,7 +9,7 @@ from search_data import G, Q, first, pair, write_files
 from support import blobs
 
 from hubless.analyze import neighbors, search
-from hubless.analyze.results.records import read_record, record_files
+from hubless.analyze.results.store import read_record, record_files
 from hubless.data import save_features
 
 

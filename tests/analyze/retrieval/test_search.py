@@ -192,7 +192,7 @@ def test_the_command_writes_reuses_and_supersedes(files, cli):
     assert "reused 2 results" in again.err
 
     save_features("bank.h5", BANK[:100])
-    assert "as the bank bank.h5 changed" in cli(*command.split()).err
+    assert "as the bank in bank.h5 changed" in cli(*command.split()).err
     save_features("q.h5", Q + 1)
     search("g.h5", "q.h5", reduce="ls", out="out")
     assert pd.read_csv("out/search.csv").reduce.tolist() == ["ls"]
@@ -246,13 +246,13 @@ def test_the_hubs_are_pictured_where_the_images_are_at_hand(photos, tmp_path, cl
     assert all(panel.images[0].get_array().std() > 0 for panel in figure.axes[:2])
 
 
-def test_a_stored_search_and_an_export_of_the_first_formats_still_hold(tmp_path, log):
+def test_a_stored_search_and_an_export_of_the_first_formats_still_hold(tmp_path):
     folder = shutil.copytree(FIXTURES / "search1", tmp_path / "copy")
     sets = folder / "gallery.h5", folder / "queries.h5"
     options = {"reduce": "csls(k=3)", "truth": "rows", "k": 2}
-    stored = search(*sets, **options, out=folder, export=tmp_path / "index.npz")
-    assert "reused 1 results" in log.text
-    pd.testing.assert_frame_equal(stored, search(*sets, **options))
+    stored = report.tables(folder)["search"]
+    search(*sets, **options, out=folder, export=tmp_path / "index.npz")
+    pd.testing.assert_frame_equal(stored, report.tables(folder)["search"])
     old, new = np.load(FIXTURES / "search1" / "index.npz"), np.load(tmp_path / "index.npz")
     assert old["gallery"] == approx(new["gallery"], abs=1e-6)
     assert set(old) <= set(new)

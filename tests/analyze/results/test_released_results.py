@@ -5,15 +5,12 @@
 
 import hashlib
 import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from support import FIXTURES
 
 from hubless.analyze import evaluate, hubness
-from hubless.data import load_features
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 HEADS = [
@@ -61,27 +58,3 @@ def stored(out):
 def test_the_numbers_are_those_of_the_release(tmp_path):
     released = json.loads((FIXTURES / "release-0.1" / "results.json").read_text())
     assert sorted(stored(tmp_path)) == sorted(line.split()[-1] for line in released.values())
-
-
-def released_folder(tmp_path):
-    out = shutil.copytree(FIXTURES / "format1" / "results", tmp_path / "out")
-    episodes = {"episodes_from": FIXTURES / "format1" / "episodes.npz", "out": out}
-    return load_features(FIXTURES / "format1" / "features.h5"), out, episodes
-
-
-def test_a_released_folder_is_reused_and_left_as_it_is(tmp_path, log):
-    features, out, _ = released_folder(tmp_path)
-    before = {path: path.read_bytes() for path in out.glob("records/*")}
-    table = pd.read_csv(out / "accuracy.csv")
-    protocol = table.iloc[0][["ways", "shots", "queries", "episodes", "seed"]].to_dict()
-    evaluate(features, norm=list(table.norm), out=out, **protocol)
-    assert "reused 2 of 2" in log.text
-    assert {path: path.read_bytes() for path in out.glob("records/*")} == before
-
-
-def test_a_released_result_goes_when_its_training_mean_changes(tmp_path):
-    features, out, options = released_folder(tmp_path)
-    evaluate(features, norm="none", **options)
-    assert list(pd.read_csv(out / "accuracy.csv").norm) == ["none", "cl2n", "trained"]
-    evaluate(replace(features, train_mean=features.train_mean + 1), norm="none", **options)
-    assert list(pd.read_csv(out / "accuracy.csv").norm) == ["none", "trained"]

@@ -9,7 +9,7 @@ from scipy.stats import skew
 from support import blobs, brute_force, normalized
 
 from hubless.analyze import hubness
-from hubless.analyze.results.records import read_record, record_files
+from hubless.analyze.results.store import read_record, record_files
 
 FEATURES, LABELS = blobs()
 Z = normalized(FEATURES, "zn")

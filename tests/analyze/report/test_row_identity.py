@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -11,13 +12,13 @@ from support import blobs
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import tables
 from hubless.analyze.report.findings import findings
-from hubless.analyze.report.layout import Layout
-from hubless.analyze.report.writing import all_tables, load
-from hubless.analyze.results.records import record_files
+from hubless.analyze.report.options import TablesOptions
+from hubless.analyze.report.results import Results
+from hubless.analyze.report.tabulation.catalogue import all_tables
+from hubless.analyze.results.store import read_record, record_files
 from hubless.data.features.featureset import FeatureSet, make_split
 
 FEW = {"shots": 1, "episodes": 30, "jobs": 1}
-SINCE_FORMAT_1 = "definitions methods tuned transductive_parts reads dataset_name ids_key"
 
 
 def features(name="f", seed=0, train=1, ids=None, classes=None, **provenance):
@@ -30,22 +31,40 @@ def features(name="f", seed=0, train=1, ids=None, classes=None, **provenance):
 
 
 def caption(folders, **layout):
-    asked = Layout.make(**layout)
-    return all_tables(load(folders, asked), asked)[0].caption
+    options = TablesOptions(folders=folders, **layout)
+    return all_tables(Results.load(options, options.repeats), options)[0].caption
 
 
 def said(folders):
-    return " ".join(finding.text for finding in findings(load(folders, Layout())))
+    return " ".join(
+        finding.text for finding in findings(Results.load(TablesOptions(folders=folders)))
+    )
 
 
 def to_format_1(folder):
-    """As the release stored them: an edited function kept its key."""
+    """Store the accuracies as the first release did: by names, without what those stood for."""
     for path in record_files(folder):
+        record = read_record(path)
+        fields = asdict(record.tasks) | {
+            "format_version": 1,
+            "kind": "accuracy",
+            "features": record.features,
+            "split": record.split,
+            "content": record.identity.content,
+            "labelling": record.labelling,
+            "provenance": record.provenance,
+            "norm": record.norm,
+            "norm_kind": record.built_in_norm,
+            "shrinkage": None,
+            "base": record.base,
+            "classifier": record.classifier,
+            "transductive": record.transductive,
+            "episodes_key": record.tasks.key,
+            "top_prototype_share": record.top_prototype_share,
+        }
         with np.load(path) as file:
             arrays = dict(file)
-        fields = json.loads(arrays["fields"].tobytes()) | {"format_version": 1, "key": path.stem}
-        text = json.dumps({k: v for k, v in fields.items() if k not in SINCE_FORMAT_1.split()})
-        np.savez(path, **arrays | {"fields": np.frombuffer(text.encode(), np.uint8)})
+        np.savez(path, **arrays | {"fields": np.frombuffer(json.dumps(fields).encode(), np.uint8)})
 
 
 def first(count):

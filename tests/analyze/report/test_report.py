@@ -14,8 +14,10 @@ from support import blobs
 
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import figures, tables
+from hubless.analyze.report.options import ReportOptions
+from hubless.analyze.report.page import write_report
 from hubless.analyze.report.plots import style
-from hubless.analyze.results.records import record_files
+from hubless.analyze.results.store import record_files
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 AWKWARD = ["a_b & 50% $x$", "<b>", "x|y", "=1+1", "[é] \\input{/dev/null} ^~# 猫 --"]
@@ -52,8 +54,6 @@ def stored(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
-    from hubless.analyze.report.writing import write_report
-
     out = tmp_path_factory.mktemp("awkward")
     features = model(AWKWARD[0])
     norms = dict(zip(AWKWARD[1:], ["none", "l2", "zn", "cl2n"], strict=True))
@@ -61,7 +61,7 @@ def awkward(tmp_path_factory):
     features = replace(features, splits={"test": labelled})
     evaluate(features, norm=norms, episodes=20, out=out)
     hubness(features, norm=norms, out=out)
-    write_report([out], out / "report", title="<script>alert(1)</script>")
+    write_report(ReportOptions(folders=out), title="<script>alert(1)</script>")
     return out
 
 

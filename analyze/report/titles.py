@@ -1,0 +1,69 @@
+"""What the papers call their methods, and the words for a protocol."""
+
+from ..results.records import Accuracy, Record
+from .fields import imbalance
+
+TRANSDUCTIVE_MARK = " (transductive)"
+NORM_TITLES = {"none": "None", "l2": "L2", "cl2n": "CL2N", "cs_l2": "CS_L2", "zn": "ZN"}
+_LEARNER_TITLES = {
+    "protonet": "ProtoNet",
+    "imp": "IMP",
+    "iept": "IEPT†",
+    "sen": "SEN",
+    "ring": "ProtoNet+Ring",
+}
+
+
+def learner_title(record: Record) -> str:
+    """The method that a meta-trained model was trained by, such as ProtoNet."""
+    method = record.training.get("method", "")
+    return str(_LEARNER_TITLES.get(method, method))
+
+
+def trained_title(record: Record) -> str:
+    """The same with the normalization that it was trained with, such as ProtoNet+ZN."""
+    norm = record.training.get("norm", "none")
+    if norm == "none":
+        return learner_title(record)
+    return f"{learner_title(record)}+{NORM_TITLES.get(norm, norm)}"
+
+
+def imbalance_title(record: Record) -> str:
+    if isinstance(record, Accuracy) and record.tasks.dirichlet:
+        return f"Dirichlet {imbalance(record)}"
+    return imbalance(record) or ""
+
+
+def short_protocol(record: Accuracy) -> str:
+    """Such as `5-way 1-shot`, with the imbalance if there is any."""
+    tasks = record.tasks
+    if tasks.shots is None:
+        return f"{tasks.ways}-way"
+    if tasks.balanced:
+        return f"{tasks.ways}-way {tasks.shots}-shot"
+    return f"{tasks.ways}-way {tasks.shots}-shot, {imbalance_title(record)}"
+
+
+def tasks_text(record: Accuracy) -> str:
+    """The whole protocol but for the shots, which get a column each."""
+    tasks = record.tasks
+    if tasks.shots is None:
+        return f"one {tasks.ways}-way problem with given supports and {tasks.asked:,} queries"
+    seed = "" if tasks.seed is None else f" (seed {tasks.seed})"
+    if imbalance(record) == "balanced":
+        queries = f"{tasks.queries} queries a class"
+    else:
+        queries = f"{tasks.asked} queries, {imbalance_title(record)}"
+    return f"{tasks.count:,} {tasks.ways}-way episodes{seed} of {queries}"
+
+
+def choice_text(record: Record) -> str:
+    """What tuning chose for a tuned result."""
+    chosen = record.chosen
+    assert chosen is not None
+    return f"{chosen.spelling} was chosen on {chosen.where} from {chosen.candidates} candidates"
+
+
+def joined(*texts: str | None) -> str:
+    """Those texts that aren't empty, with commas between them."""
+    return ", ".join(text for text in texts if text)
