@@ -98,7 +98,7 @@ def in_batches(
 ) -> Iterator[T]:
     """Do `work` for batches of tasks, on all cores. One task takes `width` numbers of memory."""
     device = pipeline.device
-    worth_batching = max(step.fewest for step in pipeline.steps)
+    worth_batching = max(step.least_episodes for step in pipeline.steps)
     fitting = (device.room if device else _FITS_THE_CACHE) // width
     size = max(1, fitting, min(worth_batching, _MOST_AT_ONCE // width))
     # On a CPU there are at least two batches, so that even a few tasks use a second core.
@@ -113,7 +113,10 @@ def in_batches(
 def _width(pipeline: Pipeline, shape: TaskShape) -> int:
     """About how many numbers are held at a time for one task."""
     dimensions = pipeline.space.features.shape[1]
-    widths = [step.width(shape.supports, shape.queries, dimensions) for step in pipeline.steps]
+    widths = [
+        step.numbers_per_episode(shape.supports, shape.queries, dimensions)
+        for step in pipeline.steps
+    ]
     return max(*widths, 2 * shape.ways * shape.queries)
 
 

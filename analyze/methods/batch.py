@@ -109,7 +109,7 @@ class Batch:
         return self.in_blocks(products)
 
 
-class Gathered(Batch):
+class LazyBatch(Batch):
     """A batch whose vectors are gathered from their split only when they are read.
 
     `take` gives the vectors of some row numbers. `room` is how many numbers a block of episodes

@@ -6,12 +6,12 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from ...data.features.featureset import Head
-from ..nearest.in_place import InPlace
 from ..nearest.space import Space, Sphere
 from .base import Method
 from .base import Unsuitable as Unsuitable
 from .batch import Batch, Shots
 from .equations import Array
+from .indexed_batch import IndexedBatch
 from .training_set import TrainingSet
 
 
@@ -22,7 +22,7 @@ class Step(Method):
     float32_safe: ClassVar[bool] = False  # whether it may be given episodes in float32
     slow: ClassVar[bool] = False  # if so, `auto` tries it only when it tries transductive methods
     assumes_balance: ClassVar[bool] = False  # whether it expects as many queries of each class
-    fewest: ClassVar[int] = 1  # the fewest episodes that are worth giving it at once
+    least_episodes: ClassVar[int] = 1  # how many are worth giving it at once, whatever their size
 
     @classmethod
     def notes(cls) -> list[str]:
@@ -35,7 +35,7 @@ class Step(Method):
         """Settle the defaults that depend on the shots or on M, or raise `Unsuitable`."""
         return self
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         """About how many numbers it holds for one episode, which decides the size of a batch."""
         return 2 * (supports + queries) * dimensions
 
@@ -80,7 +80,7 @@ class EpisodeNorm(Norm):
     def apply(self, batch: Batch) -> Batch:
         raise NotImplementedError
 
-    def in_place(self, rows: InPlace) -> InPlace | None:
+    def apply_indexed(self, batch: IndexedBatch) -> IndexedBatch | None:
         """An optional fast path: `apply` for `Classifier.estimate`, with no vector copied."""
         return None
 
@@ -107,7 +107,7 @@ class Classifier(Step):
         """The split after any work on each row alone, which is then not done in every episode."""
         return space
 
-    def estimate(self, rows: InPlace) -> Estimate | None:
+    def estimate(self, batch: IndexedBatch) -> Estimate | None:
         """An optional fast path, whose plain form is `scores`.
 
         It need only put each query's ways in the same order. Calls that are closer than its error
@@ -122,5 +122,5 @@ class GramClassifier(Classifier):
 
     float32_safe = True
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return 2 * (supports + queries) * supports

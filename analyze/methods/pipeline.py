@@ -7,12 +7,12 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from ...common.errors import InputError
-from ..nearest.in_place import InPlace
 from ..nearest.space import Space
 from ..tasks.task import Task
-from .batch import Batch, Gathered
+from .batch import Batch, LazyBatch
 from .devices import TorchDevice, on_host
 from .equations import Array
+from .indexed_batch import IndexedBatch
 from .kinds import Classifier, EpisodeNorm, Estimate, Step
 from .user_functions import UserClassifier
 
@@ -62,10 +62,10 @@ class Pipeline:
         float32_rows = self.space.float32_rows if self._can_estimate else None
         if float32_rows is None or not task.shape.has_equal_shots:
             return None
-        rows = InPlace(float32_rows, task.support_by_way, task.query)
+        rows = IndexedBatch(float32_rows, task.support_by_way, task.query)
         with np.errstate(all="ignore"):
             for norm in self.norms:
-                normalized = norm.in_place(rows)
+                normalized = norm.apply_indexed(rows)
                 if normalized is None:
                     return None
                 rows = normalized
@@ -99,12 +99,12 @@ class Pipeline:
         device = self.device
         if device and not self.steps[0].code:
             table = device.rows(self.space, in_float32)
-            return Gathered(lambda numbers: table[device.put(numbers)], *rows, device.room)
+            return LazyBatch(lambda numbers: table[device.put(numbers)], *rows, device.room)
         if in_float32 and self.space.float32_rows:
-            return Gathered(self.space.float32_rows.points.__getitem__, *rows)
+            return LazyBatch(self.space.float32_rows.points.__getitem__, *rows)
         # Normalizing the whole split doesn't pay for one task, nor for an estimate's close calls.
         reads_few_rows = len(task) == 1 or self._can_estimate
-        return Gathered(self.space.take if reads_few_rows else self.space.held.take, *rows)
+        return LazyBatch(self.space.take if reads_few_rows else self.space.held.take, *rows)
 
     def _refuse_lost_rows(self, task: Task, batch: Batch) -> None:
         """Name the rows that a normalization has turned into NaN."""

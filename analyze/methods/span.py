@@ -28,7 +28,7 @@ class SpanClassifier(Classifier):
     transductive = True
     float32_safe = True
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         points = supports + queries
         return points * min(points, 2 * dimensions)
 

@@ -26,7 +26,7 @@ class BdCspn(Classifier):
         grid=(1, 5, 10, 20, 50),
     )
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return queries * supports
 
     def scores(self, batch: Batch) -> Array:

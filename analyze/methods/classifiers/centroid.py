@@ -1,9 +1,9 @@
 import numpy as np
 
-from ...nearest.in_place import InPlace
 from .. import equations
 from ..batch import Batch
 from ..equations import Array
+from ..indexed_batch import IndexedBatch
 from ..kinds import Classifier, Estimate
 
 
@@ -15,8 +15,8 @@ class Centroid(Classifier):
     def scores(self, batch: Batch) -> Array:
         return -equations.squared_distances(batch.query, batch.means)
 
-    def estimate(self, rows: InPlace) -> Estimate:
+    def estimate(self, batch: IndexedBatch) -> Estimate:
         """q·p − ‖p‖²/2, which is −‖q − p‖²/2 less a shared term, and has half its error."""
-        scores = rows.query_products(rows.means)
-        scores -= np.vecdot(rows.means, rows.means)[..., None] / 2
-        return Estimate(scores, rows.distance_error / 2)
+        scores = batch.query_products(batch.means)
+        scores -= np.vecdot(batch.means, batch.means)[..., None] / 2
+        return Estimate(scores, batch.distance_error / 2)

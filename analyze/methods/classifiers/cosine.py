@@ -1,9 +1,9 @@
 import numpy as np
 
-from ...nearest.in_place import InPlace
 from .. import equations
 from ..batch import Batch
 from ..equations import Array
+from ..indexed_batch import IndexedBatch
 from ..kinds import Classifier, Estimate
 
 
@@ -16,13 +16,13 @@ class Cosine(Classifier):
         # Each mean goes in as its way's only support, since shots may differ.
         return equations.cosine_scores(batch.means[:, :, None], batch.query)
 
-    def estimate(self, rows: InPlace) -> Estimate:
+    def estimate(self, batch: IndexedBatch) -> Estimate:
         """q·p/‖p‖, which is the cosine times ‖q‖.
 
         A mean's rounding error is in proportion to its longest support. Dividing by ‖p‖ therefore
         magnifies the error of a product with a unit vector by the ratio of those two lengths.
         """
-        lengths = np.sqrt(np.vecdot(rows.means, rows.means))
-        scores = rows.query_products(rows.means / lengths[..., None])
-        magnification = rows.longest_support / lengths.min(1, keepdims=True)
-        return Estimate(scores, rows.tolerance * magnification * rows.query_lengths + 1e-15)
+        lengths = np.sqrt(np.vecdot(batch.means, batch.means))
+        scores = batch.query_products(batch.means / lengths[..., None])
+        magnification = batch.longest_support / lengths.min(1, keepdims=True)
+        return Estimate(scores, batch.tolerance * magnification * batch.query_lengths + 1e-15)

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ....data.features.featureset import Head
-from ...nearest.in_place import InPlace
 from .. import equations, heads
 from ..base import Unsuitable, learned
-from ..batch import Batch, Gathered, Shots
+from ..batch import Batch, LazyBatch, Shots
 from ..equations import IMP_LEAST_MASS, Array
+from ..indexed_batch import IndexedBatch
 from ..kinds import Classifier, Estimate
 from .centroid import Centroid
 
@@ -33,24 +33,24 @@ class ImpClassifier(Classifier):
     def scores(self, batch: Batch) -> Array:
         return heads.head_scores(self.head, batch.by_way, batch.query)
 
-    def estimate(self, rows: InPlace) -> Estimate | None:
+    def estimate(self, batch: IndexedBatch) -> Estimate | None:
         """q·c − ‖c‖²/2 for each way's best cluster c. The plain form is `equations.imp_scores`.
 
         A cluster's centre is a weighted mean of its way's supports, so inner products with the
         supports are all that is needed.
         """
-        if rows.recentred or self.head.alpha is None:
+        if batch.recentred or self.head.alpha is None:
             return None
-        if rows.shots == 1:  # every cluster is the one support
-            return Centroid().estimate(rows)
+        if batch.shots == 1:  # every cluster is the one support
+            return Centroid().estimate(batch)
         sigma = np.asarray(self.head.sigma, float)
-        gram, query_products = _products_by_way(rows)
-        clusters = _find_clusters(gram, rows.dimensions, sigma, self.head.alpha)
+        gram, query_products = _products_by_way(batch)
+        clusters = _find_clusters(gram, batch.dimensions, sigma, self.head.alpha)
         squares = np.vecdot(clusters.weights @ gram, clusters.weights)
         squares = np.where(clusters.exist, squares, np.inf)
         scores = clusters.weights.astype(np.float32) @ query_products
         scores -= squares.astype(np.float32)[..., None] / 2
-        return Estimate(scores.max(2), _error_bound(rows, gram, clusters, sigma))
+        return Estimate(scores.max(2), _error_bound(batch, gram, clusters, sigma))
 
 
 class _Clusters(NamedTuple):
@@ -63,16 +63,16 @@ class _Clusters(NamedTuple):
     margins: np.ndarray  # (episodes, ways, shots): a support's distance² from its mean, less λ
 
 
-def _products_by_way(rows: InPlace) -> tuple[np.ndarray, np.ndarray]:
+def _products_by_way(batch: IndexedBatch) -> tuple[np.ndarray, np.ndarray]:
     """Inner products about the mean of all supports.
 
     Returns those among each way's supports (episodes, ways, shots, shots), in float64, and those of
     the supports with the queries (episodes, ways, shots, M).
     """
-    episodes, ways, shots = rows.support_rows.shape
-    support = rows.support_rows.reshape(episodes, -1)
-    batch = Gathered(rows.points.__getitem__, support, rows.query_rows, (shots,) * ways)
-    among_supports, with_queries = batch.support_products()
+    episodes, ways, shots = batch.support_rows.shape
+    support = batch.support_rows.reshape(episodes, -1)
+    vectors = LazyBatch(batch.points.__getitem__, support, batch.query_rows, (shots,) * ways)
+    among_supports, with_queries = vectors.support_products()
     gram = np.einsum("ewiwj->ewij", among_supports.reshape(episodes, ways, shots, ways, shots))
     return gram.astype(float), with_queries.mT.reshape(episodes, ways, shots, -1)
 
@@ -99,7 +99,7 @@ def _find_clusters(gram: np.ndarray, dimensions: int, sigma: np.ndarray, alpha: 
 
 
 def _error_bound(
-    rows: InPlace, gram: np.ndarray, clusters: _Clusters, sigma: np.ndarray
+    batch: IndexedBatch, gram: np.ndarray, clusters: _Clusters, sigma: np.ndarray
 ) -> np.ndarray:
     """(episodes, M): how far rounding may have moved the difference between two scores.
 
@@ -107,10 +107,10 @@ def _error_bound(
     so an entry of the Gram matrix is off by at most `gram_error`. That has three effects.
     """
     radius = np.sqrt(gram.diagonal(0, -2, -1).max((1, 2)))[:, None]
-    gram_error = rows.tolerance * radius * rows.longest_support
+    gram_error = batch.tolerance * radius * batch.longest_support
 
     # 1. It enters ‖c‖², beside the error of q·c itself.
-    direct_error = gram_error + rows.tolerance * radius * rows.query_lengths
+    direct_error = gram_error + batch.tolerance * radius * batch.query_lengths
 
     # 2. It moves a share's logit by gram_error/σ, and so the share by share·(1 − share) times that.
     #    The centre moves with its shares, and its score by up to radius² times as much.

@@ -54,7 +54,7 @@ class LaplacianShot(Classifier):
             )
         return self
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return queries * (supports + 10 * self.knn)
 
     def scores(self, batch: Batch) -> Array:

@@ -3,11 +3,11 @@ from typing import Self
 
 import numpy as np
 
-from ...nearest.in_place import InPlace
 from ...nearest.space import Space
 from ..base import Needs, Unsuitable, learned, parameter
 from ..batch import Batch
 from ..equations import Array
+from ..indexed_batch import IndexedBatch
 from ..kinds import Classifier, Estimate
 from ..training_set import TrainingSet
 
@@ -81,20 +81,20 @@ class Plda(Classifier):
         constant = xp.sum(centres**2 / variances + xp.log(variances), axis=-1)[:, None]
         return linear - (quadratic + constant) / 2
 
-    def estimate(self, rows: InPlace) -> Estimate | None:
+    def estimate(self, batch: IndexedBatch) -> Estimate | None:
         """w·(q − centre/2) for w = centre/variance. With equal shots, all else is shared.
 
         A centre is a shrunk mean, and so no longer than the longest support. The error is that of a
         product of the longest w with a vector as long as q and that support together.
         """
-        uncertainty = centre_variance(self.psi, rows.shots)
-        shrinking = rows.shots * uncertainty  # a centre is its mean times this
-        weights = rows.means * (shrinking / (1 + uncertainty)).astype(np.float32)
-        scores = rows.query_products(weights)
-        scores -= np.vecdot(weights * shrinking.astype(np.float32), rows.means)[..., None] / 2
+        uncertainty = centre_variance(self.psi, batch.shots)
+        shrinking = batch.shots * uncertainty  # a centre is its mean times this
+        weights = batch.means * (shrinking / (1 + uncertainty)).astype(np.float32)
+        scores = batch.query_products(weights)
+        scores -= np.vecdot(weights * shrinking.astype(np.float32), batch.means)[..., None] / 2
         longest_weights = np.sqrt(np.vecdot(weights, weights).max(1, keepdims=True))
-        lengths = rows.query_lengths + rows.longest_support
-        return Estimate(scores, rows.tolerance * longest_weights * lengths + 1e-30)
+        lengths = batch.query_lengths + batch.longest_support
+        return Estimate(scores, batch.tolerance * longest_weights * lengths + 1e-30)
 
 
 def centre_variance(psi: Array, shots: Array) -> Array:

@@ -33,7 +33,7 @@ class PldaEm(Plda):
     )
     steps: int = parameter(10, "How often the centres are refined.", least=0, most=100_000)
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return (supports + queries) * dimensions
 
     def scores(self, batch: Batch) -> Array:

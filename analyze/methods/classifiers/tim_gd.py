@@ -45,7 +45,7 @@ class TimByAdam(Classifier):
     def loss(self) -> TimLoss:
         raise NotImplementedError
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         # Kept low, since in smaller batches the calls cost more than the cache saves.
         return (supports + queries) * (dimensions + 64) // 2
 

@@ -49,7 +49,7 @@ class WhitenedCosine(Classifier):
         most=1e9,
     )
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return 4 * (supports + queries) * min(supports, dimensions)
 
     def scores(self, batch: Batch) -> Array:

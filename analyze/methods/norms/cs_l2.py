@@ -1,6 +1,6 @@
-from ...nearest.in_place import InPlace, Recentred
 from .. import equations
 from ..batch import Batch
+from ..indexed_batch import IndexedBatch, RecentredBatch
 from ..kinds import EpisodeNorm
 
 
@@ -14,5 +14,5 @@ class SupportCentredL2(EpisodeNorm):
         support, query = equations.cs_l2(batch.support[:, None], batch.query)
         return Batch(support[:, 0], query, batch.shots)
 
-    def in_place(self, rows: InPlace) -> InPlace | None:
-        return None if rows.recentred else Recentred(rows)
+    def apply_indexed(self, batch: IndexedBatch) -> IndexedBatch | None:
+        return None if batch.recentred else RecentredBatch(batch)

@@ -76,7 +76,7 @@ class NoHub(EpisodeNorm):
         require_memory(6 * 8 * points**2, f"`{self.name}` on {points:,} supports and queries")
         return self
 
-    def width(self, supports: int, queries: int, dimensions: int) -> int:
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         points = supports + queries
         return 3 * points * (points + min(dimensions, self.dims))
 

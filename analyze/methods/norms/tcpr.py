@@ -23,7 +23,7 @@ class Tcpr(EpisodeNorm):
     needs = Needs.ROWS
     float32_safe = True
     slow = True
-    fewest = 64  # each batch reads all the training features
+    least_episodes = 64  # each batch reads all the training features
 
     k: int | None = parameter(
         None,

@@ -68,8 +68,6 @@ def test_list_shows_the_help_of_every_parameter(cli, registry):
     kind = "norms" if registry is NORMS else f"{registry.what}s"
     shown = cli("list", kind).out
     for name, method in registry.items():
-        if name == "auto":
-            continue
         for key, declared in method.parameters().items():
             assert declared.help.endswith("."), f"Give {name}'s {key} a sentence of help."
             assert declared.help in shown

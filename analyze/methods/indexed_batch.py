@@ -8,13 +8,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...common.lazy import lazy
-from . import faiss_routines
-from .space import Float32Rows
+from ..nearest import faiss_routines
+from ..nearest.space import Float32Rows
 
 _MOST_BY_ROW = 12  # for more vectors, copying the queries for a matrix product is quicker
 
 
-class InPlace:
+class IndexedBatch:
     """Episodes as row numbers: supports (episodes, ways, shots) and queries (episodes, M)."""
 
     recentred = False  # if so, the episodes' vectors are not the split's `points`
@@ -97,7 +97,7 @@ class InPlace:
         return (matrix @ self.points).reshape(*rows.shape[:-1], -1)
 
 
-class Recentred(InPlace):
+class RecentredBatch(IndexedBatch):
     """The same episodes as unit vectors (x − m)/‖x − m‖ about the mean m of each one's supports.
 
     Those vectors are never written out. The plain form is `equations.cs_l2`.
@@ -105,8 +105,8 @@ class Recentred(InPlace):
 
     recentred = True
 
-    def __init__(self, rows: InPlace) -> None:
-        super().__init__(rows.float32_rows, rows.support_rows, rows.query_rows)
+    def __init__(self, batch: IndexedBatch) -> None:
+        super().__init__(batch.float32_rows, batch.support_rows, batch.query_rows)
         supports = self.support_rows.reshape(len(self.support_rows), -1)
         self._centre = self._weighted_sums(supports, 1 / supports.shape[1])
         support_distances = self._distances_from_centre(supports)
@@ -120,9 +120,9 @@ class Recentred(InPlace):
         self.largest_support_square = self.query_squares[:, :1]
 
         # Subtracting m magnifies a vector's error by the ratio of its lengths before and after.
-        query_growth = (rows.query_lengths + rows.longest_support) / self._query_distances
-        support_growth = rows.longest_support / support_distances.min(1, keepdims=True)
-        self.tolerance = rows.tolerance * (query_growth + support_growth)
+        query_growth = (batch.query_lengths + batch.longest_support) / self._query_distances
+        support_growth = batch.longest_support / support_distances.min(1, keepdims=True)
+        self.tolerance = batch.tolerance * (query_growth + support_growth)
 
     def _distances_from_centre(self, rows: np.ndarray) -> np.ndarray:
         return np.sqrt(faiss_routines.squared_distances(self._centre, self.points, rows))
