@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ..common.errors import InputError
-from .methods.kinds import Unsuitable
+from .methods.base import Unsuitable
 
 Candidate = TypeVar("Candidate")
 

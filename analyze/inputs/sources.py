@@ -14,9 +14,10 @@ from ...data.features.featureset import FeatureSet, Split
 from ...data.features.files import load_role, one_set
 from ...data.features.hints import Hints
 from ...data.splits import SPLITS
+from ..methods.base import Unsuitable
 from ..methods.fitter import Fitter
 from ..methods.heads import centres_on_supports
-from ..methods.kinds import EpisodeNorm, Unsuitable
+from ..methods.kinds import EpisodeNorm
 from ..methods.norms import PAPERS
 from ..methods.parsing import parse_norm
 from ..methods.spelling import Spelling

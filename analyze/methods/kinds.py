@@ -8,7 +8,6 @@ import numpy as np
 from ...data.features.featureset import Head
 from ..nearest.space import Space, Sphere
 from .base import Method
-from .base import Unsuitable as Unsuitable
 from .batch import Batch, Shots
 from .equations import Array
 from .indexed_batch import IndexedBatch

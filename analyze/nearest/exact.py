@@ -13,7 +13,6 @@ import numpy as np
 from ...common.errors import InputError
 from ...common.progress import track
 from ...common.resources import free_memory, require_memory
-from . import MOST_NEIGHBORS as MOST_NEIGHBORS
 from . import faiss_routines
 from .frame import Float32Frame, slices
 from .keys import RankingKeys

@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 from ...common.progress import track
 from ...data.features.featureset import row_blocks
 from . import faiss_routines
-from .copies import copy_numbers as copy_numbers
 from .copies import same_for_copies
 from .space import Space
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hubless.analyze.methods.kinds import Unsuitable
+from hubless.analyze.methods.base import Unsuitable
 from hubless.analyze.tuning import Tuner
 from hubless.common.errors import InputError
 
