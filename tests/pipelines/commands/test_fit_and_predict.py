@@ -89,13 +89,18 @@ def test_python_takes_folders_paths_and_images(project):
     assert predict(paths, queries[3], labels, **options).label.tolist() == NAMES[3:]
 
 
-def test_folders_that_are_no_examples(cli, project):
-    assert "a folder of its own" in cli("fit", "new", "--out", "m.h5", status=2).err
+@pytest.mark.parametrize(
+    ("folder", "message"),
+    [("new", "a folder of its own"), ("empty", "holds no photos (.jpg"), ("both", "as both/train")],
+)
+def test_folders_that_are_no_examples(cli, project, folder, message):
     (project / "empty").mkdir()
-    assert "holds no photos (.jpg" in cli("fit", "empty", "--out", "m.h5", status=2).err
     for split in ("train", "test"):
         write_classes(project / "both" / split, ["a", "b"], 2)
-    assert "such as both/train" in cli("fit", "both", "--out", "m.h5", status=2).err
+    assert message in cli("fit", folder, "--out", "m.h5", status=2).err
+
+
+def test_an_unreadable_example_stops_fit_unless_it_is_skipped(cli, project):
     (project / "birds" / "train" / "empty.png").touch()
     command = ["fit", "birds", "--weights", "w.pth", *NETWORK, "--out", "m.h5"]
     assert "empty.png" in cli(*command, status=2).err
@@ -125,7 +130,8 @@ def in_browser(page, expression):
     (probed := page.with_name("probed.html")).write_text(page.read_text() + script)
     quiet = "gpu quic background-networking component-update sync"
     flags = [f"--disable-{name}" for name in quiet.split()]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
     flags += ["--headless", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND"]
     flags += [f"--user-data-dir={page.with_name('profile')}", "--enable-logging=stderr"]
     command = ["chromium", *flags, "--window-size=500,800", "--dump-dom", probed.as_uri()]

@@ -7,7 +7,7 @@ from scipy.linalg import fractional_matrix_power
 from support import blobs, loop_accuracies, normalized, write_features
 from threadpoolctl import threadpool_limits
 
-from hubless.analyze import evaluate, predict
+from hubless.analyze import evaluate
 from hubless.analyze.methods.norms import PAPERS
 from hubless.data import load_features, save_features
 from hubless.data.features.featureset import FeatureSet, make_split
@@ -46,12 +46,15 @@ def test_close_calls_are_settled_in_float64(tmp_path, norm):
     )
 
 
-def test_features_without_information_score_chance():
-    labels = np.repeat(range(10), 200)
-    same = evaluate(np.tile([1.0, 2, 3], (2000, 1)), labels, norm="none,l2,zn", episodes=100)
-    assert same.accuracy.tolist() == approx([20] * 6)
-    noise = evaluate(np.random.default_rng(0).normal(size=(2000, 64)), labels, episodes=1000)
-    assert noise.accuracy.tolist() == approx([20] * 8, abs=0.7)
+def test_identical_features_score_exactly_chance():
+    features, labels = np.tile([1.0, 2, 3], (2000, 1)), np.repeat(range(10), 200)
+    table = evaluate(features, labels, norm="none,l2,zn", episodes=100)
+    assert table.accuracy.tolist() == approx([20] * 6)
+
+
+def test_noise_scores_chance():
+    features, labels = np.random.default_rng(0).normal(size=(2000, 64)), np.repeat(range(10), 200)
+    assert evaluate(features, labels, episodes=1000).accuracy.tolist() == approx([20] * 8, abs=0.7)
 
 
 def test_a_result_is_the_same_alone_and_on_one_thread():
@@ -69,20 +72,22 @@ def test_one_episode_has_no_interval():
     assert evaluate(*blobs(), episodes=1).ci95.isna().all()
 
 
-def test_all_ways_and_small_classes(log):
+def test_a_class_that_is_too_small_is_named():
     features, labels = (part[:-1] for part in blobs(classes=6, size=20))
     with pytest.raises(ValueError, match=r"need 20 samples.*class '5' has 19"):
         evaluate(features, labels)
+
+
+def test_all_ways_are_those_that_are_not_dropped(log):
+    features, labels = (part[:-1] for part in blobs(classes=6, size=20))
     table = evaluate(features, labels, norm="l2", ways="all", episodes=5, drop_small_classes=True)
     assert table.ways.tolist() == [6, 5]
     assert "5 (19)" in log.text
 
 
-def test_cl2n_is_never_faked(log):
+def test_cl2n_is_no_default_without_training_features(log):
     assert "cl2n" not in set(evaluate(*blobs(), episodes=5).norm)
     assert "left out cl2n" in log.text
-    with pytest.raises(ValueError, match=r"needs training features.*--base"):
-        evaluate(*blobs(), norm="cl2n")
 
 
 @pytest.mark.parametrize(("norm", "value"), [("l2", 0), ("zn", 0.1)])
@@ -138,13 +143,15 @@ def test_the_order_of_queries_gives_nothing_away():
     assert table.accuracy[0] == approx(20, abs=1)
 
 
-def test_own_functions_that_look_at_other_test_rows_are_marked():
+def test_an_own_normalization_that_looks_at_other_rows_is_marked():
+    assert evaluate(*blobs(), norm=lambda x: x - x.mean(0), shots=1, episodes=3).transductive.all()
+
+
+def test_an_own_classifier_that_looks_at_other_queries_is_marked():
     def pooled(support, query):
         return (query - query.mean(1, keepdims=True)) @ support.mean(2).swapaxes(1, 2)
 
-    options = {"shots": 1, "episodes": 3}
-    assert evaluate(*blobs(), norm=lambda x: x - x.mean(0), **options).transductive.all()
-    assert evaluate(*blobs(), norm="l2", classifier=pooled, **options).transductive.all()
+    assert evaluate(*blobs(), norm="l2", classifier=pooled, shots=1, episodes=3).transductive.all()
 
 
 def test_base_from_other_weights_is_refused():
@@ -171,6 +178,19 @@ def test_the_single_problem_with_given_supports(tmp_path):
     assert (pair["class"], pair["taken_for"], pair["count"]) == ("a", "b", 1)
 
 
+def test_marked_supports_give_way_to_the_protocol_that_is_named():
+    features = FeatureSet({"test": make_split(*blobs(), support=np.arange(240) % 30 < 2)})
+    table = evaluate(features, norm="l2", protocol="episodes", episodes=5)
+    assert table.equals(evaluate(*blobs(), norm="l2", episodes=5))
+
+
+def test_a_large_task_is_scored_in_parts_with_the_same_outcome(monkeypatch):
+    features = FeatureSet({"test": make_split(*blobs(), support=np.arange(240) % 30 < 2)})
+    whole = evaluate(features, classifier="l2/ridge,l2/bdcspn")
+    monkeypatch.setattr("hubless.analyze.scoring._MOST_AT_ONCE", 200)
+    assert evaluate(features, classifier="l2/ridge,l2/bdcspn").equals(whole)
+
+
 def test_the_most_confused_pair_is_the_twin_classes(tmp_path):
     features, labels = blobs(spread=5)
     features[labels == 6] = features[labels == 2] + 0.01
@@ -180,20 +200,11 @@ def test_the_most_confused_pair_is_the_twin_classes(tmp_path):
     assert pd.read_csv(tmp_path / "per_class.csv").asked.sum() == 300 * 75
 
 
-def test_predict_with_unequal_supports():
-    table = predict([[0.0], [2], [10], [20]], [[2.0], [16]], ["a", "a", "b", "c"], norm="none")
-    assert table.to_dict("list") == {
-        "id": [0, 1],
-        "label": ["a", "c"],
-        "runner_up": ["b", "b"],
-        "margin": [64 - 1, 36 - 16],
-    }
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"ways": 9}, "9-way episodes need 9 classes, and there are 8"),
+        ({"norm": "cl2n"}, "needs training features.*--base"),
         ({"norm": "znn"}, "Did you mean 'zn'"),
         ({"episodes": 10**9}, "equal to 1000000"),
         ({"shots": 1.5}, "whole number"),

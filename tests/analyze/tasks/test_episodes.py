@@ -10,6 +10,8 @@ from support import FIXTURES, blobs
 from hubless.analyze import evaluate
 from hubless.analyze.methods.pipeline import Pipeline
 from hubless.analyze.tasks import sampling
+from hubless.analyze.tasks.episodes import sample_episodes
+from hubless.analyze.tasks.marked import MarkedSupports
 from hubless.analyze.tasks.sampling import (
     SAMPLER_VERSION,
     ClassPool,
@@ -17,7 +19,7 @@ from hubless.analyze.tasks.sampling import (
     draw_disjoint_episodes,
     draw_episodes,
 )
-from hubless.data.features.featureset import encode_labels
+from hubless.data.features.featureset import encode_labels, make_split
 
 
 def pool_of(labels):
@@ -71,16 +73,40 @@ def test_disjoint_episodes_share_no_image():
 
 
 def test_exported_episodes_read_back(tmp_path):
-    features, labels = blobs()
     path = tmp_path / "episodes.npz"
-    first = evaluate(features, labels, norm="zn", episodes=40, seed=5, export_episodes=path)
-    again = evaluate(features, labels, norm="zn", episodes_from=path)
+    first = evaluate(*blobs(), norm="zn", episodes=40, seed=5, export_episodes=path)
+    again = evaluate(*blobs(), norm="zn", episodes_from=path)
     assert sorted(again.accuracy) == sorted(first.accuracy)
-    with pytest.raises(ValueError, match="mixes classes"):
-        evaluate(features, np.roll(labels, 7), episodes_from=path)
-    np.savez(path, support=[[[0], [30]]], query=[[[0], [31]]])
-    with pytest.raises(ValueError, match="uses a row twice"):
-        evaluate(features, labels, episodes_from=path)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ([[[31], [1]]], "mixes classes"),
+        ([[[0], [31]]], "uses a row twice"),
+        ([[[1], [240]]], "239"),
+    ],
+)
+def test_a_faulty_file_of_episodes(tmp_path, query, message):
+    np.savez(tmp_path / "episodes.npz", support=[[[0], [30]]], query=query)
+    with pytest.raises(ValueError, match=message):
+        evaluate(*blobs(), episodes_from=tmp_path / "episodes.npz")
+
+
+def test_tasks_keep_the_keys_by_which_released_results_are_paired():
+    features, labels = blobs(size=80)
+    split = make_split(features, labels, support=np.arange(640) % 80 < 2)
+    size = EpisodeSize(5, 1, 15)
+    protocols = [
+        sample_episodes(split, size, 30, 0),
+        sample_episodes(split, size, 30, 0, concentration=2.0),
+        MarkedSupports(split),
+    ]
+    assert [protocol.key for protocol in protocols] == [
+        "a233de4103541e9550756e0b",
+        "c5d1bb7c407efa31024a1577",
+        "bf2d4a43d725b25d78983fdc",
+    ]
 
 
 def test_what_each_interval_covers():

@@ -46,6 +46,16 @@ def test_the_whitened_cosine_is_a_cosine_in_the_whitened_space(dimensions):
     np.testing.assert_allclose(found, unit(q @ root) @ unit(means @ root).T, atol=1e-10)
 
 
+def test_predict_with_unequal_supports():
+    table = predict([[0.0], [2], [10], [20]], [[2.0], [16]], ["a", "a", "b", "c"], norm="none")
+    assert table.to_dict("list") == {
+        "id": [0, 1],
+        "label": ["a", "c"],
+        "runner_up": ["b", "b"],
+        "margin": [64 - 1, 36 - 16],
+    }
+
+
 def test_the_default_is_fairer_to_small_classes_than_the_centroid():
     (x, y), (q, truth) = sample((2, 2, 20, 20), spread=0.4), sample([100] * 4, 1, 0.4)
     ours, released = predict(fit(x, y), q), predict(x, q, y)
@@ -82,17 +92,22 @@ def test_copies_do_not_vouch_for_each_other():
     assert {"row": 0, "reason": "nearly identical", "beside": [40]} in review["duplicated"]
 
 
-def test_planted_faults_are_found_and_clean_examples_are_not_blamed():
+@pytest.mark.parametrize("kind", ["mislabelled", "duplicated", "hubs"])
+def test_clean_examples_are_not_blamed(kind):
+    assert fit(*sample([12] * 5, dimensions=100)).method["review"][kind] == []
+
+
+def test_planted_faults_are_found():
     x, y = sample([12] * 5, dimensions=100)
-    kinds = ("mislabelled", "duplicated", "hubs")
-    assert not any(fit(x, y).method["review"][kind] for kind in kinds)
-    y[3], x[20], x[40] = "c4", x[55], x.mean(0)
+    y[3] = "c4"
+    x[20] = x[55]
+    x[40] = x.mean(0)
     review = fit(x, y).method["review"]
-    assert 3 in [finding["row"] for finding in review["mislabelled"]]
+    assert 3 in [doubt["row"] for doubt in review["mislabelled"]]
     assert review["duplicated"] == [
         {"row": 20, "reason": "identical, in different classes", "beside": [55]}
     ]
-    assert [finding["row"] for finding in review["hubs"]] == [40]
+    assert [doubt["row"] for doubt in review["hubs"]] == [40]
 
 
 def test_the_temperature_of_true_logits_is_found():
@@ -100,7 +115,10 @@ def test_the_temperature_of_true_logits_is_found():
     scores = rng.normal(size=(4000, 3))
     codes = (2.5 * scores + rng.gumbel(size=scores.shape)).argmax(1)
     assert fit_temperature(1e6 * scores, codes) == pytest.approx(2.5e-6, rel=0.06)
-    sure = np.array([[0, -np.inf]] * 4)  # four right answers are no ground for certainty
+
+
+def test_four_right_answers_are_no_ground_for_certainty():
+    sure = np.array([[0, -np.inf]] * 4)
     chances = probabilities(sure, fit_temperature(sure, np.zeros(4, int)))
     assert chances[0, 0] == pytest.approx(0.95, abs=1e-3)
 
@@ -138,6 +156,20 @@ def test_a_model_of_format_1_gives_its_answers():
     pd.testing.assert_frame_equal(table, pd.read_csv(FIXTURES / "model1" / "labels.csv"))
 
 
+@pytest.mark.parametrize("prefix", ["", "whitened-"])
+def test_a_released_model_gives_its_answers(prefix):
+    folder = FIXTURES / "release-0ce9162"
+    table = predict(model=folder / f"{prefix}model.h5", query=folder / "queries.h5")
+    expected = pd.read_csv(folder / f"{prefix}labels.csv")
+    pd.testing.assert_frame_equal(table.astype({"id": int, "nearest": int}), expected)
+
+
+def test_another_classifier_gets_its_own_normalization_and_calibration():
+    (x, y), q = sample(), sample(seed=1)[0]
+    expected = predict(fit(x, y, classifier="ridge"), q)
+    pd.testing.assert_frame_equal(predict(fit(x, y), q, classifier="ridge"), expected)
+
+
 def test_columns_are_matched_by_name(tmp_path):
     (x, y), q = sample(dimensions=4), sample(seed=1, dimensions=4)[0]
     names = ["mass", "width", "hue", "gloss"]
@@ -157,7 +189,12 @@ def test_a_model_never_runs_code_by_itself(tmp_path):
         predict(tmp_path / "m.h5", x)
     again = predict(tmp_path / "m.h5", x, classifier=f"{code}:dot")
     pd.testing.assert_frame_equal(again, predict(model, x))
-    named = model.method | {"own": [], "classifier": f"{code}:dot"}
+
+
+def test_a_model_that_names_code_as_a_built_in_is_refused():
+    x, y = sample()
+    model = fit(x, y)
+    named = model.method | {"classifier": "mine.py:dot"}
     with pytest.raises(ValueError, match="names code"):
         predict(replace(model, method=named), x)
 
@@ -170,24 +207,41 @@ def test_a_users_classifier_cannot_read_labels_off_the_order():
     assert (predict(x, q, y, classifier=by_position).label == truth).mean() < 0.6
 
 
-def test_auto_and_lists_are_settled_on_the_examples(log):
-    # Length alone tells these classes apart, and the default can't see it.
-    rng, y = np.random.default_rng(0), np.arange(24) % 2
-    x = (1 + 0.05 * rng.normal(size=(24, 5))) * (1 + y[:, None])
-    model = fit(x, y, classifier="auto")
-    assert model.method["review"]["overall"]["accuracy"] == 100
-    assert "may run high" in model.method["review"]["notes"][-1]
+def told_by_length():
+    """Two classes that the default, which sees only directions, can't tell apart."""
+    y = np.arange(24) % 2
+    return (1 + 0.05 * np.random.default_rng(0).normal(size=(24, 5))) * (1 + y[:, None]), y
+
+
+def test_auto_finds_a_classifier_that_beats_the_default():
+    review = fit(*told_by_length(), classifier="auto").method["review"]
+    assert review["overall"]["accuracy"] == 100
+    assert "may run high" in review["notes"][-1]
+
+
+def test_predict_chooses_a_normalization_on_its_supports(log):
+    x, y = told_by_length()
     assert predict(x, 1.01 * x, y, norm="auto").label.tolist() == y.tolist()
     assert "Chose none/centroid" in log.text
+
+
+def test_a_list_is_settled_on_the_examples():
     chosen = fit(*sample(), classifier="l2/ridge(alpha=[1e9,1])").method["classifier"]
     assert chosen.startswith("ridge(alpha=1,")
 
 
-def test_classes_of_one_example(log):
-    x, y = sample((1, 4, 4))
-    review = fit(x, y).method["review"]
+def test_nothing_can_be_chosen_on_one_example_of_each_class():
+    with pytest.raises(ValueError, match="no class has two"):
+        fit(*sample((1, 1, 1)), classifier="auto")
+
+
+def test_a_class_of_one_example_is_not_tested():
+    review = fit(*sample((1, 4, 4))).method["review"]
     assert [c["tested"] for c in review["classes"]] == [0, 4, 4]
-    table = predict(fit(x[[0, 1]], y[[0, 1]]), x[2:])
+
+
+def test_one_example_of_each_class_gives_no_probabilities(log):
+    table = predict(fit(*sample((1, 1))), sample(seed=1)[0])
     assert table[["probability", "unknown"]].isna().all(axis=None)
     assert "no class has two examples" in log.text
 
@@ -229,25 +283,36 @@ def test_idle_arguments_are_noted(log):
         assert words in log.text
 
 
-def test_no_output_replaces_an_input_or_another_commands_work(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("function", "inputs", "outputs"),
+    [
+        (fit, ["known.h5"], {"out": "sub/../known.h5"}),
+        (fit, ["known.h5"], {"out": "a.html"}),
+        (predict, ["m.h5", "new.csv"], {"out": "./new.csv"}),
+        (predict, ["m.h5", "new.csv"], {"out": "m.h5"}),
+        (predict, ["m.h5", "new.csv"], {"html": "m.html"}),
+        (predict, ["m.h5", "new.csv"], {"html": "m.h5"}),
+    ],
+)
+def test_no_output_replaces_an_input_or_another_commands_work(
+    tmp_path, monkeypatch, function, inputs, outputs
+):
     monkeypatch.chdir(tmp_path)
     x, y = sample()
     save_features("known.h5", x, y)
     pd.DataFrame(x).add_prefix("f").to_csv("new.csv", index=False)
     fit("known.h5", out="m.h5")
-    fit("known.h5", out="m.h5")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for attempt in (
-        lambda: fit("known.h5", out="sub/../known.h5"),
-        lambda: fit("known.h5", out="a.html"),
-        lambda: predict("m.h5", "new.csv", out="./new.csv"),
-        lambda: predict("m.h5", "new.csv", out="m.h5"),
-        lambda: predict("m.h5", "new.csv", html="m.html"),
-        lambda: predict("m.h5", "new.csv", html="m.h5"),
-    ):
-        with pytest.raises(ValueError, match=r"would (overwrite|both)"):
-            attempt()
+    with pytest.raises(ValueError, match=r"would (overwrite|both)"):
+        function(*inputs, **outputs)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_users_page_in_the_way_of_the_review_is_kept(tmp_path):
+    (tmp_path / "m.html").write_text("<p>Notes")
+    for _ in range(2):
+        fit(*sample(), out=tmp_path / "m.h5")
+    assert [path.read_text() for path in (tmp_path / "superseded").iterdir()] == ["<p>Notes"]
 
 
 def test_the_queries_never_supply_the_training_mean(tmp_path):
