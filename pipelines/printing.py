@@ -54,7 +54,7 @@ def accuracy(results: "pd.DataFrame") -> None:
     title = f"Accuracy (%) on the {results['split'].iloc[0]} split"
     sizes = results[["episodes", "queries"]].drop_duplicates()
     episodes, queries = sizes.iloc[0]
-    sizes_in_title = len(sizes) == 1 and _known(queries)
+    sizes_in_title = len(sizes) == 1 and _known(queries) and "protocol" not in results
     if sizes_in_title:
         title += f": {episodes:,} episodes of {queries} queries a class, with 95 % intervals"
     several_baselines = "compared_with" in results and results["compared_with"].nunique() > 1
@@ -106,7 +106,10 @@ def _notes(result: Result) -> list[str]:
 
 def _accuracy_cells(result: Result, sizes_in_title: bool, name_baseline: bool) -> dict[str, str]:
     cells = {}
-    if _known(result["shots"]):
+    if _known(result.get("protocol")):
+        shots = f" {result['shots']}-shot" if _known(result["shots"]) else ""
+        heading = f"{result['protocol']}{shots} ({result['episodes']:,} tasks)"
+    elif _known(result["shots"]):
         heading = _protocol_heading(result, sizes_in_title)
     else:  # a single task with given supports
         cells[f"{result['ways']}-way per class"] = f"{result['class_mean_accuracy']:.2f}"

@@ -19,6 +19,7 @@ from ..methods.pipeline import Pipeline
 from ..results.identity import Identity, TaskSet
 from ..results.records import Accuracy, Caveats, Chosen
 from ..tasks.episodes import Episodes
+from ..tasks.marked import MarkedSupports
 from ..tasks.protocol import Protocol
 from .checks import REVISION, TUNING_REVISION, runnable
 from .choosing import choose
@@ -104,7 +105,7 @@ class Evaluation:
                 "where": self._validation.where,
                 "candidates": pair.auto_candidates,
             }
-        tasks = _task_set(protocol)
+        tasks = _task_set(protocol, self.options)
         return self.store.identify(
             pair.parts, tasks, tuned=pair.tuned, reads=reads, settings=settings
         )
@@ -183,7 +184,6 @@ class Evaluation:
         transductive_parts = pipeline.transductive_parts
         if reads_other_queries:
             transductive_parts.append("classifier")
-        has_given_shots = protocol.shots is None and len(protocol) == 1
         return self.store.save(
             Accuracy,
             identity,
@@ -194,7 +194,8 @@ class Evaluation:
             correct=counted.correct,
             confusions=counted.confusions,
             top_prototype_share=counted.top_prototype_share,
-            supports=np.array(shape.shots) if has_given_shots else _NOTHING,
+            supports=np.array(shape.shots) if isinstance(protocol, MarkedSupports) else _NOTHING,
+            queries_asked=_NOTHING if protocol.queries_of_a_task else counted.asked,
             disjoint_correct=disjoint.correct if disjoint else _NOTHING,
             episode_hubness=self._episode_hubness(pair, protocol),
         )
@@ -227,15 +228,15 @@ class Evaluation:
         return self._hubness[key]
 
 
-def _task_set(protocol: Protocol) -> TaskSet:
-    [shape] = protocol.shapes
+def _task_set(protocol: Protocol, options: EvaluateOptions) -> TaskSet:
     return TaskSet(
         key=protocol.key,
         count=len(protocol),
-        ways=shape.ways,
+        name=None if options.protocol == "episodes" else options.protocol,
+        ways=protocol.ways,
         shots=protocol.shots,
         queries=protocol.queries_of_a_way,
-        asked=shape.queries,
+        asked=protocol.queries_of_a_task,
         seed=protocol.seed,
         dirichlet=protocol.dirichlet,
         balanced=protocol.balanced,

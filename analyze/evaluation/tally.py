@@ -15,7 +15,8 @@ _MOST_CLASSES_IN_A_MATRIX = 2048
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    correct: np.ndarray  # (tasks,) the number of each one's queries that were right
+    asked: np.ndarray  # (tasks,) the number of each one's queries
+    correct: np.ndarray  # (tasks,) and of those that were right
     confusions: np.ndarray  # (pairs, 3): the true class, the predicted class and the count
     top_prototype_share: float  # of all queries, those that went to their task's busiest way
     collapsed_share: float  # of the tasks, those in which all queries wrongly went to one way
@@ -23,22 +24,24 @@ class Tally:
 
 def tally(pair: MethodPair, protocol: Protocol, fitter: Fitter) -> Tally:
     """Score the method on all of the protocol's tasks."""
-    correct = []
+    asked, correct = [], []
     confusions = _Confusions(len(protocol.split.classes))
-    all_queries = to_busiest_way = collapsed = 0
+    to_busiest_way = collapsed = 0
     for outcome in score(pair, protocol, fitter):
+        queries = outcome.task.shape.queries
+        asked.append(np.full(len(outcome.task), queries))
         correct.append(outcome.correct)
         confusions.add(outcome.answers, outcome.predictions)
-        queries = outcome.task.shape.queries
         busiest = outcome.way_counts.max(1)
-        all_queries += outcome.ways.size
         to_busiest_way += int(busiest.sum())
         if queries > 1:
             collapsed += int(((busiest == queries) & (outcome.correct < queries)).sum())
+    all_asked = np.concatenate(asked)
     return Tally(
+        asked=all_asked,
         correct=np.concatenate(correct),
         confusions=confusions.table(),
-        top_prototype_share=to_busiest_way / all_queries,
+        top_prototype_share=to_busiest_way / int(all_asked.sum()),
         collapsed_share=collapsed / len(protocol),
     )
 

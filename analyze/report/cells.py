@@ -81,7 +81,7 @@ def difference(a: Cell, b: Cell) -> Cell:
     ours, theirs = a.records[0], b.records[0]
     interval = math.nan
     if a.is_pooled or b.is_pooled:
-        is_single_task = isinstance(ours, Accuracy) and ours.tasks.shots is None
+        is_single_task = isinstance(ours, Accuracy) and ours.tasks.has_given_supports
         if a.is_pooled and b.is_pooled and not is_single_task:
             interval = _interval_over_runs(a.records, b.records)
     elif isinstance(ours, Accuracy) and isinstance(theirs, Accuracy) and can_pair(ours, theirs):
@@ -117,7 +117,7 @@ def on_validation(cells: Mapping[K, Cell], results: Results) -> dict[K, Cell]:
     def setting(record: Accuracy) -> Hashable:
         tasks = record.tasks
         ways = tasks.ways if tasks.shots else None  # given supports cover each split's own classes
-        return results.features(record), ways, tasks.shots, tasks.dirichlet
+        return results.features(record), tasks.name, ways, tasks.shots, tasks.dirichlet
 
     validated = grouped((r for r in results.accuracy if r.split == "val"), setting)
     by_protocol: dict[tuple[int, str], dict[K, list[Accuracy]]] = {}

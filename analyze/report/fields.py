@@ -44,6 +44,7 @@ _OF_EVERY_KIND: dict[str, Getter] = {
 # These are None for a result of the other kind.
 _OF_ONE_KIND: dict[str, Getter] = {
     "classifier": lambda r, _: r.classifier if isinstance(r, Accuracy) else None,
+    "protocol": _of_tasks("name"),
     "ways": _of_tasks("ways"),
     "shots": _of_tasks("shots"),
     "dirichlet": lambda r, _: imbalance(r),

@@ -221,7 +221,7 @@ class Results:
     def _draws_of_tasks(self) -> dict[Record, str]:
         def numbers(record: Accuracy) -> Hashable:
             tasks = record.tasks
-            sizes = (tasks.ways, tasks.shots, tasks.asked, tasks.count)
+            sizes = (tasks.name, tasks.ways, tasks.shots, tasks.asked, tasks.count)
             return self.data_name(record), record.split, sizes, tasks.seed, imbalance(record)
 
         found: dict[Record, str] = {}
@@ -230,7 +230,7 @@ class Results:
             seeded = alike[0].tasks.seed is not None
             groups = list(grouped(alike, self.features).values()) if seeded else [alike]
             if any(len({record.tasks.key for record in group}) > 1 for group in groups):
-                what = "supports" if alike[0].tasks.shots is None else "episodes"
+                what = "supports" if alike[0].tasks.has_given_supports else "episodes"
                 found |= {record: f"{what} {record.tasks.key[:6]}" for record in alike}
         return found
 

@@ -37,7 +37,9 @@ def imbalance_title(record: Record) -> str:
 def short_protocol(record: Accuracy) -> str:
     """Such as `5-way 1-shot`, with the imbalance if there is any."""
     tasks = record.tasks
-    if tasks.shots is None:
+    if tasks.name:
+        return f"{tasks.name} {tasks.shots}-shot" if tasks.shots else tasks.name
+    if tasks.has_given_supports:
         return f"{tasks.ways}-way"
     if tasks.balanced:
         return f"{tasks.ways}-way {tasks.shots}-shot"
@@ -47,9 +49,11 @@ def short_protocol(record: Accuracy) -> str:
 def tasks_text(record: Accuracy) -> str:
     """The whole protocol but for the shots, which get a column each."""
     tasks = record.tasks
-    if tasks.shots is None:
+    if tasks.has_given_supports:
         return f"one {tasks.ways}-way problem with given supports and {tasks.asked:,} queries"
     seed = "" if tasks.seed is None else f" (seed {tasks.seed})"
+    if tasks.name:
+        return f"{tasks.count:,} {tasks.name} tasks{seed}"
     if imbalance(record) == "balanced":
         queries = f"{tasks.queries} queries a class"
     else:

@@ -95,6 +95,7 @@ def _leading_columns(records: Sequence[Accuracy]) -> dict[Accuracy, Columns]:
             "features": record.features,
             "split": record.split,
             **names.of(record),
+            "protocol": record.tasks.name,
             "ways": record.tasks.ways,
             "shots": record.tasks.shots,
             "queries": record.tasks.queries,
@@ -127,7 +128,7 @@ def _accuracy_columns(record: Accuracy) -> Columns:
         "accuracy": float(record.percentages.mean()),
         "ci95": normal_interval(record.percentages),
     }
-    if record.tasks.shots is None:
+    if record.tasks.has_given_supports:
         columns["class_mean_accuracy"] = float(record.class_percentages().mean())
     return columns
 
@@ -145,9 +146,9 @@ def _difference_columns(record: Accuracy, baseline: NamedRow | None) -> Columns:
 
 
 def _disjoint_columns(record: Accuracy) -> Columns:
-    percentages = 100 * record.disjoint_correct / record.tasks.asked
-    if len(percentages) == 0:
+    if len(record.disjoint_correct) == 0 or record.tasks.asked is None:
         return {}
+    percentages = 100 * record.disjoint_correct / record.tasks.asked
     return {
         "disjoint_accuracy": float(percentages.mean()),
         "disjoint_ci95": student_interval(percentages),

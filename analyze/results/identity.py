@@ -69,14 +69,20 @@ class TaskSet:
 
     key: str  # the fingerprint of their rows and labels; only results that share it are paired
     count: int
-    ways: int
-    shots: int | None  # None for a single task with given supports
+    name: str | None = None  # of the protocol, unless they are episodes or the given supports
+    ways: int | None  # None if it varies
+    shots: int | None  # None if it varies, and for a single task with given supports
     queries: int | None  # of each class, if that is a whole number
-    asked: int  # all the queries of one task
+    asked: int | None  # all the queries of one task; None if they vary
     seed: int | None = None
     dirichlet: float | None = None
     balanced: bool = True  # each class has as many queries
     dropped_classes: tuple[str, ...] = ()
+
+    @property
+    def has_given_supports(self) -> bool:
+        """Whether it is the single task of a data set that marks its supports."""
+        return self.shots is None and self.name is None
 
     @property
     def question(self) -> Any:

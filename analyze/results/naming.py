@@ -162,7 +162,7 @@ def reading_order(record: Record) -> tuple[Any, ...]:
     if isinstance(record, Accuracy):
         tasks = record.tasks
         unevenness = 1 / (tasks.dirichlet or math.inf)
-        sizes = (tasks.ways, tasks.shots or 0, unevenness, tasks.count)
+        sizes = (tasks.name or "", tasks.ways or 0, tasks.shots or 0, unevenness, tasks.count)
         return *start, _method_order(record, "classifier"), sizes, end
     assert isinstance(record, Search)
     queries = (record.setup.query or "", record.setup.query_split)

@@ -123,6 +123,8 @@ class Accuracy(Record):
     top_prototype_share: float
     supports: np.ndarray  # (classes,) in a single task with given supports; otherwise empty
     disjoint_correct: np.ndarray  # like `correct`, for episodes that share no image; may be empty
+    # (tasks,) the queries of each, where their number varies; otherwise empty
+    queries_asked: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     episode_hubness: dict[str, float | int] = field(default_factory=dict)
 
     @cached_property
@@ -141,7 +143,7 @@ class Accuracy(Record):
     @property
     def percentages(self) -> np.ndarray:
         """(tasks,) the accuracy on each."""
-        return 100 * self.correct / self.tasks.asked
+        return 100 * self.correct / (self.tasks.asked or self.queries_asked)
 
     def class_totals(self) -> tuple[np.ndarray, np.ndarray]:
         """For each class, its queries that were right, and all its queries."""

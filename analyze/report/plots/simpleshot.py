@@ -35,7 +35,9 @@ def validation_drafts(results: Results) -> Iterator[Draft]:
 
 def class_size_drafts(results: Results) -> Iterator[Draft]:
     """Figure 2, for each single task with given supports."""
-    records = [r for r in results.accuracy if r.tasks.shots is None and has_papers_classifier(r)]
+    records = [
+        r for r in results.accuracy if r.tasks.has_given_supports and has_papers_classifier(r)
+    ]
     by_task = grouped(records, lambda record: (results.features(record), results.question(record)))
     for (name, _), (first, *others) in by_task.items():
         if others and is_unnormalized(first):

@@ -78,7 +78,7 @@ def _benchmark(record: Accuracy) -> tuple[str, str]:
 
 
 def _aims_past_the_papers(record: Accuracy) -> bool:
-    if record.tasks.ways != 5 or record.tasks.shots not in (1, 5):
+    if record.tasks.name or record.tasks.ways != 5 or record.tasks.shots not in (1, 5):
         return False
     settings = record.training.get("settings", {})
     return any([settings.get("rotation"), settings.get("mixup"), record.provenance.get("joined")])

@@ -144,4 +144,4 @@ def _protocol_order(record: Record) -> tuple[float, ...]:
     assert isinstance(record, Accuracy)
     tasks = record.tasks
     unevenness = 1 / (tasks.dirichlet or math.inf)
-    return tasks.ways, tasks.shots or 0, not tasks.balanced, unevenness
+    return tasks.ways or 0, tasks.shots or 0, not tasks.balanced, unevenness

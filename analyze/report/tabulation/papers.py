@@ -135,7 +135,9 @@ def _measures(record: Record) -> list[str]:
     if isinstance(record, Search):
         return [f"k={record.k}"]
     assert isinstance(record, Accuracy)
-    if record.tasks.shots is None:
+    if record.tasks.name:  # the papers have no other protocol
+        return []
+    if record.tasks.has_given_supports:
         return ["per class", "mean"]
     return [f"{record.tasks.shots}-shot"] if imbalance(record) == "balanced" else []
 

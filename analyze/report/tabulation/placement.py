@@ -15,7 +15,7 @@ DATA_FIELDS = ("dataset", "split")
 # Results that differ in one of these can't be compared, so they never share a column unlabelled.
 PROTOCOL_FIELDS = (
     *DATA_FIELDS,
-    *("ways", "shots", "dirichlet", "queries", "episodes", "seed"),
+    *("protocol", "ways", "shots", "dirichlet", "queries", "episodes", "seed"),
     *("k", "n", "draw"),
 )
 _SIDE_BY_SIDE = ("shots", "dirichlet", "k")

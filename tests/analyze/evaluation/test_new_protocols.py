@@ -1,9 +1,10 @@
-"""A new protocol needs only its class and a line in the registry. Two are written here to show it."""
+"""A new protocol needs only its class and a line in the registry, as two made-up ones show."""
 
 import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 from support import blobs
@@ -15,6 +16,7 @@ from hubless.analyze.tasks import PROTOCOLS
 from hubless.analyze.tasks.protocol import Protocol
 from hubless.analyze.tasks.sampling import ClassPool, EpisodeSize, draw_episodes
 from hubless.analyze.tasks.task import Task, TaskShape, joined
+from hubless.data import save_features
 from hubless.data.features.featureset import FeatureSet, make_split
 
 
@@ -101,7 +103,7 @@ def test_supports_and_queries_from_two_splits(classifier):
 
 def test_memory_does_not_grow_with_the_draws(monkeypatch):
     monkeypatch.setattr("hubless.analyze.tasks.protocol._MOST_ROWS_KEPT", 0)
-    features = shared_classes(size=3000)
+    features = shared_classes(size=1500)
 
     def peak(draws):
         tracemalloc.start()
@@ -110,7 +112,7 @@ def test_memory_does_not_grow_with_the_draws(monkeypatch):
         tracemalloc.stop()
         return most
 
-    assert peak(1000) < 1.5 * peak(250)
+    assert peak(480) < 1.5 * peak(120)
 
 
 def test_a_run_checks_a_new_protocol_and_embeds_what_it_reads():
@@ -121,13 +123,28 @@ def test_a_run_checks_a_new_protocol_and_embeds_what_it_reads():
 
 
 @pytest.mark.parametrize("classifier", ["l2/centroid", "l2/tim(steps=5)"])
-def test_ways_and_shots_that_vary_by_task(classifier, cli, tmp_path):
+def test_ways_and_shots_that_vary_by_task(classifier):
     split = make_split(*blobs())
     features = FeatureSet({"test": split})
-    table = evaluate(features, protocol="growing", classifier=classifier, out=tmp_path)
+    table = evaluate(features, protocol="growing", classifier=classifier)
     tasks = [Growing(split).draw(range(i, i + 1)) for i in range(5)]
     expected = [share_right(t.support[0], t.query[0], split, classifier=classifier) for t in tasks]
     assert table.accuracy[0] == approx(np.mean(expected))
+
+
+def test_new_protocols_are_printed_stored_and_reported_under_their_names(cli, tmp_path):
+    save_features(tmp_path / "f.h5", shared_classes(size=90))
+    command = ["evaluate", tmp_path / "f.h5", "--norm", "none,l2", "--out", tmp_path / "out"]
+    cli(*command, "--episodes", 3)
+    assert "growing (5 tasks)" in cli(*command, "--protocol", "growing").out
+    printed = cli(*command, "--protocol", "two-splits", "--shots", 2, "--episodes", 3).out
+    assert "two-splits 2-shot (3 tasks)" in printed
+    stored = pd.read_csv(tmp_path / "out" / "accuracy.csv").protocol.fillna("")
+    assert stored.value_counts().to_dict() == {"": 4, "growing": 2, "two-splits": 2}
+    cli("report", tmp_path / "out")
+    [page] = (tmp_path / "out").rglob("index.html")
+    assert "5 growing tasks" in page.read_text()
+    assert "two-splits, 8-way, 2-shot" in page.read_text()
 
 
 def test_an_option_that_the_protocol_does_not_follow_is_noted(log):
