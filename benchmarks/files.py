@@ -24,12 +24,18 @@ LAYOUTS = {
 }
 
 
+def write(path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    save = np.save if path.suffix == ".npy" else np.savez
+    save(path, np.ones((2, 2)))
+
+
 def seconds(names: list[str], count: int, as_arguments: bool) -> float:
+    """The least CPU time, of three tries, to find `count` feature sets of this layout."""
     with tempfile.TemporaryDirectory() as root:
         for number in range(count):
-            for path in (Path(root, name.format(number)) for name in names):
-                path.parent.mkdir(exist_ok=True)
-                (np.save if path.suffix == ".npy" else np.savez)(path, np.ones((2, 2)))
+            for name in names:
+                write(Path(root, name.format(number)))
         named = [Path(root, names[0].format(number)) for number in range(count)]
         times = []
         for _ in range(3):
@@ -44,10 +50,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=300, help="feature sets in the smaller folder")
     count = parser.parse_args().files
-    print(f"| Layout | Given as | {count:,} sets | {10 * count:,} sets | Ratio |\n{'|---' * 5}|")
+    print(f"| Layout | Given as | {count:,} sets | {10 * count:,} sets | Ratio |")
+    print("|---|---|---|---|---|")
     for layout, names in LAYOUTS.items():
         for given, as_arguments in {"a folder": False, "arguments": True}.items():
-            few, many = (seconds(names, n, as_arguments) for n in (count, 10 * count))
+            few = seconds(names, count, as_arguments)
+            many = seconds(names, 10 * count, as_arguments)
             print(f"| {layout} | {given} | {few:.2f} s | {many:.2f} s | {many / few:.1f} |")
 
 

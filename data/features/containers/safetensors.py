@@ -32,15 +32,20 @@ def _is_safetensors(path: Path, start: bytes) -> bool:
 @contextmanager
 def _open(path: Path) -> Iterator[Contents]:
     @cache
+    def check_memory() -> None:
+        """Once for the file, as it may have a tensor for each of many thousand images."""
+        require_memory(path.stat().st_size, path)
+
+    @cache
     def as_bytes() -> dict[str, dict]:
-        require_memory(3 * path.stat().st_size, path)
+        require_memory(3 * path.stat().st_size, path)  # the bytes, and float32 values
         return dict(safetensors.deserialize(path.read_bytes()))
 
     def read(name: str, code: str, shape: tuple[int, ...]) -> np.ndarray:
         with reading(path, "this kind of file"):
             if code == "BF16":  # NumPy lacks the type, so the library gives only the bytes
                 return from_bfloat16(np.frombuffer(as_bytes()[name]["data"], "<u2")).reshape(shape)
-            require_memory(int(np.prod(shape)) * np.dtype(_TYPES[code]).itemsize, path)
+            check_memory()
             return file.get_tensor(name)
 
     with safetensors.safe_open(path, "numpy") as file:

@@ -56,15 +56,16 @@ def _as_key(name: str) -> str:
 
 def named_arrays(arrays: Arrays) -> list[NamedArray]:
     """The arrays, each with the split that its name states."""
-    stated = {split_in(spelt(address)) for address in arrays} - {None}
+    with_split = [name.lower() for name in map(spelt, arrays) if split_in(name)]
+    has_only_base = all(split_in(name) == "train" and "train" not in name for name in with_split)
     found = []
     for address, array in arrays.items():
         name = spelt(address)
         split, rest = find_split(name) or (UNSTATED, name)
         named = NamedArray(address, array, split, _as_key(rest))
-        says_base = name.lower() == rest.lower().replace("*", "base") and split == "train"
-        if says_base and stated == {"train"} and named.family not in ("", "mean"):
-            named = NamedArray(address, array, UNSTATED, _as_key(name))  # `vit_base` is a model
+        # With no other split beside it, `base_features` is a split, but `vit_base` is a model.
+        if has_only_base and named.family not in ("", "mean"):
+            named = NamedArray(address, array, UNSTATED, _as_key(name))
         found.append(named)
     return found
 
