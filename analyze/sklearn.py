@@ -4,7 +4,7 @@ scikit-learn requires them to take a row of zeros, which hubless otherwise refus
 warning, teaches nothing, and gets zeros back.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +27,6 @@ from .classify.calibration import probabilities
 from .classify.examples import Examples
 from .classify.fit import fit
 from .classify.model import MethodInMemory
-from .inputs.sources import Features
 from .methods.base import Needs
 from .methods.kinds import SplitNorm
 from .methods.norms import NORMS
@@ -38,6 +37,7 @@ __all__ = ["CL2N", "L2N", "ZN", "FewShotClassifier", "Power", "Whiten"]
 
 
 def _usable(marks: np.ndarray) -> np.ndarray:
+    """Warn of the rows that aren't marked as usable, and hand the marks back."""
     if not marks.all():
         log.warning(
             f"Rows {listed(np.flatnonzero(~marks))} have no direction, and are passed over."
@@ -46,7 +46,7 @@ def _usable(marks: np.ndarray) -> np.ndarray:
 
 
 class _Normalization(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """`fit` takes the training features. The parameters are those of the registry's method."""
+    """One of the registry's normalizations, with its parameters. `fit` takes training features."""
 
     _name: str
 
@@ -82,25 +82,31 @@ class _Normalization(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 class L2N(_Normalization):
-    """Unit length: `l2`."""
+    """Scale each row to unit length, as the normalization `l2` does."""
 
     _name = "l2"
 
 
 class CL2N(_Normalization):
-    """Centred on the mean of the rows that it was fitted on, then unit length: `cl2n`."""
+    """Subtract the mean of the training rows, then scale to unit length, as `cl2n` does."""
 
     _name = "cl2n"
 
 
 class ZN(_Normalization):
-    """Each row's own components get mean 0 and deviation 1: `zn`."""
+    """Give each row's own components mean 0 and deviation 1, as `zn` does."""
 
     _name = "zn"
 
 
 class Whiten(_Normalization):
-    """Evens out the spread within the classes that it was fitted on: `whiten`."""
+    """Even out the spread within the training classes, as `whiten` does.
+
+    Parameters
+    ----------
+    shrinkage : float, default 5
+        The multiple of the mean variance that is added in every direction. Higher whitens less.
+    """
 
     _name = "whiten"
 
@@ -111,7 +117,13 @@ class Whiten(_Normalization):
 
 
 class Power(_Normalization):
-    """Tukey's power transform, for features that are never negative: `power`."""
+    """Apply Tukey's power transform to features that are never negative, as `power` does.
+
+    Parameters
+    ----------
+    beta : float, default 0.5
+        The exponent.
+    """
 
     _name = "power"
 
@@ -125,7 +137,26 @@ class Power(_Normalization):
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
-    """`hubless.analyze.fit` on features, with its defaults. `model_` is its result."""
+    """A classifier from a few examples of each class: `hubless.analyze.fit`, on features.
+
+    Parameters
+    ----------
+    norm : str or function, optional
+        The normalization. By default, the one that suits the classifier.
+    classifier : str or function, optional
+        The classifier. By default, whitened_cosine. auto chooses one.
+    tune : bool, default False
+        Choose the parameters by cross-validation on the examples.
+    base : array, path or feature set, or a pair (features, labels), optional
+        The features that the training statistics are taken from.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The labels, in the order of the scores' columns.
+    model_ : FeatureSet
+        What `hubless.analyze.fit` returned.
+    """
 
     def __init__(
         self,
@@ -133,33 +164,37 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         classifier: Spelled | None = None,
         *,
         tune: bool = False,
-        base: Features | None = None,
+        base: Any = None,
     ) -> None:
-        self.norm, self.classifier, self.tune, self.base = norm, classifier, tune, base
+        self.norm = norm
+        self.classifier = classifier
+        self.tune = tune
+        self.base = base
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, labels = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(labels)
         kept = _usable(x.any(1))
-        x, (self.classes_, codes) = x[kept], np.unique(labels[kept], return_inverse=True)
+        self.classes_, codes = np.unique(labels[kept], return_inverse=True)
         order = np.argsort(codes, kind="stable")  # so that the scores' columns follow `classes_`
-        self.model_ = fit(x[order], codes[order], **self.get_params(deep=False))
+        self.model_ = fit(x[kept][order], codes[order], **self.get_params(deep=False))
         return self
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        model, x = self.model_, validate_data(self, X, dtype=np.float64, reset=False)
-        training = TrainingSet("base", model.train_mean, lambda: model.splits.get("train"))
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        model = self.model_
         assert isinstance(model.method, MethodInMemory)
-        scores, kept = np.zeros((len(x), len(self.classes_))), _usable(x.any(1))
+        training = TrainingSet("base", model.train_mean, lambda: model.splits.get("train"))
+        examples = Examples(model["test"], training)
+        scores = np.zeros((len(x), len(self.classes_)))
+        kept = _usable(x.any(1))
         if kept.any():
-            scores[kept] = Examples(model["test"], training).scores(
-                model.method.pair, Split(x[kept])
-            )
+            scores[kept] = examples.scores(model.method.pair, Split(x[kept]))
         return scores
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """(n, classes), or for two classes (n,): the second's score less the first's."""
+        """The scores (n, classes), or for two classes (n,) the second's less the first's."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -168,8 +203,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Calibrated on the left-out examples."""
+        """The probabilities (n, classes), as calibrated on the left-out examples."""
         scores = self._scores(X)
-        if (temperature := (self.model_.method or {})["temperature"]) is None:
+        assert self.model_.method is not None
+        temperature = self.model_.method["temperature"]
+        if temperature is None:
             raise InputError("Probabilities need a class with two examples. Add some.")
         return probabilities(scores, temperature)

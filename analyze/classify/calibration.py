@@ -6,7 +6,11 @@ from scipy.special import log_softmax
 
 
 def _gaps(scores: np.ndarray) -> np.ndarray:
-    """Below each row's best. A user's classifier may rule classes in or out with infinities."""
+    """Each score less its row's best.
+
+    A user's classifier may rule a class in or out with an infinity, which becomes a number well
+    beyond all the others.
+    """
     finite = scores[np.isfinite(scores)]
     low, high = finite.min(initial=0), finite.max(initial=0)
     scores = np.nan_to_num(scores, neginf=2 * low - high - 1, posinf=2 * high - low + 1)
@@ -19,7 +23,7 @@ def fit_temperature(scores: np.ndarray, codes: np.ndarray) -> float | None:
     if not count:
         return None
     gaps = _gaps(scores)
-    scale = -gaps.mean() or 1.0
+    scale = -gaps.mean() or 1.0  # so that one range of temperatures suits every classifier
     # Half an example is spread over the classes, so a few right answers don't claim certainty.
     doubt = 0.5 / (count + 1)
     targets = np.full(scores.shape, doubt / classes)
@@ -28,10 +32,12 @@ def fit_temperature(scores: np.ndarray, codes: np.ndarray) -> float | None:
     def loss(log_t: float) -> float:
         return -float((targets * log_softmax(np.exp(log_t) / scale * gaps, axis=1)).sum())
 
-    return float(np.exp(minimize_scalar(loss, bounds=(-7, 9), method="bounded").x) / scale)
+    best = minimize_scalar(loss, bounds=(-7, 9), method="bounded")
+    return float(np.exp(best.x) / scale)
 
 
 def probabilities(scores: np.ndarray, temperature: float) -> np.ndarray:
+    """The softmax of each row of scores, times the temperature."""
     return np.exp(log_softmax(temperature * _gaps(scores), axis=1))
 
 

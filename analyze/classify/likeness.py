@@ -1,4 +1,4 @@
-"""Which examples lie closest. In plain NumPy, as FAISS may not share a process with torch."""
+"""Which examples lie closest. It is plain NumPy, as FAISS may not share a process with torch."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -16,6 +16,7 @@ _ROUNDING = 1e-5  # of a vector's length: what another batch or device changes
 
 
 def unit(features: np.ndarray) -> np.ndarray:
+    """The rows at unit length, in float64. A row of zeros stays as it is."""
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(equations.l2(features.astype(np.float64)), copy=False)
 
@@ -23,11 +24,16 @@ def unit(features: np.ndarray) -> np.ndarray:
 def closest(
     examples: np.ndarray, queries: np.ndarray | None = None, k: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(M, k) rows and squared distances, nearest first. Without queries, of the other examples."""
-    origin = examples.mean(0, dtype=np.float64)
-    points, asked = examples - origin, examples if queries is None else queries
+    """Each query's k nearest examples, nearest first, as rows and as squared distances.
+
+    Without queries, each example is asked for its nearest among the others.
+    """
+    asked = examples if queries is None else queries
+    origin = examples.mean(0, dtype=np.float64)  # a shared offset would cost precision
+    points = examples - origin
     lengths = np.vecdot(points, points)
-    rows, squares = np.empty((len(asked), k), np.int64), np.empty((len(asked), k))
+    rows = np.empty((len(asked), k), np.int64)
+    squares = np.empty((len(asked), k))
     for block in row_blocks(len(asked), max(points.shape), 1 << 21):
         some = asked[block] - origin
         distances = np.vecdot(some, some)[:, None] - 2 * some @ points.T + lengths
@@ -44,15 +50,18 @@ def closest(
 
 
 def repeated(examples: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """The queries that are also examples."""
-    twins = examples[closest(examples, queries)[0][:, 0]]
-    gaps = np.linalg.norm(twins - queries, axis=1)
-    sizes = np.minimum(np.linalg.norm(twins, axis=1), np.linalg.norm(examples.std(0)) * 100)
+    """The rows of the queries that are also examples, but for rounding."""
+    nearest_rows, _ = closest(examples, queries)
+    nearest = examples[nearest_rows[:, 0]]
+    gaps = np.linalg.norm(nearest - queries, axis=1)
+    # Under a large shared offset, a vector's length would make distinct rows look alike.
+    spread = np.linalg.norm(examples.std(0))
+    sizes = np.minimum(np.linalg.norm(nearest, axis=1), 100 * spread)
     return np.flatnonzero(gaps <= _ROUNDING * sizes)
 
 
 def copies(features: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """(n,) a number for each example, which it shares with its copies and near copies."""
+    """A number for each example, which it shares with its copies and near copies."""
     count, size = features.shape
     if size < _MANY_DIMENSIONS:
         if not copy_numbers(features).any():

@@ -18,12 +18,14 @@ METHODS = "str, function, a list of those, or a dict from printed names to those
 
 
 def _names_by_features(value: Any) -> dict[str, str]:
-    """From `FEATURES=NAME` items. A bare name, which is every feature set's, has the key ""."""
+    """Read `FEATURES=NAME` items. A bare name, which is every feature set's, gets the key ""."""
     if isinstance(value, Mapping):
         return {str(features): str(name) for features, name in value.items()}
     names = {}
-    for text in [value] if isinstance(value, str) else value or []:
-        for item in text.split(",") if text.count("=") > 1 else [text]:
+    texts = [value] if isinstance(value, str) else value or []
+    for text in texts:
+        is_a_list = text.count("=") > 1  # in a single item, a comma is part of the name
+        for item in text.split(",") if is_a_list else [text]:
             features, _, name = item.rpartition("=")
             if not name.strip():
                 raise InputError("A --dataset-name has no name. Give it as FEATURES=NAME.")
@@ -46,7 +48,7 @@ class ReadingOptions(PickingOptions):
 
 
 class ResultOptions(LabelsOption, ReadingOptions):
-    """Those of the commands that measure one split and can store the results."""
+    """The options of the commands that measure one split and can store the results."""
 
     split: SplitName = option("test", "The split to measure: train, val or test.")
     dataset_name: Annotated[dict[str, str], BeforeValidator(_names_by_features)] = option(
@@ -62,7 +64,7 @@ class ResultOptions(LabelsOption, ReadingOptions):
 
 
 class ManySetsOptions(ResultOptions, ClassSplitOption):
-    """Those of the commands that measure any number of feature sets."""
+    """The options of the commands that measure any number of feature sets."""
 
     jobs: Count | None = option(
         None, "How many feature sets are measured at a time. By default, one for each core."

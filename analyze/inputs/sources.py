@@ -1,12 +1,10 @@
 """From a caller's features to one split of one feature set, with what goes with it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-
-from numpy.typing import ArrayLike
 
 from ...common.errors import InputError, listed, log, once
 from ...data.features.discovery import FeatureFiles, find_feature_sets
@@ -37,8 +35,6 @@ class InMemory:
 
 
 Source = FeatureFiles | FeatureSet | InMemory
-Features = ArrayLike | str | Path | FeatureSet | Sequence[ArrayLike | str | Path | FeatureSet]
-Labels = ArrayLike | str | Path
 
 
 def find_sources(features: Any, options: ResultOptions) -> list[Source]:

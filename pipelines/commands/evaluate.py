@@ -9,7 +9,7 @@ from .flags import with_flags
 if TYPE_CHECKING:
     from ...analyze.results.records import Accuracy
 
-_ROW = ("features", "norm", "classifier", "ways", "shots", "dirichlet", "class")
+_ROW = ("features", "norm", "classifier", "protocol", "ways", "shots", "dirichlet", "class")
 _CONFUSIONS_SHOWN = 5
 
 
@@ -32,10 +32,11 @@ def _print_results(records: "list[Accuracy]", options: EvaluateFlags) -> None:
 
     printing.accuracy(accuracy_table(records, options.baseline))
     if options.per_class:
-        row = {name: name for name in _ROW}
-        printing.frame("By class", class_table(records), row | {"accuracy": "%"}, 6)
+        by_class = class_table(records)
+        row = printing.as_named(*(name for name in _ROW if name in by_class))
+        printing.frame("By class", by_class, row | {"accuracy": "%"}, left=len(row))
         taken = row | {"taken_for": "taken for", "percent_of_class": "% of its queries"}
         confusions = confusion_table(records, _CONFUSIONS_SHOWN)
-        printing.frame("Most confused", confusions, taken, 7)
+        printing.frame("Most confused", confusions, taken, left=len(row) + 1)
     if options.out and records:
         print(f"Results: {options.out / 'accuracy.csv'}")

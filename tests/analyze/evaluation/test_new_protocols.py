@@ -1,13 +1,15 @@
 """A new protocol needs only its class and a line in the registry, as two made-up ones show."""
 
+import re
 import sys
 import tracemalloc
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
-from support import blobs
+from support import ROOT, blobs
 
 from hubless.analyze import evaluate, predict
 from hubless.analyze.evaluation.checks import check_evaluation
@@ -65,7 +67,7 @@ class Growing(Protocol):
 
 @pytest.fixture(autouse=True)
 def _registered(monkeypatch):
-    file = type(sys)("made_up")
+    file = ModuleType("made_up")
     vars(file).update(TwoSplits=TwoSplits, Growing=Growing)
     monkeypatch.setitem(sys.modules, "hubless.analyze.tasks.made_up", file)
     monkeypatch.setitem(PROTOCOLS, "two-splits", "made_up:TwoSplits")
@@ -145,6 +147,21 @@ def test_new_protocols_are_printed_stored_and_reported_under_their_names(cli, tm
     [page] = (tmp_path / "out").rglob("index.html")
     assert "5 growing tasks" in page.read_text()
     assert "two-splits, 8-way, 2-shot" in page.read_text()
+
+
+def test_the_protocol_in_the_docs_works(monkeypatch):
+    [code] = re.findall(r"```py\n(.*?)```", (ROOT / "docs" / "evaluate.md").read_text(), re.S)
+    file = ModuleType("all_rows")
+    file.__package__ = "hubless.analyze.tasks"
+    exec(code, vars(file))
+    monkeypatch.setitem(sys.modules, "hubless.analyze.tasks.all_rows", file)
+    monkeypatch.setitem(PROTOCOLS, "all-rows", "all_rows:AllRows")
+    features = FeatureSet({s: make_split(*blobs(seed=i)) for i, s in enumerate(("val", "test"))})
+    options = {"classifier": "l2/ridge", "tune": True, "shots": 2, "episodes": 20}
+    [row] = evaluate(features, protocol="all-rows", **options).itertuples()
+    assert (row.protocol, row.ways, row.queries) == ("all-rows", 8, 28)
+    assert row.chosen_on == "val, 8-way 2-shot, 15 queries"
+    assert row.accuracy == approx(evaluate(features, ways=8, **options).accuracy[0], abs=4)
 
 
 def test_an_option_that_the_protocol_does_not_follow_is_noted(log):
