@@ -31,7 +31,8 @@ SIZES = {
     "2 to 20": lambda rng: [2, 2, 3, 5, 8, 12, 16, 20],
     "random": lambda rng: np.exp(rng.uniform(*np.log([2, 20]), rng.integers(2, 11))).round(),
 }
-QUERIES, FEWEST_QUERIES = 20, 4  # of each class
+QUERIES = 20  # of each class
+FEWEST_QUERIES = 4
 
 
 class Rows(NamedTuple):
@@ -41,10 +42,12 @@ class Rows(NamedTuple):
 
 
 def tasks(split, sizes, count):
-    rng, held = np.random.default_rng(0), np.bincount(split.codes).min()
+    rng = np.random.default_rng(0)
+    held = np.bincount(split.codes).min()
     for _ in range(count):
         shots = np.minimum(sizes(rng), held - FEWEST_QUERIES).astype(int)
-        classes, each = rng.permutation(len(split.classes)), min(QUERIES, held - shots.max())
+        classes = rng.permutation(len(split.classes))
+        each = min(QUERIES, held - shots.max())
         members = [rng.permutation(np.flatnonzero(split.codes == c)) for c in classes[: len(shots)]]
         yield Rows(
             np.concatenate([rows[:k] for rows, k in zip(members, shots, strict=True)]),
@@ -54,7 +57,8 @@ def tasks(split, sizes, count):
 
 
 def accuracies(features, split, drawn):
-    training, found = TrainingSet(features.name, features.train_mean), {}
+    training = TrainingSet(features.name, features.train_mean)
+    found = {}
     for name, spelling in METHODS.items():
         pair = MethodPair.parse(spelling)
         if pair.norm.kind == "cl2n" and features.train_mean is None:
@@ -77,7 +81,9 @@ def calibration_error(probability, right):
 
 
 def trust(split, drawn):
-    x, labels, rng = split.features, split.codes, np.random.default_rng(0)
+    """How far the review, the probabilities and `unknown` hold on new rows."""
+    x, labels = split.features, split.codes
+    rng = np.random.default_rng(0)
     measures, answers = [], []
     for rows in drawn:
         model = fit(x[rows.examples], labels[rows.examples])
@@ -85,7 +91,8 @@ def trust(split, drawn):
         answers.append((own.probability.to_numpy(), own.label.to_numpy() == labels[rows.queries]))
         wrong = labels[rows.examples].copy()  # one of the largest class goes to the next largest
         second, largest = np.argsort(np.bincount(wrong), kind="stable")[-2:]
-        wrong[planted := rng.choice(np.flatnonzero(wrong == largest))] = second
+        planted = rng.choice(np.flatnonzero(wrong == largest))
+        wrong[planted] = second
         blamed = [f["row"] for f in fit(x[rows.examples], wrong).method["review"]["mislabelled"]]
         review = model.method["review"]
         measures.append(
@@ -128,8 +135,10 @@ def main():
         "ECE per task",
         "false alarms",
         "strangers marked",
+        "planted label found",
+        "clean ones blamed",
+        "called duplicates",
     ]
-    header += ["planted label found", "clean ones blamed", "called duplicates"]
     if trusted:
         table("With classes of 2 to 20 examples (%)", ["features", *header], trusted)
 

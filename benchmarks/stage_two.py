@@ -24,13 +24,12 @@ from hubless.data import save_features
 
 
 def features(rows, size, classes=20, seed=0):
-    """Non-negative and clustered, like a network's."""
+    """Features that are non-negative and clustered, like a network's, and their labels."""
     rng = np.random.default_rng(seed)
     labels = np.arange(rows) * classes // rows
     centres = 0.25 * rng.standard_normal((classes, size), np.float32)
-    return np.maximum(
-        0, 1 + centres[labels] + rng.standard_normal((rows, size), np.float32)
-    ), labels
+    noise = rng.standard_normal((rows, size), np.float32)
+    return np.maximum(0, 1 + centres[labels] + noise), labels
 
 
 def seconds(work, repeats=3):
@@ -87,14 +86,16 @@ def speed():
     compare("5 neighbours, faiss.knn", search, seconds(lambda: neighbors(x, k=5, device="cpu")))
     four = seconds(lambda: hubness(x, labels, base=x[::7], k=[1, 5], device="cpu"))
     compare("Hubness under 4 normalizations, 4 × faiss.knn", 4 * search, four)
-    for shots in (1, 5) if importlib.util.find_spec("easyfsl") else ():
+    if not importlib.util.find_spec("easyfsl"):
+        return
+    for shots in (1, 5):
         easyfsl_loop(x, labels, shots, 10)  # for its imports
         theirs = seconds(lambda k=shots: easyfsl_loop(x, labels, k, 2_000), 1) * 5
         compare(f"10,000 {shots}-shot episodes, easyfsl", theirs, ours[shots])
 
 
 def process(*arguments):
-    """Its peak memory, in bytes."""
+    """Run Python with these arguments, and return its peak memory in bytes."""
     child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
@@ -122,7 +123,8 @@ def scaling():
     small, large = features(6_000, 512), features(60_000, 512)
     options = {"norm": "zn", "shots": 5}
     usual = cost(lambda: evaluate(*small, **options))
-    many, fewer = features(12_000, 512, 200), options | {"episodes": 1000}
+    many = features(12_000, 512, 200)
+    fewer = options | {"episodes": 1000}
     growth = {
         "10× the ways (100× the work)": cost(lambda: evaluate(*many, **fewer, ways=50))
         / cost(lambda: evaluate(*many, **fewer, ways=5)),
@@ -137,15 +139,13 @@ def scaling():
 
 def ways():
     with tempfile.TemporaryDirectory() as folder:
-        save_features(path := Path(folder, "features.h5"), *features(12_000, 512, 200))
+        path = Path(folder, "features.h5")
+        save_features(path, *features(12_000, 512, 200))
         flags = ["--norm", "zn", "--ways", 200, "--shots", 5]
-        start, peak = (
-            time.perf_counter(),
-            process("-m", "hubless.pipelines", "evaluate", path, *flags),
-        )
-        print(
-            f"10,000 episodes of 200 ways: {peak / 1e6:.0f} MB, {time.perf_counter() - start:.0f} s"
-        )
+        start = time.perf_counter()
+        peak = process("-m", "hubless.pipelines", "evaluate", path, *flags)
+        took = time.perf_counter() - start
+        print(f"10,000 episodes of 200 ways: {peak / 1e6:.0f} MB, {took:.0f} s")
 
 
 def tiered():

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -130,7 +131,7 @@ def test_a_choice_is_reused_until_the_validation_split_changes(tmp_path, log):
     assert log.text.count("reused 1 of 1") == 1
     assert pd.read_csv(tmp_path / "accuracy.csv").chosen.notna().sum() == 1
     evaluate(replace(FULL, splits=FULL.splits | {"val": noisy(4)}), **options)
-    assert "the validation features changed" in log.text
+    assert re.search(r"the validation features .*changed", log.text)
     assert "chosen" not in pd.read_csv(tmp_path / "accuracy.csv")
 
 
