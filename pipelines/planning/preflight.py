@@ -44,15 +44,12 @@ def check_folder(out: Path, models: list[ModelPlan]) -> None:
     inputs = {Path(model.weights) for model in models if model.weights}
     inputs |= {path for model in models for file in model.files for path in file.files}
     for path in inputs:
-        if not set(steps).isdisjoint([_resolved(path), *_resolved(path).parents]):
+        resolved = path.expanduser().resolve()
+        if any(resolved.is_relative_to(folder) for folder in steps):
             raise InputError(
                 f"{path} belongs to a step in {out}, which this run would set aside. Choose "
                 "another --out, or copy it."
             )
-
-
-def _resolved(path: Path) -> Path:
-    return path.expanduser().resolve()
 
 
 def _with_starts(models: list[ModelPlan]) -> list[ModelPlan]:
@@ -101,6 +98,10 @@ def _check_analyses(
         source = dataset if step.parents else files[step.job["features"]]
         assert source is not None
         for split in step.job["splits"]:
+            if split not in source.splits:
+                raise InputError(
+                    f"{source.name} has no {split} split, only {listed(source.splits)}. Add one."
+                )
             case = (id(source), step.kind, split, str(step.job["options"]))
             if case in checked:  # many models are tested alike
                 continue
@@ -109,8 +110,8 @@ def _check_analyses(
                 _check_analysis(step, split, source.splits)
             except InputError as error:
                 raise InputError(
-                    f"The {split} split of {source.name}: {error} In a recipe, an option of "
-                    f"`{step.kind}` is the key {step.kind}.OPTION."
+                    f"The {split} split of {source.name}: {error} A run takes the options of "
+                    f"`{step.kind}` as --set {step.kind}.OPTION=VALUE."
                 ) from error
 
 
@@ -118,8 +119,6 @@ def _check_analysis(
     step: PlannedStep, split: str, splits: Mapping[str, ImageSplit | SplitOutline]
 ) -> None:
     options = step.job["options"] | {"features": step.job["features"], "split": split}
-    if split not in splits:
-        raise InputError(f"It is missing, and there are only {listed(splits)}. Add it.")
     if step.kind == "evaluate":
         check_evaluation(EvaluateOptions.checked(**options), splits)
     else:

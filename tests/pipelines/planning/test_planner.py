@@ -147,6 +147,14 @@ def test_a_local_hub_model_is_keyed_by_content(plan, tmp_path):
     assert len(keys) == 2
 
 
+def test_published_weights_are_keyed_by_content(plan, tmp_path):
+    def key(name, content):
+        (tmp_path / name).write_text(content)
+        return plan(f"weights={tmp_path / name}")[f"{PRE}/extract"].key
+
+    assert key("a.pth", "one") == key("b.pth", "one") != key("a.pth", "two")
+
+
 def test_a_feature_file_is_keyed_by_content(plan, tmp_path):
     def key(seed, name):
         return plan(f"features=Mine={write_features(tmp_path / name, seed)}")["Mine/evaluate"].key
