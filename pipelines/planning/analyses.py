@@ -13,6 +13,7 @@ from ...analyze.methods.parsing import parse_norm
 from ...analyze.methods.spelling import Spelling
 from ...analyze.retrieval import checks as hubness_checks
 from ...analyze.retrieval.options import HubnessOptions
+from ...analyze.retrieval.reduced import asked_reductions
 from ...common.errors import listed, log
 from ..recipes.schema import RecipeValues, changed_options
 from . import estimates
@@ -54,7 +55,7 @@ def analyses(settings: RecipeValues, features: FeaturesOutline) -> list[Analysis
     found = [_accuracy("evaluate", options, splits, features)]
 
     hubness = changed_options(settings, "hubness")
-    norms = hubness.get("norm") or _whole_split_norms(options.get("norm"), features)
+    norms = _whole_split_norms(hubness.get("norm") or options.get("norm"), features)
     if norms != [] and settings["hubness.k"]:
         found.append(_hubness(hubness | {"norm": norms}, features))
 
@@ -118,6 +119,7 @@ def _accuracy(
 
 def _hubness(options: dict[str, Any], features: FeaturesOutline) -> Analysis:
     checked = HubnessOptions.checked(features=FEATURES, **options)
+    asked_reductions(checked.reduce, bank=None)  # refuses one that is misspelled
     methods = [_described(parse_norm(text)) for text in options["norm"] or []]
     norm_count = len(options["norm"] or PAPERS)
     points = features.sizes.get("test", 0)

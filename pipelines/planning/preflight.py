@@ -8,7 +8,7 @@ from ...analyze.evaluation.checks import check_evaluation
 from ...analyze.evaluation.options import EvaluateOptions
 from ...analyze.retrieval.checks import check_rows
 from ...analyze.retrieval.options import HubnessOptions
-from ...common.errors import InputError, listed
+from ...common.errors import InputError, concerning, listed
 from ...common.resources import require_disk
 from ...data.images.dataset import Dataset
 from ...data.images.split import ImageSplit
@@ -106,13 +106,8 @@ def _check_analyses(
             if case in checked:  # many models are tested alike
                 continue
             checked.add(case)
-            try:
+            with concerning(f"The {split} split of {source.name}"):
                 _check_analysis(step, split, source.splits)
-            except InputError as error:
-                raise InputError(
-                    f"The {split} split of {source.name}: {error} A run takes the options of "
-                    f"`{step.kind}` as --set {step.kind}.OPTION=VALUE."
-                ) from error
 
 
 def _check_analysis(

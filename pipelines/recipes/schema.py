@@ -86,7 +86,7 @@ def _annotation(kind: type[Options], name: str) -> Any:
     return Annotated[(field.annotation, *field.metadata)]
 
 
-def training_keys(kind: type[Pretraining | Episodic]) -> dict[str, RecipeKey]:
+def _training_keys(kind: type[Pretraining | Episodic]) -> dict[str, RecipeKey]:
     """A key for each setting. It takes a list of candidates, unless its value is itself a list."""
     keys = {}
     for name, field in kind.model_fields.items():
@@ -164,7 +164,7 @@ _OWN_KEYS = {
     "evaluate.splits": _list_of(Literal["val", "test"], ["val", "test"]),
 }
 
-KEYS = _OWN_KEYS | training_keys(Pretraining) | training_keys(Episodic) | COMMAND_KEYS
+KEYS = _OWN_KEYS | _training_keys(Pretraining) | _training_keys(Episodic) | COMMAND_KEYS
 DEFAULTS: RecipeValues = {name: key.default for name, key in KEYS.items()}
 
 

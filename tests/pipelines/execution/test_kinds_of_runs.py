@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import FIXTURES, write_classes, write_features
 
-from hubless.analyze import evaluate
+from hubless.analyze import evaluate, hubness
 from hubless.data import load_features
 from hubless.extract import create_backbone, embed
 from hubless.extract.backbones import BACKBONES
@@ -73,19 +73,23 @@ def test_every_backbone_and_method_runs_through_a_recipe(cli, recipe_file, tmp_p
     assert set(table.method) == set(METHODS)
 
 
-def test_a_recipe_gives_the_numbers_of_evaluate(cli, tmp_path, monkeypatch):
+def test_a_recipe_gives_the_numbers_of_the_commands(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     path = write_features(tmp_path / "mine.h5", size=90)
     (tmp_path / "m.py").write_text("def f(x, alpha=1):\n    return x**alpha\n")
     protocol = {"dirichlet": "balanced,2", "episodes": 50}
     options = protocol | {"norm": "whiten(shrinkage=[1,5]),Ours=m.py:f(alpha=2)", "tune": True}
     overrides = [f"evaluate.{key}={value}" for key, value in options.items()]
+    overrides.append("hubness.reduce=none,csls")
     cli("run", *setting("features=mine.h5", "shots=1", "splits=test", *overrides))
 
     [stored] = tmp_path.glob("runs/mine*-standard/accuracy.csv")
     auto = evaluate(path, classifier="auto", shots=1, **protocol)
     wanted = pd.concat([evaluate(path, shots=1, **options), auto])
     assert sorted(pd.read_csv(stored).accuracy) == pytest.approx(sorted(wanted.accuracy))
+    skewness = hubness(path, norm=options["norm"], reduce="none,csls").skewness
+    stored_skewness = pd.read_csv(stored.with_name("hubness.csv")).skewness
+    assert sorted(stored_skewness) == pytest.approx(sorted(skewness), abs=1e-6)
 
 
 def test_best_runs_to_its_report(cli, photos, tmp_path):

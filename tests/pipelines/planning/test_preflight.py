@@ -38,6 +38,7 @@ def refusal(cli, photos, tmp_path):
         ("size=3", "size"),
         ("join=true", "several pre-trained networks"),
         ("hubness.k=2001", "k is 2001"),
+        ("hubness.reduce=cslz", "Did you mean 'csls'"),
         ("hubness.k=120", "119 others"),
         ("hubness.samples=5", "4 others"),
     ],

@@ -79,8 +79,9 @@ def test_a_later_file_may_set_it_back(plan, recipe_file):
 
 
 def test_tuning_still_chooses_it_and_only_hubness_follows_the_key(options):
-    found = options('evaluate = { shrinkage = 2, tune = true, norm = "whiten", frozen = "whiten" }')
-    assert found[f"{PRETRAINED}/evaluate"]["norm"] == ["whiten"]
+    text = 'evaluate = { shrinkage = 2, tune = true, norm = "whiten,cs_l2", frozen = "whiten" }'
+    found = options(text)
+    assert found[f"{PRETRAINED}/evaluate"]["norm"] == ["whiten", "cs_l2"]
     assert found[f"{PRETRAINED}/hubness"]["norm"] == [SHRUNK]
     assert found[f"{PROTONET}/hubness"]["norm"] == ["trained", SHRUNK]
 
