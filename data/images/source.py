@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from .pixels import View as View
-
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 Picture = str | bytes | np.ndarray | Image.Image  # a path, a file's bytes, or (H, W, 3) RGB pixels
 
