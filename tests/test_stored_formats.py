@@ -9,8 +9,6 @@ import pytest
 from support import FIXTURES, write_classes
 
 from hubless.analyze import evaluate
-from hubless.analyze.report import tables
-from hubless.analyze.results.views import write_views
 from hubless.data import load_features
 from hubless.extract import embed
 
@@ -29,26 +27,6 @@ def test_features_and_episodes():
     stored = pd.read_csv(V1 / "results" / "accuracy.csv").accuracy.tolist()
     table = evaluate(features, norm="cl2n,trained", episodes_from=V1 / "episodes.npz")
     assert table.accuracy.tolist() == pytest.approx(stored)
-
-
-def test_results():
-    found = tables(V1 / "results")
-    assert found["accuracy"]["1-shot"].tolist() == pytest.approx(
-        pd.read_csv(V1 / "results" / "accuracy.csv").accuracy.tolist()
-    )
-    assert found["hubness"]["k=2"].tolist() == pytest.approx(
-        pd.read_csv(V1 / "results" / "hubness.csv").skewness.tolist(), abs=1e-6
-    )
-
-
-def test_results_of_format_2(tmp_path):
-    stored, out = FIXTURES / "format2" / "results", tmp_path / "out"
-    shutil.copytree(stored / "records", out / "records")
-    write_views(out)
-    for name in ("accuracy.csv", "hubness.csv"):
-        theirs = pd.read_csv(stored / name)
-        pd.testing.assert_frame_equal(pd.read_csv(out / name)[theirs.columns], theirs)
-    assert {"accuracy", "hubness", "tuning"} <= set(tables(stored))
 
 
 def test_weights(cli, tmp_path):

@@ -129,7 +129,8 @@ class Accuracy(Record):
 
     @cached_property
     def outcome(self) -> str:
-        return fingerprint(self.tasks.key, self.correct.tolist(), self.confusions.tolist())
+        counts = (self.correct.astype(np.int64), self.confusions.astype(np.int64))
+        return fingerprint(self.tasks.key, *counts)
 
     @property
     def tasks(self) -> TaskSet:

@@ -84,20 +84,35 @@ def test_the_papers_layouts_hold_our_numbers_beside_theirs(stored):
     )
 
 
-def test_a_report_is_repeatable_and_says_how_we_differ(cli, stored, tmp_path):
-    shutil.copytree(stored, tmp_path / "copy")
-    for source, out in [(stored, "a"), (tmp_path / "copy", "b")]:
-        cli("report", source, "--out", tmp_path / out, "--only", "features=pre")
-    a, b = ({p.name: p.read_bytes() for p in (tmp_path / out / "tables").iterdir()} for out in "ab")
-    assert a == b
-    caption = a["zn-table4.md"].decode()
+@pytest.fixture(scope="module")
+def of_one_model(stored, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    write_report(ReportOptions(folders=stored, out=out, only="features=pre"))
+    return out
+
+
+def test_a_copy_of_the_results_gives_the_same_tables(cli, stored, of_one_model, tmp_path):
+    copy = shutil.copytree(stored, tmp_path / "copy")
+    cli("report", copy, "--only", "features=pre")
+    ours, theirs = (
+        {path.name: path.read_bytes() for path in (folder / "tables").iterdir()}
+        for folder in (copy / "report", of_one_model)
+    )
+    assert ours == theirs
+
+
+def test_a_caption_says_how_we_differ_from_the_paper(of_one_model):
+    caption = (of_one_model / "tables" / "zn-table4.md").read_text()
     for fact in ("50 5-way episodes", "only the drawing of episodes", "copy at 84 px", "epochs 3"):
         assert fact in caption
+
+
+def test_the_page_names_the_choice_of_validation(stored, of_one_model):
     val = pd.read_csv(stored / "accuracy.csv").query(
         "features == 'pre' and split == 'val' and shots == 1"
     )
     best = val.norm[val.accuracy.idxmax()].upper().replace("NONE", "None")
-    page = (tmp_path / "a" / "index.html").read_text()
+    page = (of_one_model / "index.html").read_text()
     assert re.search(rf"5-way 1-shot</dt>\s*<dd>Validation chooses {best}\.", page)
 
 
@@ -135,6 +150,12 @@ def test_the_user_chooses_rows_columns_names_and_repeats(tmp_path):
     assert list(table.index) == ["A", "b"]
     pooled = runs.query("features != 'b' and norm == 'zn' and shots == 5").accuracy.mean()
     assert table.loc["A", "Ours, 5-shot"] == approx(pooled)
+
+
+def test_a_row_that_would_mix_two_models_is_refused(tmp_path):
+    evaluate(
+        [replace(model(name), provenance={}) for name in "ab"], norm="l2", episodes=20, out=tmp_path
+    )
     with pytest.raises(ValueError, match="differ in features"):
         tables(tmp_path, rows="norm")
 
@@ -236,8 +257,34 @@ def test_no_label_is_clipped_with_160_classes_and_long_names(tmp_path):
             assert box.count_overlaps(boxes) == 1, name
 
 
-def test_an_empty_or_damaged_folder(cli, stored, tmp_path):
+def test_a_table_that_a_later_report_lacks_is_removed(cli, tmp_path):
+    evaluate(*blobs(), norm="l2,power", shots=1, episodes=20, out=tmp_path)
+    cli("report", tmp_path)
+    assert (tmp_path / "report/tables/beyond-papers.tex").exists()
+    cli("report", tmp_path, "--only", "norm=l2")
+    assert not list(tmp_path.glob("report/**/beyond-papers*"))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"rows": "nrom"}, "Did you mean 'norm'"),
+        ({"only": {"shot": 1}}, "Did you mean 'shots'"),
+        ({"name": "zn"}, "--name zn has no '='"),
+        ({"only": "norm=nothing"}, "No result matches norm=nothing"),
+        ({"repeats": {"A": "nothing*"}}, "matches none of"),
+    ],
+)
+def test_mistakes_in_the_options_are_named(stored, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        tables(stored, **options)
+
+
+def test_a_folder_without_results_is_refused(cli, tmp_path):
     assert "no stored results" in cli("report", tmp_path, status=2).err
+
+
+def test_a_damaged_record_is_named(cli, stored, tmp_path):
     shutil.copytree(stored, tmp_path / "copy")
     victim = record_files(tmp_path / "copy")[0]
     victim.write_bytes(victim.read_bytes()[:200])

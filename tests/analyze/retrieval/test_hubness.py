@@ -5,11 +5,16 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from pytest import approx  # noqa: PT013
+from scipy.spatial.distance import cdist
 from scipy.stats import skew
+from search_data import first
 from support import blobs, brute_force, normalized
 
-from hubless.analyze import hubness
+from hubless.analyze import hubness, report, search
+from hubless.analyze.nearest import occurrence
 from hubless.analyze.results.store import read_record, record_files
+from hubless.data import save_features
 
 FEATURES, LABELS = blobs()
 Z = normalized(FEATURES, "zn")
@@ -25,13 +30,13 @@ def measured(tmp_path_factory):
 
 def test_skewness_at_each_k(measured):
     first_counts = np.bincount(NEIGHBOURS[:, 0], minlength=240)
-    assert list(measured.table.skewness) == pytest.approx([skew(first_counts), skew(COUNTS)])
+    assert list(measured.table.skewness) == approx([skew(first_counts), skew(COUNTS)])
 
 
 def test_cosines_with_the_mean(measured):
     cosines = normalized(Z, "l2") @ Z.mean(0) / np.linalg.norm(Z.mean(0))
-    assert measured.table.cosine_mean[0] == pytest.approx(cosines.mean(), abs=1e-5)
-    assert measured.table.cosine_std[0] == pytest.approx(cosines.std(), abs=1e-5)
+    assert measured.table.cosine_mean[0] == approx(cosines.mean(), abs=1e-5)
+    assert measured.table.cosine_std[0] == approx(cosines.std(), abs=1e-5)
 
 
 def test_the_largest_hub_is_listed_first(measured):
@@ -43,7 +48,7 @@ def test_the_largest_hub_is_listed_first(measured):
 
 def test_the_record_holds_what_the_figures_need(measured):
     record = next(r for r in map(read_record, record_files(measured.out)) if r.k == 5)
-    assert record.centres == pytest.approx(Z.reshape(8, 30, 12).mean(1), abs=1e-5)
+    assert record.centres == approx(Z.reshape(8, 30, 12).mean(1), abs=1e-5)
     assert (record.subset_neighbors[1] == brute_force(Z[record.subset_rows[1]], 5)).all()
 
 
@@ -73,3 +78,64 @@ def test_a_row_that_cannot_be_normalized_is_named():
     features[200] = 0
     with pytest.raises(ValueError, match="row 200"):
         hubness(features, norm="l2")
+
+
+def test_hubness_for_queries(tmp_path):
+    x, labels = blobs()
+    gallery, queries = (x[::3], labels[::3]), (x[1::2], labels[1::2])
+    hubness(gallery, norm="l2", k=5, out=tmp_path)
+    table = hubness(gallery, query=queries, base=x, k=[1, 5], out=tmp_path)
+    assert len(table) == 8
+    for row in table.to_dict("records"):
+        g, q = (normalized(a, row["norm"], x.mean(0, np.float64)) for a in (x[::3], x[1::2]))
+        rows = first(cdist(q, g), row["k"])
+        counts = np.bincount(rows.ravel(), minlength=80)
+        expected = occurrence.summary(counts, row["k"]) | {"n": 80, "queries": 120}
+        assert {key: row[key] for key in expected} == approx(expected)
+    assert len(pd.read_csv(tmp_path / "hubness.csv")) == 9
+    top = pd.read_csv(tmp_path / "hubs.csv").query("k == 5 and norm == 'zn'").iloc[0]
+    others = labels[1::2][(rows == counts.argmax()).any(1)] != labels[::3][counts.argmax()]
+    assert (top.id, top.occurrence, top.other_classes) == (
+        counts.argmax(),
+        counts.max(),
+        others.sum(),
+    )
+
+
+def test_a_reduction_within_one_set():
+    x = np.random.default_rng(0).normal(size=(300, 50))
+    table = hubness(x, norm="none", k=5, reduce="none,nicdm")
+    assert table.skewness[0] == hubness(x, norm="none", k=5).skewness[0] > 2 * table.skewness[1]
+
+
+def test_a_row_of_zeros_is_named_and_left_out_of_the_cosines(log):
+    x = blobs()[0]
+    x[17], x[18] = 0, 1e-6 * x[18]
+    cosines = 1 - cdist(np.delete(x, 17, 0), x.mean(0, float)[None], "cosine")
+    table = hubness(x, norm="none", k=5)
+    assert (table.cosine_mean[0], table.cosine_std[0]) == approx(
+        (cosines.mean(), cosines.std()), 1e-4
+    )
+    assert "row 17 is all zeros" in log.text
+
+
+def test_hubness_is_a_search_without_queries():
+    measures = ["k", "n", "queries", "skewness", "gini", "antihub_occurrence"]
+    options = {"norm": "zn", "k": 5, "reduce": "none,csls"}
+    pd.testing.assert_frame_equal(
+        hubness(FEATURES, **options)[measures], search(FEATURES, **options)[measures]
+    )
+
+
+def test_the_plain_result_is_one_row_with_or_without_a_reduction_beside_it(tmp_path):
+    hubness(FEATURES, norm="l2", k=5, out=tmp_path)
+    table = hubness(FEATURES, norm="l2", k=5, reduce="none,nicdm", out=tmp_path)
+    assert list(pd.read_csv(tmp_path / "hubness.csv").reduce) == ["none", "nicdm"]
+    assert list(report.tables(tmp_path)["search-hubness"].Skewness) == approx(table.skewness)
+
+
+def test_the_command_draws_its_figures(cli, tmp_path):
+    save_features(tmp_path / "a.h5", FEATURES, LABELS)
+    cli("hubness", tmp_path / "a.h5", "--norm", "zn", "--out", tmp_path / "out")
+    drawn = {path.stem for path in tmp_path.glob("out/figures/*.png")}
+    assert drawn == {"k-occurrence-a-h5-test", "knn-matrix-a-h5-test"}

@@ -1,4 +1,4 @@
-"""`search`, `neighbors` and `hubness` with queries, as users call them."""
+"""`search` and `neighbors`, as users call them."""
 
 import shutil
 
@@ -10,11 +10,10 @@ from pytest import approx  # noqa: PT013
 from scipy.spatial.distance import cdist
 from scipy.stats import skew
 from search_data import BANK, G, Q, first, write_files
-from support import FIXTURES, blobs, normalized
+from support import FIXTURES, normalized
 
 from hubless.analyze import hubness, neighbors, report, search
 from hubless.analyze.methods.reductions import REDUCTIONS
-from hubless.analyze.nearest import occurrence
 from hubless.data import save_features
 
 
@@ -61,8 +60,26 @@ def test_the_table_against_its_definitions():
     assert table.loc["csls", "recall@1_gain"] == approx(gains.mean())
     assert table.loc["csls", "recall@1_gain_ci95"] == approx(1.96 * gains.std() / 200**0.5)
     assert gains.mean() > 5
-    # Recall looks as deep as its name says, whatever k is.
-    assert search(G, Q, k=1, truth="rows")["recall@10"][0] == table.loc["none", "recall@10"]
+
+
+def test_recall_looks_as_deep_as_its_name_says_whatever_k_is():
+    shallow, usual = (search(G, Q, k=k, truth="rows")["recall@10"][0] for k in (1, 10))
+    assert shallow == usual
+
+
+def test_normalizations_that_share_a_pass_give_the_answers_that_they_give_alone():
+    options = {"reduce": "all", "truth": "rows", "base": G[:50] + 1}
+    norms = ["none", "l2", "cl2n", "zn"]
+    alone = pd.concat([search(G, Q, norm=norm, **options) for norm in norms], ignore_index=True)
+    together = search(G, Q, norm=norms, **options)
+    measures = ["mrr@10", "skewness", "gini"]
+    pd.testing.assert_frame_equal(together[measures], alone[measures], check_exact=True)
+
+
+def test_copies_tie_to_the_lower_row_under_mp():
+    x = np.random.default_rng(0).uniform(1, 2, (40, 6)).astype("f4")
+    rows = neighbors(np.r_[x, x], 2, query=x + 1e-4, reduce="mp")
+    assert (rows[:, 1] == rows[:, 0] + 40).all()
 
 
 def test_what_used_the_test_queries_is_marked(log):
@@ -137,48 +154,11 @@ def test_a_faiss_index_serves_the_export(tmp_path, name, norm):
     assert (index.search(saved["queries"], 5)[1] == neighbors(G, query=Q, **options)).all()
 
 
-def test_hubness_for_queries(tmp_path):
-    x, labels = blobs()
-    gallery, queries = (x[::3], labels[::3]), (x[1::2], labels[1::2])
-    hubness(gallery, norm="l2", k=5, out=tmp_path)
-    table = hubness(gallery, query=queries, base=x, k=[1, 5], out=tmp_path)
-    assert len(table) == 8
-    for row in table.to_dict("records"):
-        g, q = (normalized(a, row["norm"], x.mean(0, np.float64)) for a in (x[::3], x[1::2]))
-        rows = first(cdist(q, g), row["k"])
-        counts = np.bincount(rows.ravel(), minlength=80)
-        expected = occurrence.summary(counts, row["k"]) | {"n": 80, "queries": 120}
-        assert {key: row[key] for key in expected} == approx(expected)
-    assert len(pd.read_csv(tmp_path / "hubness.csv")) == 9
-    top = pd.read_csv(tmp_path / "hubs.csv").query("k == 5 and norm == 'zn'").iloc[0]
-    others = labels[1::2][(rows == counts.argmax()).any(1)] != labels[::3][counts.argmax()]
-    assert (top.id, top.occurrence, top.other_classes) == (
-        counts.argmax(),
-        counts.max(),
-        others.sum(),
-    )
+COMMAND = "search g.h5 --query q.h5 --reduce none,csls --bank bank.h5 --truth rows --out out"
 
 
-def test_a_reduction_within_one_set():
-    x = np.random.default_rng(0).normal(size=(300, 50))
-    table = hubness(x, norm="none", k=5, reduce="none,nicdm")
-    assert table.skewness[0] == hubness(x, norm="none", k=5).skewness[0] > 2 * table.skewness[1]
-
-
-def test_a_row_of_zeros_is_named_and_left_out_of_the_cosines(log):
-    x = blobs()[0]
-    x[17], x[18] = 0, 1e-6 * x[18]
-    cosines = 1 - cdist(np.delete(x, 17, 0), x.mean(0, float)[None], "cosine")
-    table = hubness(x, norm="none", k=5)
-    assert (table.cosine_mean[0], table.cosine_std[0]) == approx(
-        (cosines.mean(), cosines.std()), 1e-4
-    )
-    assert "row 17 is all zeros" in log.text
-
-
-def test_the_command_writes_reuses_and_supersedes(files, cli):
-    command = "search g.h5 --query q.h5 --reduce none,csls --bank bank.h5 --truth rows --out out"
-    shown = cli(*command.split()).out
+def test_the_command_writes_the_answers_the_table_and_a_figure(files, cli):
+    shown = cli(*COMMAND.split()).out
     scores = csls(G, Q, BANK)
     answers = pd.read_csv("out/neighbors.csv").query("reduce == 'csls'")
     assert answers["query"].tolist() == [f"q{i}" for i in range(200) for _ in range(10)]
@@ -187,21 +167,30 @@ def test_the_command_writes_reuses_and_supersedes(files, cli):
     assert f"{pd.read_csv('out/search.csv')['recall@1'][1]:.1f} (+" in shown
     assert list((files / "out" / "figures").glob("search-*.png"))
 
-    again = cli(*command.split())
-    assert again.out == shown
-    assert "reused 2 results" in again.err
 
-    save_features("bank.h5", BANK[:100])
-    assert "as the bank in bank.h5 changed" in cli(*command.split()).err
-    save_features("q.h5", Q + 1)
-    search("g.h5", "q.h5", reduce="ls", out="out")
-    assert pd.read_csv("out/search.csv").reduce.tolist() == ["ls"]
+def test_a_stored_search_is_reused(files, log):
+    options = {"reduce": "none,csls", "truth": "rows", "tune": True, "out": "out"}
+    computed = search("g.h5", "q.h5", **options)
+    pd.testing.assert_frame_equal(search("g.h5", "q.h5", **options), computed)
+    assert "reused 2 results" in log.text
 
 
-def test_no_output_replaces_an_input(files):
+@pytest.mark.parametrize(("changed", "left"), [("bank.h5", ["none", "ls"]), ("q.h5", ["ls"])])
+def test_a_changed_input_supersedes_the_searches_that_read_it(files, log, changed, left):
+    search("g.h5", "q.h5", reduce="none,csls", bank="bank.h5", out="out")
+    save_features(changed, Q + 1)
+    search("g.h5", "q.h5", reduce="ls,nnn(k=3)", bank="bank.h5", out="out")
+    assert [name for name in pd.read_csv("out/search.csv").reduce if name != "nnn(k=3)"] == left
+    assert f"in {changed}" in log.text
+
+
+def test_an_export_replaces_no_input(files):
     np.savez("g.npz", features=G)
     with pytest.raises(ValueError, match="would overwrite the input"):
         search("g.npz", Q, export="g.npz")
+
+
+def test_the_answers_replace_no_input(files):
     (files / "neighbors.csv").write_text("q0,g0\nq1,g1\n")
     with pytest.raises(ValueError, match="would overwrite the input"):
         search("g.h5", "q.h5", truth="neighbors.csv", out=".")
@@ -211,6 +200,9 @@ def test_files_named_like_splits_keep_the_roles_that_they_were_given(files):
     np.save("train.npy", G)
     np.save("test.npy", Q)
     assert (neighbors("train.npy", query="test.npy") == neighbors(G, query=Q)).all()
+
+
+def test_one_file_may_hold_the_gallery_and_the_queries(files):
     save_features("both.h5", {"train": G, "test": Q})
     found = neighbors("both.h5", query="both.h5", split="train", query_split="test")
     assert (found == neighbors(G, query=Q)).all()

@@ -63,6 +63,18 @@ def test_forms_of_the_truth(files, kind):
     assert read_record(*record_files(files / "out")).ranks.tolist() == ranks + [-1] * 197
 
 
+@pytest.mark.parametrize("name", ["a.npy", "a.txt", "a.parquet", "doc_id,q_id", "gallery,text"])
+def test_pairs_of_row_numbers(files, name):
+    order = np.roll(np.arange(len(G)), 1)
+    pairs = np.column_stack([np.arange(len(G)), order])
+    np.save("a.npy", pairs)
+    np.savetxt("a.txt", pairs)
+    pd.DataFrame(pairs, columns=["query", "answer"]).to_parquet("a.parquet")
+    if "," in name:
+        np.savetxt(name, pairs[:, ::-1], "%d", ",", header=name, comments="")
+    assert search(G, G[order], truth=name)["recall@1"].item() == 100
+
+
 def test_ids_that_look_like_a_header_a_number_or_a_formula(files):
     ids = ["query", "id", "007", "-x", "cafe\u0301"]
     save_features("g.h5", np.eye(5), ids=ids)
