@@ -47,8 +47,9 @@ def hub_table(records: Sequence[Search], most: int = TOP_HUBS) -> pd.DataFrame:
                 "class": str(record.classes[record.codes_of(hub)]) if len(record.classes) else None,
                 "occurrence": int(counts[hub]),
                 "other_classes": _queries_of_other_classes(record, hub),
-                "plain_occurrence": int(plain_counts[hub]),
             }
+            if not record.has_geometry:  # whose own occurrences are the plain ones
+                own["plain_occurrence"] = int(plain_counts[hub])
             rows.append(leading | own | variant_columns(record))
     return to_frame(rows)
 

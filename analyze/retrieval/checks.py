@@ -44,7 +44,13 @@ def reads_of_all(norms: list[Spelling] | None) -> set[str]:
 def applies_to_whole_split(norm: Spelling, head_norm: str | None) -> bool:
     """Whether a normalization needs no episode. `head_norm` is that of a meta-trained head."""
     for method in norm.methods:
-        kind = NORMS[head_norm] if head_norm and Needs.HEAD in method.needs else type(method)
+        kind = type(method)
+        if Needs.HEAD in method.needs:
+            if head_norm is None:
+                raise InputError(
+                    f"Only a meta-trained model has `{method.name}`. Leave it out of the norms."
+                )
+            kind = NORMS[head_norm]
         if issubclass(kind, EpisodeNorm | Auto):
             return False
     return True

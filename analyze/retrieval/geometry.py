@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,8 +17,7 @@ from ..nearest.space import Centred, Space
 from ..scoring import score_with
 from ..tasks.episodes import Episodes, sample_episodes
 from ..tasks.sampling import ClassPool, EpisodeSize, draw_episodes
-
-Fields = dict[str, Any]  # of a `Search` record
+from .record_fields import Fields
 
 _PROTOTYPE_SIZE = EpisodeSize(ways=5, shots=1, queries=15)
 _PROTOTYPE_EPISODES = 1000

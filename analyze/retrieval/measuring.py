@@ -3,24 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-import numpy as np
 
 from ...common.errors import log
 from ..inputs.result_store import ResultStore
 from ..methods.reductions.base import Plain
 from ..methods.spelling import Spelling, distinct, swept
 from ..methods.training_set import reads_of
-from ..nearest.copies import copy_numbers
 from ..results.grouping import grouped
 from ..results.identity import Identity, Input, SearchSetup
 from ..results.records import Caveats, Chosen
 from ..results.searches import Search, depth
-from . import geometry
+from . import geometry, record_fields
 from .checks import REVISION
 from .export import of_one_length
 from .problem import SearchProblem
+from .record_fields import Fields
 from .reduced import Retrieved, all_reductions, answer_all, reduction_of, suits
 from .truth import Truth
 from .tuning import TuningQueries, candidates_of, is_tunable
@@ -203,8 +200,8 @@ class Searcher:
         sets = {method.norm.name: self.problem.under(method.norm) for method in methods}
         k = max(self.ks)
         if self.truth:
-            gallery_size = next(iter(sets.values())).ranking(1).choices
-            k = max(k, min(depth(k), gallery_size))
+            searchable_rows = next(iter(sets.values())).ranking(1).choices
+            k = max(k, min(depth(k), searchable_rows))
         # The geometry comes first, as it refuses rows that can't be normalized.
         described = self._describe_galleries(methods)
         searches = [(sets[m.norm.name], reduction_of(m.reduction)) for m in methods]
@@ -214,9 +211,7 @@ class Searcher:
         for method, own in zip(methods, found[: len(methods)], strict=True):
             self._save(method, own, plain[method.norm.name], described.get(method, {}))
 
-    def _describe_galleries(
-        self, methods: list[_SearchMethod]
-    ) -> dict[_SearchMethod, dict[str, Any]]:
+    def _describe_galleries(self, methods: list[_SearchMethod]) -> dict[_SearchMethod, Fields]:
         """For `hubness`, the fields that describe each method's normalized gallery."""
         if self.with_scores:
             return {}
@@ -236,11 +231,15 @@ class Searcher:
         }
 
     def _save(
-        self, method: _SearchMethod, own: Retrieved, plain: Retrieved, described: dict[str, Any]
+        self, method: _SearchMethod, own: Retrieved, plain: Retrieved, described: Fields
     ) -> None:
-        shared = self._of_all_methods | described | self._ranks(own, plain)
+        shared = self._problem_fields | described
+        if self.truth:
+            shared |= record_fields.of_ranks(self.truth, self.tuning, own, plain)
         for k, identity in method.identities.items():
-            at_k = self._answers_at(k, own, None if method.is_plain else plain)
+            at_k = record_fields.of_answers(
+                self.problem, k, own, None if method.is_plain else plain
+            )
             if "subset_neighbors" in described:
                 at_k["subset_neighbors"] = described["subset_neighbors"][..., :k]
             method.records[k] = self._store.save(
@@ -261,46 +260,6 @@ class Searcher:
             parts.append("reduce")
         return Caveats(transductive_parts=tuple(parts))
 
-    def _ranks(self, own: Retrieved, plain: Retrieved) -> dict[str, Any]:
-        if self.truth is None:
-            return {}
-        held_out = np.zeros(len(own.rows), bool)
-        if self.tuning and self.tuning.are_held_out:
-            held_out = self.tuning.deciding
-        return {
-            "ranks": np.where(held_out, -1, self.truth.ranks(own.rows)),
-            "plain_ranks": np.where(held_out, -1, self.truth.ranks(plain.rows)),
-            "held_out": int(held_out.sum()),
-        }
-
-    def _answers_at(self, k: int, own: Retrieved, plain: Retrieved | None) -> dict[str, np.ndarray]:
-        """The first k answers, and the ids and classes of the gallery rows among them."""
-        fields = {"neighbors": own.rows[:, :k].astype(np.int32)}
-        if plain is not None:
-            fields["plain_neighbors"] = plain.rows[:, :k].astype(np.int32)
-        if not self.problem.within:
-            gallery = self.problem.gallery
-            rows = np.unique(np.concatenate(list(fields.values())))
-            fields["found_rows"] = rows
-            fields["found_ids"] = rows.astype(str) if gallery.ids is None else gallery.ids[rows]
-            if gallery.labels is not None:
-                fields["found_codes"] = gallery.codes[rows]
-        return fields | {"scores": own.scores[:, :k]}
-
     @cached_property
-    def _of_all_methods(self) -> dict[str, Any]:
-        """The fields that describe the gallery and the queries."""
-        gallery, queries = self.problem.gallery, self.problem.queries
-        query_codes = np.empty(0, np.int32)
-        if gallery.labels is not None and queries.labels is not None:
-            places = {name: code for code, name in enumerate(gallery.classes.tolist())}
-            in_gallery = np.array([places.get(name, -1) for name in queries.classes], np.int32)
-            query_codes = in_gallery[queries.codes]
-        query_set = self.problem.query_set
-        return {
-            "classes": np.empty(0, str) if gallery.labels is None else gallery.classes,
-            "query_ids": queries.row_ids,
-            "query_codes": query_codes,
-            "query_provenance": {} if query_set is None else query_set.provenance,
-            "duplicates": int(np.count_nonzero(copy_numbers(gallery.features))),
-        }
+    def _problem_fields(self) -> Fields:
+        return record_fields.of_problem(self.problem)

@@ -19,7 +19,16 @@ from ..inputs.options import (
 from ..nearest import MOST_NEIGHBORS
 
 NeighborCount = Annotated[int, Field(ge=1, le=MOST_NEIGHBORS)]
-_REDUCTIONS = "str, a list of them, or a dict from printed names to them"
+
+
+def _reduce_option() -> Any:
+    return option(
+        "none",
+        "The hubness reductions, such as none,'csls(k=20)', or all. `hubless list reductions` has "
+        "the names.",
+        takes="str, a list of them, or a dict from printed names to them",
+        comma_list=True,
+    )
 
 
 class QueryOptions(Options):
@@ -83,13 +92,7 @@ class HubnessOptions(LabelledQueryOptions, ManySetsOptions):
     k: Several[NeighborCount] = option(
         (1, 5), "The number of neighbours of each query.", comma_list=True
     )
-    reduce: Any = option(
-        "none",
-        "The hubness reductions, such as none,'csls(k=20)', or all. `hubless list reductions` has "
-        "the names.",
-        takes=_REDUCTIONS,
-        comma_list=True,
-    )
+    reduce: Any = _reduce_option()
     samples: Annotated[int, Field(ge=2, le=10**9)] | None = option(
         None,
         "Use a random subset of this many rows. Skewness grows with the number of rows, so sets "
@@ -115,13 +118,7 @@ class SearchOptions(LabelledQueryOptions, ResultOptions):
         takes=METHODS,
         comma_list=True,
     )
-    reduce: Any = option(
-        "none",
-        "The hubness reductions, such as none,'csls(k=20)', or all. `hubless list reductions` has "
-        "the names.",
-        takes=_REDUCTIONS,
-        comma_list=True,
-    )
+    reduce: Any = _reduce_option()
     truth: Any = option(
         None,
         "The right answers: pairs of a query's id and a gallery id, `rows` for row i of each, or "

@@ -32,7 +32,8 @@ def all_reductions() -> list[Spelling]:
 
 def asked_reductions(value: Spelled, bank: object) -> list[Spelling] | None:
     """Those of --reduce. It is None for `all`, as which ones can run depends on the sets' sizes."""
-    if isinstance(value, str) and value.strip().lower() == "all":
+    items = value if isinstance(value, list | tuple) else [value]
+    if len(items) == 1 and isinstance(items[0], str) and items[0].strip().lower() == "all":
         return None
     reductions = parse_reductions(value)
     if bank is not None and not any(reduction_of(spelling).uses_bank for spelling in reductions):

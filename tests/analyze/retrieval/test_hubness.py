@@ -12,8 +12,10 @@ from search_data import first
 from support import blobs, brute_force, normalized
 
 from hubless.analyze import hubness, report, search
+from hubless.analyze.methods.parsing import parse_norm
 from hubless.analyze.nearest import occurrence
 from hubless.analyze.results.store import read_record, record_files
+from hubless.analyze.retrieval.checks import applies_to_whole_split
 from hubless.data import save_features
 
 FEATURES, LABELS = blobs()
@@ -132,6 +134,16 @@ def test_the_plain_result_is_one_row_with_or_without_a_reduction_beside_it(tmp_p
     table = hubness(FEATURES, norm="l2", k=5, reduce="none,nicdm", out=tmp_path)
     assert list(pd.read_csv(tmp_path / "hubness.csv").reduce) == ["none", "nicdm"]
     assert list(report.tables(tmp_path)["search-hubness"].Skewness) == approx(table.skewness)
+
+
+def test_all_reductions_may_be_asked_for_in_a_list():
+    table = hubness(FEATURES, norm="l2", k=5, reduce=["all"])
+    assert {"none", "csls", "mp"} <= set(table.reduce)
+
+
+def test_a_trained_norm_is_refused_before_the_features_exist_if_there_will_be_no_head():
+    with pytest.raises(ValueError, match="Only a meta-trained model"):
+        applies_to_whole_split(parse_norm("trained"), head_norm=None)
 
 
 def test_the_command_draws_its_figures(cli, tmp_path):

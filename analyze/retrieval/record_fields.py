@@ -1,0 +1,60 @@
+"""The fields of a `Search` record, from the problem and from what was found."""
+
+from typing import Any
+
+import numpy as np
+
+from ..nearest.copies import copy_numbers
+from .problem import SearchProblem
+from .reduced import Retrieved
+from .truth import Truth
+from .tuning import TuningQueries
+
+Fields = dict[str, Any]
+
+
+def of_problem(problem: SearchProblem) -> Fields:
+    """Those that describe the gallery and the queries, and so are the same for every method."""
+    gallery, queries, query_set = problem.gallery, problem.queries, problem.query_set
+    query_codes = np.empty(0, np.int32)
+    if gallery.labels is not None and queries.labels is not None:
+        places = {name: code for code, name in enumerate(gallery.classes.tolist())}
+        in_gallery = np.array([places.get(name, -1) for name in queries.classes], np.int32)
+        query_codes = in_gallery[queries.codes]
+    return {
+        "classes": np.empty(0, str) if gallery.labels is None else gallery.classes,
+        "query_ids": queries.row_ids,
+        "query_codes": query_codes,
+        "query_provenance": {} if query_set is None else query_set.provenance,
+        "duplicates": int(np.count_nonzero(copy_numbers(gallery.features))),
+    }
+
+
+def of_answers(problem: SearchProblem, k: int, own: Retrieved, plain: Retrieved | None) -> Fields:
+    """The first k answers, and the ids and classes of the gallery rows among them."""
+    answers = {"neighbors": own.rows[:, :k].astype(np.int32)}
+    if plain is not None:
+        answers["plain_neighbors"] = plain.rows[:, :k].astype(np.int32)
+    fields = answers | {"scores": own.scores[:, :k]}
+    if not problem.within:
+        gallery = problem.gallery
+        rows = np.unique(list(answers.values()))
+        fields["found_rows"] = rows
+        fields["found_ids"] = rows.astype(str) if gallery.ids is None else gallery.ids[rows]
+        if gallery.labels is not None:
+            fields["found_codes"] = gallery.codes[rows]
+    return fields
+
+
+def of_ranks(
+    truth: Truth, tuning: TuningQueries | None, own: Retrieved, plain: Retrieved
+) -> Fields:
+    """The places of the first right answers. Queries that tuning took are left out."""
+    held_out = np.zeros(len(own.rows), bool)
+    if tuning and tuning.are_held_out:
+        held_out = tuning.deciding
+    return {
+        "ranks": np.where(held_out, -1, truth.ranks(own.rows)),
+        "plain_ranks": np.where(held_out, -1, truth.ranks(plain.rows)),
+        "held_out": int(held_out.sum()),
+    }
