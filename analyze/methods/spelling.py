@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -29,7 +30,7 @@ class Spelling:
         """What is printed: the label, or the methods with the parameters that were changed."""
         return self.label or self._text([method.changed for method in self.methods])
 
-    @property
+    @cached_property
     def definition(self) -> str:
         """What the name stands for, with every parameter that has a value."""
         settings = [
