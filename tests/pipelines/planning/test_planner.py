@@ -43,6 +43,7 @@ def test_a_training_methods_parameters_are_its_settings(plan):
         ("dirichlet=balanced,2", r".*/(evaluate|auto)"),
         ("tune=true", r".*/evaluate"),
         ("hubness.k=10", r".*/hubness"),
+        ("hubness.reduce=all", r".*/hubness"),
         ("hubness.norm=zn", r".*/hubness"),
         ("views=2", r".*/(extract|evaluate|auto|hubness)"),
         ("size=96", r".*/(extract|evaluate|auto|hubness)"),

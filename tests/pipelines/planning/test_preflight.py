@@ -39,6 +39,7 @@ def refusal(cli, photos, tmp_path):
         ("join=true", "several pre-trained networks"),
         ("hubness.k=2001", "k is 2001"),
         ("hubness.reduce=cslz", "Did you mean 'csls'"),
+        ("hubness.norm=trained", "meta-trained"),
         ("hubness.k=120", "119 others"),
         ("hubness.samples=5", "4 others"),
     ],
