@@ -171,4 +171,4 @@ def _set_aside(path: Path) -> None:
     numbered = (folder / f"{path.stem}-{number}{path.suffix}" for number in itertools.count(1))
     place = next(name for name in numbered if not os.path.lexists(name))
     path.rename(place)
-    log.warning(f"{path} isn't as hubless wrote it, so it was moved to {place}.")
+    log.warning(f"Moved the earlier {path} to {place}, as it may hold your own work.")

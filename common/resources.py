@@ -21,7 +21,6 @@ from .errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
-DEVICES = ("auto", "cpu", "cuda")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 _MEMBERSHIP = Path("/proc/self/cgroup")

@@ -4,9 +4,7 @@ import errno
 import hashlib
 import json
 import os
-import re
 import uuid
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,22 +18,6 @@ from .errors import InputError, NoRoom
 SUPERSEDED = "superseded"
 # A folder that holds this file is all our own output.
 OUTPUT_MARK = ".hubless-output"
-
-# What the commands write: its description, and the endings that such a file usually has.
-_OUTPUTS = {
-    "extracted": ("features that `hubless extract` made", ".h5 .hdf5"),
-    "imported": ("features that `hubless import` made", ".h5 .hdf5"),
-    "model": ("a model that `hubless fit` made", ".h5 .hdf5"),
-    "predictions": ("labels that `hubless predict` gave", ".csv"),
-    "page": ("a page of `hubless fit` or `predict`", ".html .htm"),
-    "episodes": ("episodes that `hubless evaluate` exported", ".npz"),
-    "search": ("what `hubless search` exported", ".npz"),
-    "results": ("a table of results", ".csv"),
-    "training": ("part of a training", ""),
-    "report": ("the page of a report", ""),
-    "run": ("part of a run, a report or a store of results", ""),
-}
-_TABLES = {b"id,label,runner_up": "predictions", b"features,split,": "results"}
 
 
 def make_folder(path: Path) -> Path:
@@ -73,76 +55,6 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # in a folder that can't be written, say
             temporary.unlink(missing_ok=True)
-
-
-def check_output(
-    path: str | Path | None, kind: str, inputs: Iterable[object] = (), flag: str = "--out"
-) -> None:
-    """Refuse to write a `kind` of output over an input, or over what another command made.
-
-    Of `inputs`, paths count, and feature sets with all of their files. Anything else is skipped.
-    """
-    what, endings = _OUTPUTS[kind]
-    # Resolved, as `new/../old.csv` exists as soon as its folders have been made.
-    if path is None or not (target := Path(path).resolve()).exists():
-        return
-    if target.is_dir():
-        raise InputError(f"{path} is a folder. Give {flag} the name of a file to write.")
-    found = output_kind(target)
-    named = [file for item in inputs for file in getattr(item, "files", [item])]
-    for source in (Path(item).expanduser() for item in named if isinstance(item, str | Path)):
-        if os.path.exists(source) and (
-            source.samefile(target) or (found != kind and source.resolve() in target.parents)
-        ):
-            raise InputError(f"{flag} would overwrite the input {path}. Choose another name.")
-    # Nobody named a table of results, so only a folder of results may lose a stranger's file.
-    usual = target.suffix.lower() in endings.split()
-    usual &= kind != "results" or target.with_name("records").is_dir()
-    usual |= not target.stat().st_size
-    if found != kind and (found or not usual):
-        held = _OUTPUTS[found][0] if found else f"not {what}"
-        raise InputError(
-            f"{flag} would overwrite {path}, which is {held}. Choose another name, or remove it."
-        )
-
-
-def output_kind(path: Path) -> str | None:
-    """Which of our outputs a file is, told from its content and its folder."""
-    # A run's own report too, which `hubless report` may write again.
-    if path.name == "index.html" and (path.parent / "tables" / OUTPUT_MARK).exists():
-        return "report"
-    if (path.parent / OUTPUT_MARK).exists():
-        return "run"
-    with suppress(Exception):  # with no readable record of a step, the content still tells
-        outputs = json.loads(path.with_name("step.json").read_bytes())["outputs"]
-        if path.name in outputs and path.suffix != ".csv":
-            return "run"
-    with suppress(Exception):  # a damaged file is nobody's
-        if path.name == "metrics.csv" and path.with_name("run.json").exists():
-            return "training"
-        with path.open("rb") as file:
-            start = file.read(300)
-        if re.search(rb'"generator" content="hubless (fit|predict)"', start):
-            return "page"
-        if start.startswith(b"\x89HDF"):
-            return _feature_file_kind(path)
-        if start.startswith(b"PK"):
-            with zipfile.ZipFile(path) as archive:
-                names = archive.namelist()
-            return next((k for k in ("episodes", "search") if f"{k}_version.npy" in names), None)
-        return next((kind for head, kind in _TABLES.items() if start.startswith(head)), None)
-    return None
-
-
-def _feature_file_kind(path: Path) -> str | None:
-    import h5py
-
-    with h5py.File(path, "r", locking=False) as file:
-        provenance = json.loads(file["provenance"][0])
-        if "method" in file:
-            return "model"
-    marks = {"imported_from": "imported", "backbone": "extracted"}
-    return next((kind for key, kind in marks.items() if key in provenance), None)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -30,7 +30,7 @@ def test_each_edit_is_set_aside(log):
         TABLE.write_text(edit)
     write_output(TABLE, "predictions", "ours")
     assert set_aside() == ["one", "two"]
-    assert "moved to superseded/labels-2.csv" in log.text
+    assert "labels.csv to superseded/labels-2.csv" in log.text
 
 
 def test_a_failed_write_moves_nothing():

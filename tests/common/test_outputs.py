@@ -7,9 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import FIXTURES, HUBLESS, blobs
+from support import HUBLESS, blobs
 
-from hubless.common.storage import check_output
 from hubless.data import load_features, save_features
 
 X, Y = blobs(classes=3, size=4, dimensions=4)
@@ -33,32 +32,17 @@ def test_import_keeps_its_inputs_under_any_spelling(cli, out):
     assert "overwrite the input" in cli("import", "test.h5", "--out", out, status=2).err
 
 
-def test_a_command_replaces_only_its_own_kind_of_file(cli):
+def test_a_command_replaces_its_own_output(cli):
     np.savez("f", features=X, labels=Y)
     for _ in range(2):
         cli("import", "f.npz", "--out", "ours.h5")
-    old = FIXTURES / "format1"
-    for path, kind in {
-        "ours.h5": "imported",
-        old / "features.h5": "extracted",
-        old / "episodes.npz": "episodes",
-        old / "results/accuracy.csv": "results",
-    }.items():
-        check_output(path, kind)
-        for other in ("model", "predictions", "search"):
-            with pytest.raises(ValueError, match="would overwrite"):
-                check_output(path, other)
-    for path in ("run/metrics.csv", "run/weights.safetensors", "run/run.json", "net.py"):
-        with pytest.raises(ValueError, match="would overwrite"):
-            check_output(old / path, "predictions")
+    assert not Path("superseded").exists()
 
 
-@pytest.mark.parametrize("record", [b"\xff{", b"[]", b"{}"])
-def test_a_damaged_record_beside_a_file_does_not_hide_its_kind(record):
-    Path("f.h5").write_bytes((FIXTURES / "format1/features.h5").read_bytes())
-    Path("step.json").write_bytes(record)
-    with pytest.raises(ValueError, match="features that `hubless extract` made"):
-        check_output("f.h5", "model")
+def test_a_command_refuses_the_output_of_another(cli):
+    np.savez("f", features=X, labels=Y)
+    cli("import", "f.npz", "--out", "ours.h5")
+    assert "`hubless import` made" in cli("fit", "f.npz", "--out", "ours.h5", status=2).err
 
 
 def test_a_full_disk_keeps_the_earlier_file():
