@@ -83,7 +83,8 @@ def main():
     text, fault = run(["-m", "pytest", "-q", "-m", "gpu", "--tb=short"], 200)
     rows = [*machine(on_gpu), ("GPU tests", last_line(text))]
     rows += [(f"`{test}`", f"**failed**{cause}") for test, cause in FAILURE.findall(text)]
-    rows += [("GPU tests", f"**failed**: {fault}")] * bool(fault)
+    if fault:
+        rows.append(("GPU tests", f"**failed**: {fault}"))
     failed = bool(fault)
     stage_one = ["benchmarks/stage_one.py", "--images"]
     for arguments, limit in [

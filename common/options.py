@@ -22,6 +22,12 @@ T = TypeVar("T")
 Result = TypeVar("Result", covariant=True)
 
 REQUIRED: Any = ...  # the default of an option that must be given
+# For pydantic's errors whose own words speak of parsing.
+_PLAIN_RULES = {
+    "int_parsing": "Give a whole number",
+    "int_from_float": "Give a whole number",
+    "float_parsing": "Give a number",
+}
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,8 @@ def _input_error(error: ValidationError, values: dict[str, Any]) -> InputError:
     name = str(first["loc"][0])
     if name not in values:
         return InputError(f"{name} is missing. Give it a value.")
-    rule = str(cause or first["msg"]).replace("Input should", "It should").rstrip(".")
+    message = _PLAIN_RULES.get(first["type"]) or str(cause or first["msg"])
+    rule = message.replace("Input should", "It should").rstrip(".")
     return InputError(f"{name} is {textwrap.shorten(repr(first['input']), 80)}. {rule}.")
 
 
@@ -111,13 +118,19 @@ def _distinct(values: list[T]) -> list[T]:
     return list(dict.fromkeys(values))
 
 
+def _not_a_bool(value: Any) -> Any:
+    if isinstance(value, bool):  # pydantic would read True as 1
+        raise ValueError("Give a whole number")
+    return value
+
+
 def _lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
 AnyCase = Annotated[T, BeforeValidator(_lower_case)]
 Several = Annotated[list[T], BeforeValidator(as_list), AfterValidator(_distinct)]
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Count = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_not_a_bool)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Device = AnyCase[Literal["auto", "cpu", "cuda"]]
 

@@ -43,7 +43,7 @@ def frame(title: str, values: "pd.DataFrame", columns: Mapping[str, str], left: 
 
 
 def as_named(*names: str) -> dict[str, str]:
-    """For `frame`: columns that are headed by their own names."""
+    """Describe, for `frame`, columns that are headed by their own names."""
     return {name: name for name in names}
 
 
@@ -107,8 +107,7 @@ def _notes(result: Result) -> list[str]:
 def _accuracy_cells(result: Result, sizes_in_title: bool, name_baseline: bool) -> dict[str, str]:
     cells = {}
     if _known(result.get("protocol")):
-        shots = f" {result['shots']}-shot" if _known(result["shots"]) else ""
-        heading = f"{result['protocol']}{shots} ({result['episodes']:,} tasks)"
+        heading = _named_protocol_heading(result)
     elif _known(result["shots"]):
         heading = _protocol_heading(result, sizes_in_title)
     else:  # a single task with given supports
@@ -124,6 +123,18 @@ def _accuracy_cells(result: Result, sizes_in_title: bool, name_baseline: bool) -
         disjoint = _plus_minus(result["disjoint_accuracy"], result["disjoint_ci95"])
         cells[f"{heading}\ndisjoint"] = f"{disjoint} ({result['disjoint_episodes']})"
     return cells
+
+
+def _named_protocol_heading(result: Result) -> str:
+    heading = result["protocol"]
+    if _known(result.get("ways")):
+        heading += f" {result['ways']:g}-way"
+    if _known(result.get("shots")):
+        heading += f" {result['shots']:g}-shot"
+    heading += f" ({result['episodes']:,} tasks)"
+    if _known(result.get("episode_set")):
+        heading += f"\n{result['episode_set']}"
+    return heading
 
 
 def _protocol_heading(result: Result, sizes_in_title: bool) -> str:

@@ -47,7 +47,7 @@ def stoppable(process_ends: bool) -> Iterator[None]:
 
 
 def _signals_to_handle() -> list[int]:
-    """Those that aren't ignored, as in a background job. Only the main thread may handle any."""
+    """The signals that aren't ignored, as in a background job. Only the main thread gets any."""
     if threading.current_thread() is not threading.main_thread():
         return []
     numbers = (signal.SIGINT, signal.SIGTERM)

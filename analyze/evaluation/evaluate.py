@@ -90,6 +90,8 @@ def _evaluate_one(loaded: LoadedSplit, options: EvaluateOptions) -> list[Accurac
     protocols = _protocols(loaded, options)
     episodes = [protocol for protocol in protocols if isinstance(protocol, Episodes)]
     if options.export_episodes and not episodes:
+        if options.protocol:
+            raise InputError(f"The tasks of --protocol {options.protocol} can't be exported.")
         raise InputError(NO_EPISODES)
     _warn_of_odd_rows(loaded.features.name, loaded.split)
     records = Evaluation(loaded, options, protocols).run()

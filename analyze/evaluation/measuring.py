@@ -11,6 +11,7 @@ from ...common.errors import log
 from ...common.progress import track
 from ..inputs.result_store import ResultStore
 from ..inputs.sources import LoadedSplit
+from ..methods.base import call_text
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.devices import find_device
 from ..methods.fitter import Fitter, settled
@@ -27,6 +28,18 @@ from .episode_hubness import episode_hubness
 from .options import EvaluateOptions
 from .tally import Tally, tally
 from .validation import Validation
+
+# The options whose effect a `TaskSet` shows in fields of its own.
+_OPTIONS_WITH_FIELDS = (
+    "ways",
+    "shots",
+    "queries",
+    "episodes",
+    "seed",
+    "dirichlet",
+    "drop_small_classes",
+    "episodes_from",
+)
 
 _MOST_TASKS_PROBED = 200  # many, as a function with hard scores betrays itself in few of them
 _MOST_NUMBERS_PROBED = 1 << 22
@@ -218,7 +231,7 @@ class Evaluation:
                 )
 
     def _episode_hubness(self, pair: MethodPair, protocol: Protocol) -> dict[str, float]:
-        """Only stored results have it. It is measured once for all classifiers."""
+        """Measure the hubness within episodes, once for all classifiers, if results are stored."""
         if not (self.options.out and isinstance(protocol, Episodes)):
             return {}
         key = pair.norm.methods, protocol.key
@@ -228,11 +241,24 @@ class Evaluation:
         return self._hubness[key]
 
 
+def _protocol_name(protocol: Protocol, options: EvaluateOptions) -> str | None:
+    """Spell the protocol as a method is spelled, with those of its options that have no field."""
+    if options.protocol in (None, "episodes"):
+        return None
+    declared = options.declared()
+    changed = {
+        name: getattr(options, name)
+        for name in protocol.follows
+        if name not in _OPTIONS_WITH_FIELDS and getattr(options, name) != declared[name].default
+    }
+    return call_text(str(options.protocol), changed)
+
+
 def _task_set(protocol: Protocol, options: EvaluateOptions) -> TaskSet:
     return TaskSet(
         key=protocol.key,
         count=len(protocol),
-        name=None if options.protocol == "episodes" else options.protocol,
+        name=_protocol_name(protocol, options),
         ways=protocol.ways,
         shots=protocol.shots,
         queries=protocol.queries_of_a_way,

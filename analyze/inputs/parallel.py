@@ -84,7 +84,7 @@ def _by_source_name(dataset_names: Mapping[str, str], sources: Sequence[str]) ->
 
 
 def _count_workers(sources: Sequence[Source], jobs: int | None) -> int:
-    """At most one for each file, and by default as many as the cores and the memory allow."""
+    """The number of workers: at most one a file, by default as many as cores and memory allow."""
     files = [source for source in sources if isinstance(source, FeatureFiles)]
     if jobs is None:
         sizes = [sum(path.stat().st_size for path in file.paths) for file in files]

@@ -129,7 +129,7 @@ class LoadedSplit:
             )
 
     def _load_beside_base(self, also: Collection[str]) -> FeatureSet:
-        """With --base, it is no mistake that the set's own training file is ambiguous."""
+        """Load the features beside --base, when their own training file may be ambiguous."""
         try:
             return self._load_own(also)
         except InputError:

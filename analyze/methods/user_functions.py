@@ -117,7 +117,9 @@ class UserNorm(UserFunction, SplitNorm):
         return Needs.ROWS if self._training_parameters() else Needs.NOTHING
 
     def _training_parameters(self) -> list[str]:
-        """Those named `train_features` or `train_labels`, and any that would have no value."""
+        """The parameters named `train_features` or `train_labels`, and any that would have no
+        value.
+        """
         return [
             p.name
             for p in self.accepts

@@ -73,5 +73,5 @@ def is_selected(record: Record, origin: Origin, only: Sequence[tuple[str, str]])
 
 
 def matches(text: str, pattern: str) -> bool:
-    """As in a shell. A name with brackets in it also matches itself."""
+    """Whether the text fits a pattern, as in a shell. A name with brackets also matches itself."""
     return text == pattern or fnmatch.fnmatchcase(text, pattern)

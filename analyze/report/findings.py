@@ -54,7 +54,7 @@ def _choices(results: Results) -> Iterator[Finding]:
 
 
 def _sentences(records: list[Accuracy], results: Results) -> list[str]:
-    """Of the inductive methods as given, the tuned ones, and the transductive ones, in turn."""
+    """Describe the inductive methods as given, then the tuned ones, then the transductive ones."""
     inductive = [record for record in records if not record.transductive]
     given = _contenders([record for record in inductive if not record.tuned_parts], results)
     tuned = _contenders([record for record in inductive if record.tuned_parts], results)
@@ -178,7 +178,7 @@ def _change_of_hubness(plain: Cell, chosen: Cell, results: Results) -> list[str]
 
 
 def _hubness_of(cell: Cell, results: Results) -> dict[tuple[int, int, str], list[Search]]:
-    """By k, n and draw, the searches of its method, where there is one for each of its runs."""
+    """Group its method's searches by k, n and draw, where there is one for each of its runs."""
     tests = [record for record in results.hubness if record.split == "test"]
     searches = [found for run in cell.records for found in results.counterparts(run, tests)]
     runs = sorted(map(results.features, cell.records))

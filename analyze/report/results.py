@@ -74,7 +74,7 @@ class Results:
         return [record for record in every if problem(record) in problems]
 
     def headline(self, records: Sequence[R]) -> list[R]:
-        """Those of the test split, and all of a model that has none there."""
+        """The results of the test split, and all those of a model that has none there."""
         tested = {self.family(record) for record in records if record.split == "test"}
         return [r for r in records if r.split == "test" or self.family(r) not in tested]
 
@@ -93,7 +93,7 @@ class Results:
         return self._models[self.family(record)]
 
     def data_name(self, record: Record) -> str:
-        """Equal only for records of the same images, as far as can be known."""
+        """The data set's name, which two records share only if they are of the same images."""
         return self.show(self._data_names[record])
 
     @cached_property
@@ -117,7 +117,7 @@ class Results:
     # Their methods
 
     def names(self, record: Record) -> dict[str, str]:
-        """By part, as the user types them. Results of one model that share them are one method."""
+        """The name of each part of the method, as the user types it."""
         return self._method_names.of(record)
 
     def same_method(self, a: Record, b: Record) -> bool:
@@ -125,7 +125,9 @@ class Results:
         return self.features(a) == self.features(b) and a.identity.has_method_of(b.identity)
 
     def counterparts(self, record: Record, others: Iterable[R]) -> list[R]:
-        """Those of the same method, under its name or else under another that the user gave it."""
+        """The results of the same method, under its name or else under another that the user gave
+        it.
+        """
         namesakes, renamed = [], []
         for other in others:
             if not self.same_method(record, other):
@@ -207,7 +209,7 @@ class Results:
         return f"{record.setup.queries:,} queries of {self.show(record.setup.query)} in {gallery}"
 
     def question(self, record: Accuracy) -> tuple[object, ...]:
-        """Equal for the results that may be ranked against each other."""
+        """A value that is equal for the results that may be ranked against each other."""
         return self.data_name(record), record.split, record.tasks.shots, self.protocol(record)
 
     def draw(self, record: Record) -> str:

@@ -29,7 +29,7 @@ class SubsetCounts(NamedTuple):
 
 
 def main_searches(results: Results) -> list[Search]:
-    """For each method: its first run, on the test split, with the most points, at k nearest 5."""
+    """Pick each method's search: its first run on test, with most points and k nearest 5."""
 
     def preference(record: Search) -> tuple[Any, ...]:
         protocol = (record.split != "test", abs(record.k - _PAPERS_K), record.k, -record.n)
@@ -43,7 +43,7 @@ def main_searches(results: Results) -> list[Search]:
 
 
 def comparisons(results: Results) -> Iterator[tuple[str, list[Search]]]:
-    """By name: the normalizations of one model, and the models of one meta-learner."""
+    """The groups to compare, by name: one model's normalizations, and one meta-learner's models."""
     searches = main_searches(results)
     yield from grouped((r for r in searches if not has_head(r)), results.family).items()
 

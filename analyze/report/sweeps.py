@@ -30,7 +30,7 @@ class ParameterSweep:
 
     @cached_property
     def validation(self) -> dict[float, Cell]:
-        """For a sweep on the test split: the same on validation, if that has every value."""
+        """The same sweep on validation, if this one is on test and that has every value."""
         found = on_validation(self.cells, self.results)
         return found if self.first.split == "test" and len(found) == len(self.cells) else {}
 
@@ -80,7 +80,7 @@ def find_sweeps(results: Results, records: Sequence[Accuracy]) -> Iterator[Param
 
 
 def _points(record: Accuracy, results: Results) -> Iterator[_SweepPoint]:
-    """One for each number among the parameters that weren't tuned."""
+    """Yield a point for each number among the parameters that weren't tuned."""
     for part, method in record.methods.items():
         if method.tuned:
             continue

@@ -38,7 +38,8 @@ def short_protocol(record: Accuracy) -> str:
     """Such as `5-way 1-shot`, with the imbalance if there is any."""
     tasks = record.tasks
     if tasks.name:
-        return f"{tasks.name} {tasks.shots}-shot" if tasks.shots else tasks.name
+        sizes = {"way": tasks.ways, "shot": tasks.shots}
+        return " ".join([tasks.name, *(f"{n}-{unit}" for unit, n in sizes.items() if n)])
     if tasks.has_given_supports:
         return f"{tasks.ways}-way"
     if tasks.balanced:

@@ -24,7 +24,7 @@ class Origin(NamedTuple):
 
     @classmethod
     def alone(cls, record: Record) -> "Origin":
-        """For the records of one command or one folder, whose names are distinct already."""
+        """The origin of a record of one command or one folder, whose names are distinct already."""
         return cls(Path(), "", record.features, record.identity.dataset_name)
 
 
@@ -61,7 +61,7 @@ def _same_result(a: Record, b: Record) -> bool:
 
 
 def _detail(record: Record) -> tuple[int, ...]:
-    """Of several copies, the one that says most is kept."""
+    """How much a record says, so that the fullest of several copies is kept."""
     subsets = len(record.subset_rows) + record.has_geometry if isinstance(record, Search) else 0
     return subsets, len(getattr(record, "episode_hubness", ())), record.ids_key is not None
 
@@ -130,7 +130,7 @@ def _feature_set_names(places: Mapping[Record, Path]) -> dict[Record, str]:
 
 
 def _may_be_one_set(records: Sequence[Record]) -> bool:
-    """They may, unless they show two sets of weights, or two contents of one split."""
+    """Whether the records show neither two sets of weights, nor two contents of one split."""
     weights = {record.provenance.get("weights") for record in records} - {None}
     contents = {(record.split, record.identity.content) for record in records}
     return len(weights) <= 1 and len(contents) == len({split for split, _ in contents})

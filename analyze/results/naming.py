@@ -43,11 +43,11 @@ class MethodNames:
 
     @classmethod
     def for_csv(cls, records: Sequence[Record]) -> "MethodNames":
-        """For the tables of one command or one folder."""
+        """The names for the tables of one command or one folder."""
         return cls({record: Origin.alone(record) for record in records}, ("base", "tuned"))
 
     def of(self, record: Record) -> dict[str, str]:
-        """By part. Results of one feature set that share these are of one method."""
+        """The name of each part. Results of one feature set that share these are of one method."""
         return self._names[record]
 
     def _add_definitions(self, part: str) -> None:
@@ -118,9 +118,11 @@ class MethodNames:
         value: Callable[[Record], str | None],
         among: Callable[[Record], Hashable] = lambda record: None,
     ) -> None:
-        """Add each result's `value` to its name, if the namesakes `among` which it is differ in it.
+        """Add `value` to the names of results that print alike and differ in that value.
 
-        A value of None is unknown, and so differs from no other.
+        Two results of `cl2n` on different bases become `cl2n [base a]` and `cl2n [base b]`. Only
+        results for which `among` is equal are compared. A value of None is unknown, and so differs
+        from no other.
         """
         having = [record for record in self._names if part in record.methods]
         for namesakes in grouped(having, lambda r: (self._names[r][part], among(r))).values():
@@ -156,7 +158,7 @@ def _least_known_part(record: Record) -> str:
 
 
 def reading_order(record: Record) -> tuple[Any, ...]:
-    """By feature set, then by method as `hubless list` has them, and then by protocol."""
+    """A sort key: the feature set, the method as `hubless list` has them, and the protocol."""
     start = (record.kind, record.features, record.split, _method_order(record, "norm"))
     end = (record.base or "", record.identity.key)
     if isinstance(record, Accuracy):

@@ -45,7 +45,7 @@ class ImageFacts(NamedTuple):
 
 
 def evidence(a: ImageFacts, b: ImageFacts) -> Evidence:
-    """That two results are of the same images, given that their labels are in the same order."""
+    """The evidence that two results, whose labels are in one order, are of the same images."""
     pairs: list[tuple[object, object]] = [(a.given_name, b.given_name)]
     if a.content and b.content:  # which settles it, whatever their ids and classes are called
         pairs.append((a.content, b.content))
@@ -119,7 +119,7 @@ def data_sets(origins: Mapping[Record, Origin]) -> dict[Record, str]:
 
 
 def _by_data_set(files: list[_Embedded]) -> list[list[_Embedded]]:
-    """Those of which most is known are placed first. One that fits two equally joins neither."""
+    """Group the feature sets by data set, the best known first. One that fits two joins neither."""
     found: list[list[_Embedded]] = []
     alike = grouped(files, _Embedded.all_known).values()
     for group in sorted(alike, key=lambda group: -group[0].count_of_facts()):

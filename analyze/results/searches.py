@@ -96,7 +96,9 @@ class Search(Record):
 
     @property
     def scored_queries(self) -> str:
-        """Equal for two searches that score the same queries in one gallery by the same truth."""
+        """A value that two searches share if they score the same queries in one gallery by one
+        truth.
+        """
         inputs = self.identity.inputs
         read = [inputs[role].fingerprint for role in ("queries", "truth") if role in inputs]
         return fingerprint(self.identity.content, read, self.ranks >= 0)

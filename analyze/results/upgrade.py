@@ -72,7 +72,7 @@ def _picked(old: Fields, *names: str) -> Fields:
 
 
 def _format_2_from_1(old: Fields) -> Fields:
-    """As much is inferred from the printed names as is certain."""
+    """Upgrade a record of format 1, inferring from its printed names as much as is certain."""
     norm = old["norm_kind"] or old["norm"]
     settings = {} if old["shrinkage"] is None else {"shrinkage": old["shrinkage"]}
     methods = {"norm": [[norm, settings]]}

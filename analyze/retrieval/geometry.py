@@ -100,7 +100,7 @@ def _class_centres(centred: Centred, codes: np.ndarray) -> np.ndarray:
 
 
 def _prototype_episodes(split: Split, seed: int) -> Episodes | None:
-    """None if the split has no labels, or too few classes that are large enough."""
+    """Draw the episodes. There are none without labels, or with too few large enough classes."""
     if split.labels is None:
         return None
     pool = ClassPool(split.classes, split.codes, _PROTOTYPE_SIZE.shots + _PROTOTYPE_SIZE.queries)

@@ -53,7 +53,7 @@ class Searcher:
     def records(
         self, norms: list[Spelling] | None, reductions: list[Spelling] | None
     ) -> list[Search]:
-        """One for each method and k. None stands for the usual norms, or for all reductions."""
+        """Make a record for each method and k. None means the usual norms, or all reductions."""
         norms = swept(norms or self.problem.loaded.default_norms(whole_split=True), "normalization")
         methods = [method for norm in norms for method in self._methods(norm, reductions)]
         for method in methods:
@@ -196,7 +196,7 @@ class Searcher:
                 method.chosen = chosen
 
     def _compute(self, methods: list[_SearchMethod]) -> None:
-        """One search, as deep as any k or measure needs, serves all the methods and every k."""
+        """Search once, as deep as any k or measure needs, for all the methods and every k."""
         sets = {method.norm.name: self.problem.under(method.norm) for method in methods}
         k = max(self.ks)
         if self.truth:

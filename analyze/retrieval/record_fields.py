@@ -14,7 +14,7 @@ Fields = dict[str, Any]
 
 
 def of_problem(problem: SearchProblem) -> Fields:
-    """Those that describe the gallery and the queries, and so are the same for every method."""
+    """The fields that describe the gallery and the queries, which are the same for every method."""
     gallery, queries, query_set = problem.gallery, problem.queries, problem.query_set
     query_codes = np.empty(0, np.int32)
     if gallery.labels is not None and queries.labels is not None:

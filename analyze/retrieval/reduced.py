@@ -31,7 +31,7 @@ def all_reductions() -> list[Spelling]:
 
 
 def asked_reductions(value: Spelled, bank: object) -> list[Spelling] | None:
-    """Those of --reduce. It is None for `all`, as which ones can run depends on the sets' sizes."""
+    """Parse --reduce. `all` gives None, as which reductions can run depends on the sets' sizes."""
     items = value if isinstance(value, list | tuple) else [value]
     if len(items) == 1 and isinstance(items[0], str) and items[0].strip().lower() == "all":
         return None
@@ -97,6 +97,6 @@ def answer_all(searches: Sequence[tuple[Sets, Reduction]], k: int, scored: bool)
 
 
 def _plain_ranking(sets: Sets, reduction: Reduction) -> Ranking | None:
-    """That of the plain neighbours which the reduction's scores depend on, if there are any."""
+    """The ranking of the plain neighbours that the reduction's scores depend on, if any."""
     count = min(reduction.query_neighbors, sets.ranking(1).choices)
     return as_given_to(reduction, sets).ranking(count) if count else None

@@ -41,7 +41,7 @@ def cells_of_file(path: Path) -> Cells:
 
 
 def cells_of_object(truth: Any) -> Cells:
-    """From a DataFrame, pairs, or a mapping from a query's id to one gallery id or several."""
+    """Read a DataFrame, pairs, or a mapping from a query's id to one gallery id or several."""
     header = ["query id", "gallery id"]
     if isinstance(truth, pd.DataFrame):
         if all(isinstance(column, str) for column in truth.columns):

@@ -88,7 +88,7 @@ class ProtocolOptions(Options):
 
     @property
     def concentrations(self) -> list[float | None]:
-        """Those of --dirichlet, in which None stands for balanced episodes."""
+        """The values of --dirichlet, in which None stands for balanced episodes."""
         return [None if c == "balanced" else float(c) for c in self.dirichlet or ["balanced"]]
 
     @model_validator(mode="after")

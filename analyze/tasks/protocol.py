@@ -1,9 +1,11 @@
 """The protocol: a seeded source of tasks, which keeps their answers apart."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import ClassVar
 
 import numpy as np
@@ -40,6 +42,7 @@ class Protocol(ABC):
         """`shapes` lists, in order, each shape with the number of tasks in a row that have it."""
         self.split = split
         self._shapes = list(shapes)
+        self._ends = list(accumulate(count for _, count in self._shapes))
         self._kept: dict[range, Task] = {}
         self._rows_kept = 0
 
@@ -89,6 +92,7 @@ class Protocol(ABC):
         if numbers in self._kept:
             return self._kept[numbers]
         task = self.draw(numbers)
+        self._check_drawn(task, numbers)
         if task.shape.queries > 1:
             order = _shuffles(numbers, task.shape.queries)
             task = replace(task, query=np.take_along_axis(task.query, order, 1))
@@ -97,6 +101,18 @@ class Protocol(ABC):
             self._kept[numbers] = task
             self._rows_kept += rows
         return task
+
+    def _check_drawn(self, task: Task, numbers: range) -> None:
+        """Catch the slips in a `draw` that would give a wrong accuracy and no error."""
+        name = type(self).__name__
+        declared = self._shapes[bisect_right(self._ends, numbers.start)][0]
+        sizes = (len(task), sorted(task.shots), task.shape.queries)
+        if sizes != (len(numbers), sorted(declared.shots), declared.queries):
+            raise RuntimeError(
+                f"{name} drew {len(task)} of {task.shape}, for {len(numbers)} of {declared}."
+            )
+        if numbers.start == 0 and np.isin(task.query[0], task.support[0]).any():
+            raise RuntimeError(f"{name} drew a task whose supports are among its queries.")
 
     def answers(self, task: Task) -> np.ndarray:
         """The class of each query, as (tasks, queries) positions in `split.classes`."""

@@ -129,7 +129,7 @@ class CheckedFile:
         return self._remapped(rows)
 
     def _remapped(self, rows: np.ndarray) -> np.ndarray | None:
-        """Like `_checked`, for the file as it is on disk now."""
+        """Map the file again, as it is on disk now, and check it as `_checked` does."""
         count = len(self._bounds) - 1
         size = self._bounds[-1] + count * _CHECKSUM.itemsize
         if not self.path.is_file() or self.path.stat().st_size != size:

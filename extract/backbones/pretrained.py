@@ -34,7 +34,7 @@ def library_of(name: str) -> str:
 
 
 def first_line(error: Exception) -> str:
-    """As much of a library's error as fits into a message of ours."""
+    """Cut a library's error to what fits into a message of ours."""
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 

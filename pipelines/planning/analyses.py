@@ -14,6 +14,8 @@ from ...analyze.methods.spelling import Spelling
 from ...analyze.retrieval import checks as hubness_checks
 from ...analyze.retrieval.options import HubnessOptions
 from ...analyze.retrieval.reduced import asked_reductions
+from ...analyze.tasks.options import ProtocolOptions
+from ...analyze.tasks.selection import protocol_class
 from ...common.errors import listed, log
 from ..recipes.schema import RecipeValues, changed_options
 from . import estimates
@@ -76,11 +78,13 @@ def _evaluate_options(settings: RecipeValues, features: FeaturesOutline) -> dict
         options["shots"] = [features.trained_shots]
     if features.fixes_supports and options.get("ways") == ["all"]:
         del options["shots"]  # it is one problem, with the supports that it marks
+    elif "shots" not in protocol_class(ProtocolOptions(protocol=options.get("protocol"))).follows:
+        del options["shots"]
     return options
 
 
 def _whole_split_norms(norms: list[str] | None, features: FeaturesOutline) -> list[str] | None:
-    """Those of the normalizations whose hubness can be measured. None is the commands' default."""
+    """The normalizations whose hubness can be measured. None stands for the commands' default."""
     if norms is None:
         return None
     return [

@@ -22,7 +22,7 @@ class Reference(NamedTuple):
 
 
 def weights_reference(name: str) -> Reference:
-    """For a checkpoint, a training's folder, FILE:PART, or a model from a hub or in its format."""
+    """Refer to a checkpoint, a training's folder, FILE:PART, or a model in a hub's format."""
     before, _, after = name.rpartition(":")
     if is_pretrained(name):
         is_local = before in ("hf", "timm:local-dir") and Path(after).is_dir()
@@ -40,7 +40,7 @@ def weights_reference(name: str) -> Reference:
 
 
 def backbone_reference(name: str) -> Reference:
-    """For a built-in backbone, a model from a hub, or FILE.py:function."""
+    """Refer to a built-in backbone, a model from a hub, or FILE.py:function."""
     if is_pretrained(name):
         return weights_reference(name)
     if is_function_name(name):

@@ -59,7 +59,7 @@ def write_search_figures(records: Sequence[Search], folder: Path) -> None:
 
 
 def _drawn(drafts: list[Draft]) -> Iterator[Plot]:
-    """One at a time, as figures take much memory. Those that share a name are numbered."""
+    """Draw the figures one at a time, as they take much memory. Namesakes are numbered."""
     for name, namesakes in grouped(drafts, lambda draft: draft.name).items():
         for number, draft in enumerate(namesakes, 1):
             with style.paper():

@@ -34,7 +34,7 @@ def beyond_tables(results: Results) -> Iterator[Table]:
 
 
 def best_published_tables(results: Results) -> Iterator[Table]:
-    """For networks that were trained or joined as EASY's are."""
+    """Set networks that were trained or joined as EASY's are beside the best published figures."""
     known = grouped(best_published(), lambda line: (line["dataset"], line["backbone"]))
     ours = [r for r in _comparable(results) if _aims_past_the_papers(r) and _benchmark(r) in known]
     if not ours:
@@ -85,7 +85,7 @@ def _aims_past_the_papers(record: Accuracy) -> bool:
 
 
 def _by_protocol(name: str, records: list[Accuracy], results: Results) -> dict[str, list[Accuracy]]:
-    """By heading, which names the protocol only if there are several."""
+    """Group the results under headings, which name the protocol only if there are several."""
     protocols = grouped(records, results.protocol)
     if len(protocols) == 1:
         return {name: records}
@@ -104,7 +104,7 @@ def _rows(records: Sequence[Accuracy], results: Results, with_model: bool = Fals
 
 
 def _beside_the_best(ours: list[Row], theirs: list[Row]) -> list[Row]:
-    """Those of their rows that lead a column, and then ours with their differences from these."""
+    """The published rows that lead a column, and then ours with their differences from these."""
     leaders: dict[str, Row] = {}
     for row in theirs:
         for column, cell in row.cells.items():

@@ -102,7 +102,7 @@ def _column_groups(table: Table) -> list[list[str]]:
 
 
 def _width(table: Table) -> int:
-    """In characters."""
+    """The width in characters."""
     lines = [table.headings]
     for row in table.rows:
         lines.append([*row.labels, *(_plain(row.cells.get(column)) for column in table.columns)])

@@ -166,7 +166,7 @@ def _table(layout: PaperTable, number: int, records: list[Record], results: Resu
 
 
 def _blocks(layout: PaperTable, records: list[Record], results: Results) -> dict[str, list[Record]]:
-    """One for each data set, model and protocol, so that a block's rows can be compared."""
+    """Make a block for each data set, model and protocol, so that its rows can be compared."""
 
     def subject(record: Record) -> str:
         model = results.model(record) if layout.of_one_model else record.provenance.get("backbone")
@@ -184,7 +184,7 @@ def _blocks(layout: PaperTable, records: list[Record], results: Results) -> dict
 
 
 def _rows(layout: PaperTable, label: str, records: list[Record], results: Results) -> Iterator[Row]:
-    """One row, unless several models, or versions of a method, answer to its label."""
+    """Make one row, or several if several models or versions of a method answer to its label."""
 
     def full_label(record: Record) -> str:
         return f"{label} ({results.show(results.model(record))}, {results.title(record)})"

@@ -33,7 +33,7 @@ def _is_safetensors(path: Path, start: bytes) -> bool:
 def _open(path: Path) -> Iterator[Contents]:
     @cache
     def check_memory() -> None:
-        """Once for the file, as it may have a tensor for each of many thousand images."""
+        """Check the memory once for the file, as it may have a tensor for each of many images."""
         require_memory(path.stat().st_size, path)
 
     @cache

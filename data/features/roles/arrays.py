@@ -118,7 +118,7 @@ def _features_by_name(group: list[NamedArray], clues: Clues) -> list[NamedArray]
 def _features_by_shape(
     group: list[NamedArray], choice: KeyChoice, clues: Clues
 ) -> list[NamedArray]:
-    """Each clue narrows the choice among the matrices, unless it would leave nothing."""
+    """Pick the features among the matrices. Each clue narrows them, unless it would leave none."""
     lengths = {max(a.array.shape) for a in group if a.is_vector}
     if clues.labels is not None:
         lengths |= clues.labels.lengths
@@ -168,7 +168,7 @@ def _parts(
 
 
 def _refuse_batches(features: NamedArray, others: list[NamedArray]) -> None:
-    """Each batch would otherwise pass for one image's feature map."""
+    """Refuse a list of batches, each of which would otherwise pass for one image's feature map."""
     shape = features.array.shape
     if len(shape) != 3 or any(a.is_vector_of(shape[0]) for a in others):
         return

@@ -187,7 +187,7 @@ def _holds_text(column: DataColumn) -> bool:
 
 
 def _holds_split_names(column: DataColumn) -> bool:
-    """One word alone, such as `valid` in every row, is rather a status."""
+    """Whether the column names splits. One word in every row, such as `valid`, is a status."""
     cells = loaded(column.cells)
     return all(split_of(str(cell)) for cell in cells) and len(set(cells)) > 1
 

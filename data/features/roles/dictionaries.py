@@ -67,7 +67,7 @@ def _keys_are_data(arrays: Arrays) -> bool:
 
 
 def by_class(arrays: Arrays) -> RawSplit | None:
-    """From class to vectors, as PT-MAP, S2M2 and Distribution Calibration write it."""
+    """Read vectors by class, the layout of PT-MAP, S2M2 and Distribution Calibration."""
     if not _keys_are_data(arrays):
         return None
     # Among many classes, one may be called `target`.
@@ -90,7 +90,7 @@ def as_classes(arrays: Arrays) -> RawSplit | None:
 
 
 def by_id(arrays: Arrays, has_labels: bool = False) -> RawSplit | None:
-    """From id to vector. A network gives one image's vector as (1, D), which counts too."""
+    """Read a dictionary from id to vector. A vector of shape (1, D) counts too."""
     if len(arrays) < 3 or not _keys_are_data(arrays):
         return None
     first = next(iter(arrays.values()))

@@ -49,7 +49,7 @@ class LabelSource:
         return self.columns[name][rows], f"{origin}, matched by id"
 
     def _has_unknown_header(self, count: int) -> bool:
-        """One row too many is a header, if it reads like none of the rows below it."""
+        """Whether there is one row too many, and the first reads like none of those below it."""
         if not self.may_have_header or self.lengths != {count + 1}:
             return False
         columns = list(self.columns.values())
@@ -62,7 +62,7 @@ class LabelSource:
         return replace(self, columns=columns, may_have_header=False)
 
     def _column_of_labels(self, counts: tuple[int, ...], split: str) -> str:
-        """Each clue narrows the choice, unless it would leave nothing."""
+        """Pick the column of labels. Each clue narrows the choice, unless it would leave none."""
         names = list(self.columns)
         if len(names) == 1:
             return names[0]
@@ -121,7 +121,7 @@ def _from_arrays(path: Path) -> LabelSource:
 
 
 def _from_text(path: Path) -> LabelSource:
-    """One label a line, or a table. Without a header, the columns are counted from 1."""
+    """Read one label a line, or a table. Without a header, the columns are counted from 1."""
     rows = read_rows(path, "\t;,")
     if len(rows) == 1 and rows[0][0].startswith("[") and rows[0][-1].endswith("]"):
         return LabelSource({"labels": _printed_list(path)})

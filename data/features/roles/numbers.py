@@ -132,7 +132,7 @@ def _holds_times(table: DataTable, column: DataColumn) -> bool:
 def _refuse_labels_at_an_end(
     table: DataTable, columns: list[DataColumn], whole: dict[DataColumn, np.ndarray]
 ) -> None:
-    """Without a header, whole numbers in the first or last column may be the labels."""
+    """Refuse a table without a header whose first or last column may be whole-number labels."""
     flags = {
         f"column {column.name} holds the labels": f"--columns labels={column.name}"
         for column in (columns[0], columns[-1])

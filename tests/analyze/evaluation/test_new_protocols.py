@@ -167,3 +167,20 @@ def test_the_protocol_in_the_docs_works(monkeypatch):
 def test_an_option_that_the_protocol_does_not_follow_is_noted(log):
     evaluate(shared_classes(), protocol="two-splits", norm="l2", shots=1, episodes=2, queries=3)
     assert "--queries can't apply" in log.text
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"), [([20, 50], "drew 1 of TaskShape"), ([0, *range(50, 57)], "among its")]
+)
+def test_a_slip_in_a_draw_is_caught(query, cause):
+    protocol = Growing(make_split(*blobs()))
+    support = np.array([0, 30, 31])
+    protocol.draw = lambda numbers: Task.single(support, support // 30, np.array(query))
+    with pytest.raises(RuntimeError, match=cause):
+        protocol.tasks(range(1))
+
+
+def test_a_protocol_is_named_with_its_own_options(monkeypatch):
+    monkeypatch.setattr(Growing, "follows", ("disjoint",))
+    table = evaluate(*blobs(), norm="l2", protocol="growing", disjoint=True)
+    assert table.protocol[0] == "growing(disjoint=True)"

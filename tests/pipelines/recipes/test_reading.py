@@ -69,7 +69,7 @@ def test_a_value_is_read_as_it_is_typed(override, key, value):
         ("[meta]\nlr = nan", "lr is nan"),
         ("[pretrain]\nepochs = 1.5", "valid integer"),
         ("[pretrain]\nepochs = -1", "greater than or equal to 0"),
-        ("[evaluate]\nepisodes = true", "valid integer"),
+        ("[evaluate]\nepisodes = true", "whole number"),
         ("[evaluate]\nways = 1", "ways is 1. Give a whole number from 2"),
         ('[evaluate]\nout = "here"', "Unknown setting 'evaluate.out'"),
         ("views = true", "valid integer"),
