@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...common.errors import log
 from ...common.options import takes
 from ...common.outputs import check_output
 from ...data.features import hdf5
@@ -13,7 +12,7 @@ from . import pages
 from .choosing import FIT_DEFAULTS, Defaults
 from .examples import Examples
 from .model import FittedModel
-from .options import DEFAULT_WEIGHTS, ClassifyOptions, FitOptions
+from .options import ClassifyOptions, FitOptions
 from .reading import Reader
 
 
@@ -40,10 +39,7 @@ def fit(options: FitOptions) -> FeatureSet:
     found = reader.find_examples(options.examples)
     photos = found if isinstance(found, Photos) else None
     if photos is None:
-        reader.note_unused_network()
-    elif not reader.has_network:
-        log.info(f"Using the network {DEFAULT_WEIGHTS}. --weights takes another.")
-        reader.use_network(DEFAULT_WEIGHTS)
+        reader.network.note_unused()
 
     _check_outputs(options, reader)
     loaded = reader.load_examples(found)

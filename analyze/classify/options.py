@@ -16,8 +16,6 @@ from ..inputs.options import FEATURES, ReadingOptions
 if TYPE_CHECKING:
     from ..methods.spelling import Spelling
 
-# Self-supervised, so it keeps what ImageNet's labels ignore; Apache-2.0; 88 MB, and quick on a CPU.
-DEFAULT_WEIGHTS = "hf:facebook/dinov2-small"
 DEFAULT_FALSE_ALARMS = 0.05
 
 _PHOTOS_OR_FEATURES = f"folder, list of paths or PIL images, {FEATURES}"

@@ -9,6 +9,7 @@ from ...common.options import takes
 from ...common.outputs import check_output, write_output
 from ...data.delimited import to_csv
 from ...data.images.photos import Photos
+from ..inputs.embedding import Network
 from ..inputs.sources import LoadedSplit
 from . import pages
 from .answers import answers
@@ -70,15 +71,12 @@ def predict(options: PredictOptions) -> pd.DataFrame:
 
 def _choose_network(reader: Reader, known: Any, new: Any) -> None:
     """Where neither the options nor a model in memory name one, the examples' file does."""
-    if isinstance(known, Photos) and not reader.has_network:
-        raise InputError(
-            "Images need a model to embed them. Pass --weights, or start with `hubless fit`."
-        )
     if not isinstance(known, Photos) and not isinstance(new, Photos):
-        reader.note_unused_network()
+        reader.network.note_unused()
     method = getattr(known, "method", None)
-    if isinstance(method, MethodInMemory) and not reader.has_network:
-        reader.use_network(method.weights, method.backbone)
+    if isinstance(method, MethodInMemory) and not reader.network.is_named:
+        named = {"weights": method.weights, "backbone": method.backbone}
+        reader.network = Network(reader.options.model_copy(update=named))
 
 
 def _check_outputs(options: PredictOptions, reader: Reader) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import InputError, listed, log
+from ...common.errors import InputError, listed
 from ...data.features.discovery import find_feature_sets
 from ...data.features.featureset import FeatureSet
 from ...data.features.files import load_role
 from ...data.images.forms.folders import SUFFIXES
-from ...data.images.options import NetworkOptions
 from ...data.images.photos import Photos, are_photos, find_photos
+from ..inputs.embedding import Network
 from ..inputs.options import ResultOptions
 from ..inputs.sources import LoadedSplit, check_base
 from ..methods.training_set import reads_of
@@ -24,33 +24,15 @@ class Reader:
 
     def __init__(self, options: ClassifyOptions) -> None:
         self.options = options
-        self.network: NetworkOptions = options
+        self.network = Network(options)
         # All that is read, which no output may replace. It grows as files turn out to name others.
         self.inputs: list[object] = [options.labels, options.base, options.weights]
         self._reading = ResultOptions.checked(
             base=options.base, key=options.key, columns=options.columns, labels=options.labels
         )
-        self._embedder: Any = None
         norm = options.method.norm  # a mistake in the spelling is found before any work
         self._reads = reads_of(norm.methods) if norm else set()
         check_base(self._reading)
-
-    @property
-    def has_network(self) -> bool:
-        return self.network.weights is not None or bool(self.network.backbone)
-
-    def use_network(self, weights: Any, backbone: str | None = None) -> None:
-        self.network = self.network.model_copy(update={"weights": weights, "backbone": backbone})
-
-    def note_unused_network(self) -> None:
-        """Warn of each option about the network that was given, as no photo will be embedded."""
-        flags = [
-            declared.flag
-            for name, declared in NetworkOptions.declared().items()
-            if getattr(self.options, name) != declared.default
-        ]
-        if flags:
-            log.warning(f"No photo is embedded here, so there is no use for {listed(flags)}.")
 
     def find_examples(self, source: Any) -> Any:
         """The `Photos` that `source` names, with their classes checked, or else its features."""
@@ -135,11 +117,6 @@ class Reader:
         like: FeatureSet | None = None,
         skip_unreadable: bool = False,
     ) -> FeatureSet:
-        # Stage two's only import of stage one. It is here so that features alone need no torch.
-        from ...extract.photos import embedder_for
-
-        if self._embedder is None:
-            self._embedder = embedder_for(self.network, photos, like)
-            self.inputs += self._embedder.files
-        skip_unreadable = skip_unreadable or self.options.skip_unreadable
-        return self._embedder.photos(photos, labels, skip_unreadable)
+        features = self.network.photos(photos, labels, like, skip_unreadable)
+        self.inputs += self.network.files
+        return features

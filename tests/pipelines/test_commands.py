@@ -79,7 +79,6 @@ def test_predict_labels_photos(cli, inputs):
             write_image(inputs / "known" / name / f"{number}.png", image)
         write_image(inputs / "new" / ("", "deeper")[kind] / f"{kind}.png", query)
     command = ["predict", "--support", "known", "--query", "new", "--out", "p.csv"]
-    assert "--weights" in cli(*command, status=2).err
     cli(*command, "--weights", "w.pth")
     table = pd.read_csv("p.csv")
     assert table[["id", "label", "runner_up"]].values.tolist() == [
