@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 Result = dict[Any, Any]  # one row of a DataFrame
 
 _RULE_BELOW_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
-_LAST_COLUMNS = ("compared with", "note")
+_LAST_COLUMNS = ("extra labels", "compared with", "note")
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
@@ -48,19 +49,36 @@ def as_named(*names: str) -> dict[str, str]:
 
 
 def accuracy(results: "pd.DataFrame") -> None:
-    """Print a table of accuracies with a line for each method, and then what tuning chose."""
+    """Print a table for each measure, with a line for each method, and then what tuning chose."""
+    from ..analyze.results.accuracy_tables import MEASURE_TITLES
+
     if results.empty:
         return
-    title = f"Accuracy (%) on the {results['split'].iloc[0]} split"
-    sizes = results[["episodes", "queries"]].drop_duplicates()
-    episodes, queries = sizes.iloc[0]
-    sizes_in_title = len(sizes) == 1 and _known(queries) and "protocol" not in results
-    if sizes_in_title:
-        title += f": {episodes:,} episodes of {queries} queries a class, with 95 % intervals"
+    shared = _shared_protocol(results)
     several_baselines = "compared_with" in results and results["compared_with"].nunique() > 1
-    _by_method(title, results, lambda r: _accuracy_cells(r, sizes_in_title, several_baselines))
+    for measure, name in MEASURE_TITLES.items():
+        if measure not in results:
+            continue
+        title = f"{name} (%) on the {results['split'].iloc[0]} split"
+        if shared:
+            title += f": {shared}, with 95 % intervals"
+        cells = partial(
+            _measure_cells, measure, sizes_in_title=bool(shared), name_baseline=several_baselines
+        )
+        _by_method(title, results[results[measure].notna()], cells)
     if "chosen" in results:
         _choices(results[results["chosen"].notna()])
+
+
+def _shared_protocol(results: "pd.DataFrame") -> str:
+    """What the tasks of all columns have in common, if that can go into the title."""
+    first = results.iloc[0]
+    if "protocol" in results:
+        if len(results[["protocol", "episodes"]].drop_duplicates()) == 1:
+            return f"{first['episodes']:,} {first['protocol']} tasks"
+    elif len(results[["episodes", "queries"]].drop_duplicates()) == 1 and _known(first["queries"]):
+        return f"{first['episodes']:,} episodes of {first['queries']} queries a class"
+    return ""
 
 
 def skewness(results: "pd.DataFrame") -> None:
@@ -80,58 +98,86 @@ def _by_method(
     names = ["features", "norm"]
     if "classifier" in results and set(results["classifier"]) != {"centroid"}:
         names.append("classifier")
-    lines: dict[tuple[str, ...], dict[str, str]] = {}
-    notes: dict[tuple[str, ...], list[str]] = {}
-    for result in results.to_dict("records"):
-        method = tuple(result[name] for name in names)
-        lines.setdefault(method, {}).update(cells_of(result))
-        notes.setdefault(method, []).extend(_notes(result))
-    for method, line in lines.items():
-        line["note"] = ", ".join(dict.fromkeys(notes[method]))
+    if "val_shots" in results:
+        names.append("val_shots")
+    rows = results.to_dict("records")
+    of_all = [mark for mark in _marks(rows[0]) if all(mark in _marks(row) for row in rows)]
+    by_method: dict[tuple[str, ...], list[Result]] = {}
+    for row in rows:
+        by_method.setdefault(tuple(_text(row[name]) for name in names), []).append(row)
+    lines = {}
+    for method, own in by_method.items():
+        line = {column: cell for row in own for column, cell in cells_of(row).items()}
+        lines[method] = line | {"extra labels": _extra_labels(own), "note": _note(own, of_all)}
     filled = dict.fromkeys(column for line in lines.values() for column in line)
     columns = [*(column for column in filled if column not in _LAST_COLUMNS), *_LAST_COLUMNS]
-    rows = [[*method, *(line.get(c, "") for c in columns)] for method, line in lines.items()]
-    table(title, [*names, *columns], rows, left=len(names))
+    cells = [[*method, *(line.get(c, "") for c in columns)] for method, line in lines.items()]
+    if of_all:
+        title += f"\nEvery row: {', '.join(of_all)}"
+    table(title, [*(name.replace("_", " ") for name in names), *columns], cells, left=len(names))
 
 
-def _notes(result: Result) -> list[str]:
-    notes = []
-    if result["transductive"]:
-        parts = result.get("transductive_part")
-        notes.append(f"transductive {parts}" if _known(parts) else "transductive")
+def _extra_labels(line: list[Result]) -> str:
+    """How many labels a line's tuning used beyond the supports, under protocols that count them."""
+    from ..analyze.results.accuracy_tables import range_text
+
+    counts = [result["val_labels"] for result in line if _known(result.get("val_labels"))]
+    return range_text(counts) if counts else ""
+
+
+def _marks(result: Result) -> list[str]:
+    marks = result["marks"].split("; ") if _known(result.get("marks")) else []
     if _known(result.get("nonstandard")):
-        notes.append("non-standard data")
-    return notes
+        marks.append("non-standard data")
+    return marks
 
 
-def _accuracy_cells(result: Result, sizes_in_title: bool, name_baseline: bool) -> dict[str, str]:
-    cells = {}
+def _note(line: list[Result], said: list[str]) -> str:
+    """The line's marks, less those that were `said` of all lines, each with where it applies."""
+    notes = [f"transductive {r['transductive_part']}" for r in line if r["transductive"]]
+    for mark in (mark for result in line for mark in _marks(result) if mark not in said):
+        marked = [result for result in line if mark in _marks(result)]
+        shots = [f"{result['shots']}-shot" for result in marked if _known(result.get("shots"))]
+        is_of_some = len(marked) < len(line) and len(shots) > 0
+        notes.append(f"{mark} ({', '.join(dict.fromkeys(shots))})" if is_of_some else mark)
+    return ", ".join(dict.fromkeys(notes))
+
+
+def _measure_cells(
+    measure: str, result: Result, sizes_in_title: bool, name_baseline: bool
+) -> dict[str, str]:
+    from ..analyze.results.accuracy_tables import column_of
+
+    def value(what: str) -> Any:
+        return result.get(column_of(measure, what))
+
     if _known(result.get("protocol")):
-        heading = _named_protocol_heading(result)
+        heading = _named_protocol_heading(result, sizes_in_title)
     elif _known(result["shots"]):
         heading = _protocol_heading(result, sizes_in_title)
     else:  # a single task with given supports
-        cells[f"{result['ways']}-way per class"] = f"{result['class_mean_accuracy']:.2f}"
-        heading = f"{result['ways']}-way mean"
-    cells[heading] = _plus_minus(result["accuracy"], result["ci95"])
-    if "difference" in result:
-        difference = _plus_minus(result["difference"], result["difference_ci95"], sign="+")
+        heading = f"{result['ways']}-way"
+    cells = {heading: _plus_minus(result[measure], value("ci95"))}
+    if "baseline" in result:
+        difference = _plus_minus(value("difference"), value("difference_ci95"), sign="+")
         cells[f"{heading}\n− {result['baseline']}"] = difference
         if name_baseline and _known(result["compared_with"]):
             cells["compared with"] = result["compared_with"]
-    if _known(result.get("disjoint_episodes")):
+    if measure == "accuracy" and _known(result.get("disjoint_episodes")):
         disjoint = _plus_minus(result["disjoint_accuracy"], result["disjoint_ci95"])
         cells[f"{heading}\ndisjoint"] = f"{disjoint} ({result['disjoint_episodes']})"
     return cells
 
 
-def _named_protocol_heading(result: Result) -> str:
-    heading = result["protocol"]
+def _named_protocol_heading(result: Result, sizes_in_title: bool) -> str:
+    words = [] if sizes_in_title else [result["protocol"]]
     if _known(result.get("ways")):
-        heading += f" {result['ways']:g}-way"
+        words.append(f"{result['ways']:g}-way")
     if _known(result.get("shots")):
-        heading += f" {result['shots']:g}-shot"
-    heading += f" ({result['episodes']:,} tasks)"
+        words.append(f"{result['shots']:g}-shot")
+    if not sizes_in_title:
+        words.append(f"({result['episodes']:,} tasks)")
+    heading = " ".join(words) or "all tasks"
     if _known(result.get("episode_set")):
         heading += f"\n{result['episode_set']}"
     return heading
@@ -152,7 +198,11 @@ def _protocol_heading(result: Result, sizes_in_title: bool) -> str:
 def _choices(tuned: "pd.DataFrame") -> None:
     if "dirichlet" in tuned:
         tuned = tuned.assign(dirichlet=tuned["dirichlet"].map("{:g}".format, na_action="ignore"))
+    if "chosen_share" in tuned:
+        shares = tuned["chosen_share"].map("{:.0%} of tasks".format, na_action="ignore")
+        tuned = tuned.assign(chosen_share=shares)
     columns = as_named("features", "norm", "classifier", "ways", "shots", "dirichlet", "chosen")
+    columns |= {"chosen_share": "by", "at_edge": "at its grid's edge"}
     columns |= {"chosen_on": "on", "candidates": "candidates"}
     frame("Chosen before the split was scored", tuned, columns, left=len(columns) - 1)
 

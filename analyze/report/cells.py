@@ -9,7 +9,7 @@ import numpy as np
 
 from ..nearest import occurrence
 from ..results.grouping import grouped
-from ..results.intervals import normal_interval, student_interval, welch_interval
+from ..results.intervals import student_interval, welch_interval
 from ..results.pairing import can_pair
 from ..results.records import Accuracy, Record
 from ..results.searches import Search
@@ -69,7 +69,7 @@ def make_cell(records: Sequence[Record], per_class: bool = False) -> Cell:
     copies = [record for same in alike for record in same[1:]]
     values = np.array([_value(run, per_class) for run in runs])
     if len(runs) == 1 and isinstance(runs[0], Accuracy):
-        interval = normal_interval(runs[0].percentages)
+        interval = student_interval(runs[0].percentages)
     else:
         interval = student_interval(values)
     decimals = 3 if isinstance(runs[0], Search) else 2
@@ -85,7 +85,7 @@ def difference(a: Cell, b: Cell) -> Cell:
         if a.is_pooled and b.is_pooled and not is_single_task:
             interval = _interval_over_runs(a.records, b.records)
     elif isinstance(ours, Accuracy) and isinstance(theirs, Accuracy) and can_pair(ours, theirs):
-        interval = normal_interval(ours.percentages - theirs.percentages)
+        interval = student_interval(ours.percentages - theirs.percentages)
     return Cell(a.value - b.value, interval, a.decimals, signed=True)
 
 

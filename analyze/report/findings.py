@@ -9,15 +9,11 @@ from ..results.grouping import grouped
 from ..results.records import Accuracy, Record
 from ..results.searches import Search
 from .cells import Cell, difference, make_cell, on_validation
+from .finding import Finding
 from .papers import has_head, is_papers_method, is_unnormalized, is_untrained, is_zn
 from .results import Results
 from .subsets import ENOUGH_SUBSETS, FOREIGN, LARGEST, SubsetCounts, subset_counts
 from .titles import choice_text, learner_title, short_protocol
-
-
-class Finding(NamedTuple):
-    subject: str
-    text: str
 
 
 class _Contender(NamedTuple):

@@ -10,12 +10,17 @@ from ...common.errors import listed, log
 from .baselines import NamedRow, find_baselines
 from .columns import Columns, background_columns, to_frame, variant_columns
 from .grouping import grouped
-from .intervals import normal_interval, student_interval
+from .intervals import student_interval
 from .naming import MethodNames, reading_order
 from .pairing import by_labels_alone
 from .records import Accuracy
 
 MOST_CONFUSED = 20
+MEASURE_TITLES = {
+    "accuracy": "Accuracy",
+    "class_mean_accuracy": "Class-mean accuracy",
+    "macro_f1": "Macro-F1",
+}
 
 
 def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> pd.DataFrame:
@@ -27,6 +32,9 @@ def accuracy_table(records: Sequence[Accuracy], baseline: str | None = None) -> 
         if baseline:
             row |= {"baseline": baseline} | _difference_columns(record, baselines.get(record))
         row |= _disjoint_columns(record)
+        row["labels"] = record.labels
+        if record.tasks.name or record.caveats.val_labels:
+            row["val_labels"] = record.caveats.val_labels
         row["top_prototype_share"] = record.top_prototype_share
         row["dropped_classes"] = len(record.tasks.dropped_classes) or None
         row |= background_columns(record)
@@ -123,26 +131,37 @@ def _baselines(records: Sequence[Accuracy], baseline: str | None) -> dict[Accura
     return {row.record: other for row, other in find_baselines(rows, baseline).items()}
 
 
+def column_of(measure: str, what: str) -> str:
+    """The name of a measure's `ci95` or `difference` column. Accuracy's have no prefix."""
+    return what if measure == "accuracy" else f"{measure}_{what}"
+
+
+def range_text(counts: Sequence[int]) -> str:
+    """`40` if all counts are that, and otherwise `10–40`."""
+    return "–".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts))))
+
+
 def _accuracy_columns(record: Accuracy) -> Columns:
-    columns = {
-        "accuracy": float(record.percentages.mean()),
-        "ci95": normal_interval(record.percentages),
-    }
-    if record.tasks.has_given_supports:
-        columns["class_mean_accuracy"] = float(record.class_percentages().mean())
+    columns: Columns = {}
+    for measure, values in record.measures().items():
+        columns[measure] = float(values.mean())
+        if measure == "accuracy" or len(values) > 1:
+            columns[column_of(measure, "ci95")] = student_interval(values)
     return columns
 
 
 def _difference_columns(record: Accuracy, baseline: NamedRow | None) -> Columns:
     if baseline is None:
         return {"difference": math.nan, "difference_ci95": math.nan, "compared_with": None}
-    gains = record.percentages - baseline.record.percentages
+    columns: Columns = {}
+    theirs = baseline.record.measures()
+    for measure, values in record.measures().items():
+        if measure in theirs:
+            gains = values - theirs[measure]
+            columns[column_of(measure, "difference")] = float(gains.mean())
+            columns[column_of(measure, "difference_ci95")] = student_interval(gains)
     owner = "" if baseline.features == record.features else f"{baseline.features}:"
-    return {
-        "difference": float(gains.mean()),
-        "difference_ci95": normal_interval(gains),
-        "compared_with": f"{owner}{baseline.norm}/{baseline.classifier}",
-    }
+    return columns | {"compared_with": f"{owner}{baseline.norm}/{baseline.classifier}"}
 
 
 def _disjoint_columns(record: Accuracy) -> Columns:

@@ -109,6 +109,7 @@ def _unlikeness(a: NamedRow, b: NamedRow) -> tuple[bool, ...]:
         a.classifier != b.classifier,
         a.norm != b.norm,
         a.record.tuned_parts != b.record.tuned_parts,
+        a.record.identity.val_shots != b.record.identity.val_shots,
         a.record.base != b.record.base,
         a.features != b.features,
         a.record.transductive != b.record.transductive,

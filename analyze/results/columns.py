@@ -33,6 +33,7 @@ def variant_columns(record: Record) -> Columns:
         **record.caveats.columns(),
         "shrinkage": record.given_setting("norm", "shrinkage"),
         "base": record.base,
+        "val_shots": record.identity.val_shots,
         "dirichlet": record.tasks.dirichlet if isinstance(record, Accuracy) else None,
         "chosen": record.chosen.spelling if record.chosen else None,
     }
@@ -51,5 +52,6 @@ def background_columns(record: Record) -> Columns:
         "train_seed": training.get("seed"),
         "nonstandard": "; ".join(provenance.get("deviations", [])) or None,
         "chosen_on": record.chosen.where if record.chosen else None,
+        "chosen_share": record.chosen.share if record.chosen and record.chosen.share < 1 else None,
         "candidates": record.chosen.candidates if record.chosen else None,
     }

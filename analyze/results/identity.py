@@ -24,6 +24,7 @@ INPUT_TITLES = {
     "train": "training features",
     "val": "validation features",
     "base val": "validation features",
+    "text": "text",
     "queries": "queries",
     "bank": "bank",
     "truth": "truth",
@@ -120,6 +121,7 @@ class Identity:
     methods: dict[str, MethodIdentity]  # by part: `norm`, and `classifier` or `reduce`
     protocol: TaskSet | SearchSetup
     base: str | None = None  # the name of --base, if the methods read it
+    val_shots: int | str | None = None  # --val-shots, if the methods were tuned with it
     inputs: dict[str, Input]  # by their roles, which are the keys of INPUT_TITLES
     settings: dict[str, Any]  # whatever else counts, such as the revision of the code
 
@@ -132,7 +134,10 @@ class Identity:
     def question(self) -> str:
         """The hash of what was asked, by names alone. A folder holds one answer to each."""
         methods = {part: (method.name, method.tuned) for part, method in self.methods.items()}
-        return fingerprint(self.features, self.split, methods, self.base, self.protocol.question)
+        asked = [self.features, self.split, methods, self.base, self.protocol.question]
+        if self.val_shots is not None:
+            asked.append(self.val_shots)
+        return fingerprint(*asked)
 
     @cached_property
     def meanings(self) -> dict[str, str | None]:
@@ -161,7 +166,7 @@ class Identity:
             fingerprints = {self.inputs[role].fingerprint, other.inputs[role].fingerprint}
             if len(fingerprints - {UNKNOWN}) > 1:
                 return False
-        return self.base == other.base
+        return (self.base, self.val_shots) == (other.base, other.val_shots)
 
 
 def without_parameters(name: str) -> str:

@@ -5,21 +5,17 @@ import math
 import numpy as np
 
 
-def normal_interval(values: np.ndarray) -> float:
-    """The papers' 1.96·s/√n, with the population deviation. One value has no interval."""
-    if len(values) < 2:
-        return math.nan
-    return 1.96 * float(np.std(values)) / math.sqrt(len(values))
-
-
 def student_interval(values: np.ndarray) -> float:
-    """Student's interval, which suits few values, such as training seeds or disjoint episodes."""
+    """Student's t·s/√n. The papers' 1.96·s/√n is too narrow for few values. One has no interval."""
     from scipy.special import stdtrit  # SciPy is slow to import, and most commands need none
 
     count = len(values)
     if count < 2:
         return math.nan
     return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(count)
+
+
+normal_interval = student_interval
 
 
 def welch_interval(a: np.ndarray, b: np.ndarray) -> float:

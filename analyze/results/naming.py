@@ -26,7 +26,7 @@ class MethodNames:
 
     It is the name that the user gave. Where results of one name differ in a field of their
     identities, each one's value is added, as in `ours [code 3f9a]` or `cl2n [base a.h5]`.
-    `in_columns` may hold `base` and `tuned`, for a table that shows those fields anyway.
+    `in_columns` may hold `base`, `val_shots` and `tuned`, for a table that shows those anyway.
     """
 
     def __init__(self, origins: Mapping[Record, Origin], in_columns: Collection[str] = ()) -> None:
@@ -38,13 +38,16 @@ class MethodNames:
         }
         for part in _REGISTRIES:
             self._add_definitions(part)
+        if "val_shots" not in in_columns:
+            self._add("classifier", value=_val_shots_text, among=self._line)
         self._add_inputs()
         self._add_folders()
 
     @classmethod
     def for_csv(cls, records: Sequence[Record]) -> "MethodNames":
         """The names for the tables of one command or one folder."""
-        return cls({record: Origin.alone(record) for record in records}, ("base", "tuned"))
+        origins = {record: Origin.alone(record) for record in records}
+        return cls(origins, in_columns=("base", "val_shots", "tuned"))
 
     def of(self, record: Record) -> dict[str, str]:
         """The name of each part. Results of one feature set that share these are of one method."""
@@ -101,7 +104,8 @@ class MethodNames:
         """What a reader can tell results apart by, beside their methods and protocols."""
         base = record.base if "base" in self._in_columns else None
         tuned = tuple(record.tuned_parts) if "tuned" in self._in_columns else None
-        return self._origins[record].features, base, tuned
+        val_shots = record.identity.val_shots if "val_shots" in self._in_columns else None
+        return self._origins[record].features, base, tuned, val_shots
 
     def _source(self, role: str, record: Record) -> Hashable:
         read = record.identity.inputs.get(role)
@@ -144,6 +148,11 @@ def _base_text(record: Record) -> str:
     return f"base {record.base}" if record.base else ""
 
 
+def _val_shots_text(record: Record) -> str:
+    val_shots = record.identity.val_shots
+    return "" if val_shots is None else f"{val_shots} validation shots"
+
+
 def _input_text(role: str, record: Record) -> str | None:
     read = record.identity.inputs.get(role)
     if read is None or read.fingerprint is None or read.fingerprint == UNKNOWN:
@@ -160,7 +169,7 @@ def _least_known_part(record: Record) -> str:
 def reading_order(record: Record) -> tuple[Any, ...]:
     """A sort key: the feature set, the method as `hubless list` has them, and the protocol."""
     start = (record.kind, record.features, record.split, _method_order(record, "norm"))
-    end = (record.base or "", record.identity.key)
+    end = (record.base or "", record.caveats.val_labels, record.identity.key)
     if isinstance(record, Accuracy):
         tasks = record.tasks
         unevenness = 1 / (tasks.dirichlet or math.inf)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from ...common.storage import fingerprint
+from .caveats import Caveats as Caveats
 from .identity import NO_UNKNOWN_FIELDS, Identity, MethodIdentity, TaskSet
 
 
@@ -25,24 +26,7 @@ class Chosen:
     spelling: str
     where: str  # the features that it was chosen on
     candidates: int
-
-
-@dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
-class Caveats:
-    """What limits the meaning of a result's numbers, and so goes wherever they go.
-
-    A new caveat is a field with a default, which stored records then take, and an entry in
-    `columns`. The report words it in `report/notes.py`.
-    """
-
-    transductive_parts: tuple[str, ...] = ()  # those that read the other queries
-
-    def columns(self) -> dict[str, Any]:
-        """The caveats as cells of a table. A column that is None in every row is left out."""
-        return {
-            "transductive": bool(self.transductive_parts),
-            "transductive_part": " and ".join(self.transductive_parts) or None,
-        }
+    share: float = 1.0  # of the tasks, those that chose this, where each chooses for itself
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, config=NO_UNKNOWN_FIELDS)
@@ -125,6 +109,9 @@ class Accuracy(Record):
     disjoint_correct: np.ndarray  # like `correct`, for episodes that share no image; may be empty
     # (tasks,) the queries of each, where their number varies; otherwise empty
     queries_asked: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    # (tasks,) in percent, under a protocol whose classes differ in size; otherwise empty
+    class_mean: np.ndarray = field(default_factory=lambda: np.empty(0))
+    macro_f1: np.ndarray = field(default_factory=lambda: np.empty(0))
     episode_hubness: dict[str, float | int] = field(default_factory=dict)
 
     @cached_property
@@ -145,6 +132,25 @@ class Accuracy(Record):
     def percentages(self) -> np.ndarray:
         """(tasks,) the accuracy on each."""
         return 100 * self.correct / (self.tasks.asked or self.queries_asked)
+
+    def measures(self) -> dict[str, np.ndarray]:
+        """Each measure that it has, by the name of its column, as (tasks,) percentages."""
+        found = {"accuracy": self.percentages}
+        if len(self.class_mean):
+            found["class_mean_accuracy"] = self.class_mean
+        elif self.tasks.has_given_supports:
+            found["class_mean_accuracy"] = self.class_percentages().mean(keepdims=True)
+        if len(self.macro_f1):
+            found["macro_f1"] = self.macro_f1
+        return found
+
+    @property
+    def labels(self) -> int | None:
+        """How many labels of the scored classes a task used. None if its supports vary."""
+        tasks = self.tasks
+        if tasks.ways and tasks.shots:
+            return tasks.ways * tasks.shots + self.caveats.val_labels
+        return int(self.supports.sum()) + self.caveats.val_labels if len(self.supports) else None
 
     def class_totals(self) -> tuple[np.ndarray, np.ndarray]:
         """For each class, its queries that were right, and all its queries."""

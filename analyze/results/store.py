@@ -27,6 +27,7 @@ from .upgrade import EARLIER_KINDS, upgraded
 
 FORMAT_VERSION = 3
 RECORDS = "records"  # the folder within --out
+_NAMES = ".names"  # within that, with hashes of the places and contents that each name stands for
 KINDS: dict[str, type[Record]] = {Accuracy.kind: Accuracy, Search.kind: Search}
 
 
@@ -60,6 +61,28 @@ def record_files(folder: Path) -> list[Path]:
     """The files of all current records below a folder."""
     starts = tuple(f"{kind}-" for kind in (*KINDS, *EARLIER_KINDS))
     return [path for path in walk(folder) if path.suffix == ".npz" and path.name.startswith(starts)]
+
+
+def claim_name(out: Path, name: str, file: Path, content: str) -> str:
+    """The name under which a folder's results know an input, so that namesakes stay apart.
+
+    The first `queries.npy` keeps that name, also after it has been edited or moved. Another file
+    with other content gets as many of its folders as tell it apart, as in `tr/queries.npy`.
+    """
+    file, depth = file.absolute(), len(Path(name).parts)
+    place = fingerprint(os.path.relpath(file.resolve(), out.resolve()))
+    longer_names = ["/".join(file.parts[-count:]) for count in range(depth + 1, len(file.parts))]
+    for candidate in [name, *longer_names]:
+        claims = make_folder(out / RECORDS / _NAMES) / fingerprint(candidate)
+        known = claims.read_text().split() if claims.exists() else []
+        if not known or place in known:
+            if content not in known:
+                with claims.open("a") as lines:  # appending needs no lock
+                    lines.write(f"{place} {content}\n")
+            return candidate
+        if content in known:
+            return candidate
+    return f"{name} [{place[:6]}]"
 
 
 class SplitRecords:

@@ -127,3 +127,29 @@ def test_commands_share_an_output_folder(tmp_path):
     ]
     assert [process.wait() for process in list(map(subprocess.Popen, commands))] == [0] * 3
     assert len(pd.read_csv(tmp_path / "o" / "accuracy.csv")) == 30
+
+
+def test_files_of_one_name_in_two_folders_both_keep_their_results(tmp_path):
+    first, second = (write_features(tmp_path / f"{seed}/f.h5", seed) for seed in (1, 2))
+    for path in (first, second, first):
+        evaluate(path, norm="l2", out=tmp_path / "out", **FEW)
+    write_features(second, seed=3)
+    edited = evaluate(second, norm="l2", out=tmp_path / "out", **FEW).accuracy.item()
+    table = rows(tmp_path / "out")
+    assert table.features.tolist() == ["2/f.h5", "f.h5"]
+    assert table.accuracy[0] == pytest.approx(edited)
+
+
+def test_a_moved_file_keeps_its_name(tmp_path, log):
+    path = write_features(tmp_path / "old/f.h5")
+    evaluate(path, norm="l2", out=tmp_path / "out", **FEW)
+    moved = path.parent.rename(tmp_path / "new") / "f.h5"
+    evaluate(moved, norm="l2", out=tmp_path / "out", **FEW)
+    assert "reused 1 of 1" in log.text
+
+
+def test_bases_of_one_name_in_two_folders_both_keep_their_results(tmp_path):
+    for seed in (1, 2):
+        base = write_features(tmp_path / f"{seed}/base.h5", seed)
+        evaluate(*blobs(), norm="cl2n", base=base, out=tmp_path / "out", **FEW)
+    assert sorted(rows(tmp_path / "out").base) == ["2/base.h5", "base.h5"]
