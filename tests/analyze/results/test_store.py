@@ -46,7 +46,7 @@ def test_a_base_of_the_files_own_name_supersedes_nothing(tmp_path):
     path, base = write_features(tmp_path / "f.h5"), write_features(tmp_path / "other/f.h5", seed=1)
     evaluate(path, norm="cl2n", out=tmp_path / "out", **FEW)
     evaluate(path, norm="cl2n", base=base, out=tmp_path / "out", **FEW)
-    assert rows(tmp_path / "out").base.fillna("").tolist() == ["", "f.h5"]
+    assert rows(tmp_path / "out").base.fillna("").tolist() == ["", "other/f.h5"]
 
 
 def test_a_changed_file_takes_its_old_results_out_of_the_tables(tmp_path, log):
