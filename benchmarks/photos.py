@@ -16,7 +16,7 @@ from hubless.analyze import fit, predict
 from hubless.analyze.classify.examples import Examples
 from hubless.analyze.methods.method_pair import MethodPair
 from hubless.analyze.methods.training_set import TrainingSet
-from hubless.analyze.results.intervals import normal_interval
+from hubless.analyze.results.intervals import student_interval
 from hubless.data import load_features
 from hubless.pipelines.printing import table
 
@@ -71,7 +71,7 @@ def accuracies(features, split, drawn):
             found[name].append(100 * np.mean(examples.classes[guesses.argmax(1)] == truth))
     gains = np.subtract(found["default"], found["zn/centroid"])
     means = [f"{np.mean(found[name]):.1f}" if name in found else "" for name in METHODS]
-    return [*means, f"{gains.mean():+.1f} ± {normal_interval(gains):.1f}"]
+    return [*means, f"{gains.mean():+.1f} ± {student_interval(gains):.1f}"]
 
 
 def calibration_error(probability, right):

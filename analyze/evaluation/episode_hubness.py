@@ -6,7 +6,7 @@ from ...data.features.featureset import row_blocks
 from ..methods.devices import on_host
 from ..methods.pipeline import Pipeline
 from ..methods.span import centred_points
-from ..results.intervals import normal_interval
+from ..results.intervals import student_interval
 from ..scoring import in_batches
 from ..tasks.episodes import Episodes
 
@@ -38,7 +38,7 @@ def episode_hubness(normalization: Pipeline, episodes: Episodes) -> dict[str, fl
         if len(values) > 0:
             summary[name] = float(values.mean())
         if len(values) > 1:
-            summary[f"{name}_ci95"] = normal_interval(values)
+            summary[f"{name}_ci95"] = student_interval(values)
     return summary | {"episodes": count}
 
 

@@ -15,9 +15,6 @@ def student_interval(values: np.ndarray) -> float:
     return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(count)
 
 
-normal_interval = student_interval
-
-
 def welch_interval(a: np.ndarray, b: np.ndarray) -> float:
     """Welch's interval, for the difference between the means of two independent groups."""
     from scipy.stats import ttest_ind

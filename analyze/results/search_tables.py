@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..nearest import occurrence
 from .columns import Columns, background_columns, to_frame, variant_columns
-from .intervals import normal_interval
+from .intervals import student_interval
 from .naming import MethodNames
 from .searches import Search
 
@@ -99,9 +99,9 @@ def _quality_columns(record: Search) -> Columns:
         gains = values - plain[name]
         columns["scored"] = len(values)
         columns[name] = float(values.mean())
-        columns[f"{name}_ci95"] = normal_interval(values)
+        columns[f"{name}_ci95"] = student_interval(values)
         columns[f"{name}_gain"] = float(gains.mean())
-        columns[f"{name}_gain_ci95"] = normal_interval(gains)
+        columns[f"{name}_gain_ci95"] = student_interval(gains)
     return columns
 
 

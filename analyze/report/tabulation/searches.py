@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...nearest import occurrence
 from ...results.grouping import grouped
-from ...results.intervals import normal_interval
+from ...results.intervals import student_interval
 from ...results.searches import Search
 from ..cells import Cell
 from ..notes import data_notes
@@ -72,7 +72,7 @@ def _cells(record: Search) -> dict[str, Cell]:
         cells[column] = Cell(float(values.mean()), decimals=decimals, records=[record])
         if not record.is_plain:
             gains = values - plain[measure]
-            interval = normal_interval(gains)
+            interval = student_interval(gains)
             cells[f"Δ {column}"] = Cell(float(gains.mean()), interval, decimals, signed=True)
     counts = record.counts()
     cells["Skewness"] = Cell(occurrence.skewness(counts), records=[record])
@@ -89,7 +89,7 @@ def _mark_best(rivals: dict[Search, Row]) -> None:
             own, cell = measures[record][measure], row.cells[_column_of(measure)]
             gaps = best - own
             cell.best = bool(own.mean() == best.mean())
-            cell.tied = not cell.best and bool(gaps.mean() <= normal_interval(gaps))
+            cell.tied = not cell.best and bool(gaps.mean() <= student_interval(gaps))
 
 
 def _notes(records: list[Search], results: Results) -> Iterator[str]:

@@ -32,7 +32,7 @@ def test_it_is_the_mean_over_episodes_whatever_the_classifier(tmp_path):
         values = [summary[name] for summary in summaries]
         assert table[f"episode_{name}"].tolist() == pytest.approx([np.mean(values)] * 2, abs=2e-3)
         assert table[f"episode_{name}_ci95"][0] == pytest.approx(
-            1.96 * np.std(values) / 20**0.5, abs=2e-3
+            2.093 * np.std(values, ddof=1) / 20**0.5, abs=2e-3
         )
     assert "episode_skewness" not in evaluate(found, **options)
 

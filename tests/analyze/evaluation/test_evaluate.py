@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from hubless.analyze import evaluate
 from hubless.analyze.methods.norms import PAPERS
+from hubless.analyze.results.intervals import student_interval
 from hubless.data import load_features, save_features
 from hubless.data.features.featureset import FeatureSet, make_split
 
@@ -26,9 +27,9 @@ def test_the_fast_path_equals_a_plain_loop(tmp_path, offset, shots):
     assert list(table.norm) == list(PAPERS)
     for row in table.itertuples():
         loop, gaps = loops[row.norm], loops[row.norm] - loops["none"]
-        assert (row.accuracy, row.ci95) == approx((loop.mean(), 1.96 * loop.std() / 300**0.5))
+        assert (row.accuracy, row.ci95) == approx((loop.mean(), student_interval(loop)))
         assert (row.difference, row.difference_ci95) == approx(
-            (gaps.mean(), 1.96 * gaps.std() / 300**0.5)
+            (gaps.mean(), student_interval(gaps))
         )
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from hubless.analyze.methods import equations as eq
-from hubless.analyze.results.intervals import normal_interval, student_interval, welch_interval
+from hubless.analyze.results.intervals import student_interval, welch_interval
 from hubless.extract.training.methods.base import classified
 from hubless.extract.training.methods.ring import ring_loss
 
@@ -144,12 +144,8 @@ def test_equation_17_by_simulation():
     assert gap == approx(-2 * np.linalg.norm(mean) * gamma * cosines.std(), rel=0.03)
 
 
-def test_the_normal_interval():
-    assert normal_interval(np.array([40.0, 40, 60, 60])) == approx(1.96 * 10 / 2)
-
-
 def test_one_value_has_no_interval():
-    assert math.isnan(normal_interval(np.array([40.0])))
+    assert math.isnan(student_interval(np.array([40.0])))
 
 
 def test_students_interval():

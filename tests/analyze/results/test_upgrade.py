@@ -49,6 +49,7 @@ def test_stored_records_give_the_csv_files_that_were_stored_with_them(folder, tm
         theirs = pd.read_csv(path)
         # Hubness had left out the columns that only a reduction needed.
         kept = [c for c in theirs if c not in ("reduce", "plain_occurrence", "queries")]
+        kept = [c for c in kept if not c.endswith("ci95")]  # which weren't Student's
         ours = rows(tmp_path, path.stem)
         pd.testing.assert_frame_equal(in_any_order(ours[kept]), in_any_order(theirs[kept]))
 
@@ -99,7 +100,7 @@ def test_a_search_that_is_computed_once_more_doubles_no_row(tmp_path):
     out = copy_of(RELEASE / "search", tmp_path)
     options = {"k": 3, "reduce": "none,csls", "truth": "rows", "tune": True}
     search(RELEASE / "examples.h5", RELEASE / "queries.h5", out=out, **options)
-    stored = rows(RELEASE / "search", "search")
+    stored = rows(RELEASE / "search", "search").filter(regex="(?<!ci95)$")
     pd.testing.assert_frame_equal(rows(out, "search")[stored.columns], stored)
 
 

@@ -58,7 +58,9 @@ def test_the_table_against_its_definitions():
         )
     gains = 100.0 * right["csls"][:, 0] - 100.0 * right["none"][:, 0]
     assert table.loc["csls", "recall@1_gain"] == approx(gains.mean())
-    assert table.loc["csls", "recall@1_gain_ci95"] == approx(1.96 * gains.std() / 200**0.5)
+    assert table.loc["csls", "recall@1_gain_ci95"] == approx(
+        1.971957 * gains.std(ddof=1) / 200**0.5
+    )
     assert gains.mean() > 5
 
 
