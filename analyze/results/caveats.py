@@ -23,6 +23,7 @@ class Caveats:
     """A new caveat is a field with a default, a column in `columns` and a mark in `marks`."""
 
     transductive_parts: tuple[str, ...] = ()  # those that read the other queries
+    reads_supports: bool = True  # a zero-shot method uses no label at all
     val_labels: int = 0  # of the scored classes, which a task's tuning read beyond its supports
     collapsed_share: float = 0.0  # of the tasks, those in which all queries went to one class
     at_edge: tuple[str, ...] = ()  # tuned values that end their grids, such as `alpha=100`

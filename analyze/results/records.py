@@ -148,6 +148,8 @@ class Accuracy(Record):
     def labels(self) -> int | None:
         """How many labels of the scored classes a task used. None if its supports vary."""
         tasks = self.tasks
+        if not self.caveats.reads_supports:
+            return self.caveats.val_labels
         if tasks.ways and tasks.shots:
             return tasks.ways * tasks.shots + self.caveats.val_labels
         return int(self.supports.sum()) + self.caveats.val_labels if len(self.supports) else None
