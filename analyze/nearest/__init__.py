@@ -9,4 +9,8 @@ A search runs through these files in order:
     settling.py, pairs.py   the shortlists' close calls, decided in float64
 """
 
+from typing import Literal
+
+Metric = Literal["cosine", "dot", "euclidean"]
+
 MOST_NEIGHBORS = 2000

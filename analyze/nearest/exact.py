@@ -65,6 +65,8 @@ def check_depth(ranking: Ranking) -> None:
     rows = len(ranking.gallery.features)
     if ranking.within:
         reason = f"each of the {rows} points has {rows - 1} others"
+    elif ranking.own_rows is not None:
+        reason = f"only {rows} rows are searched, and a query's own is no answer"
     else:
         reason = f"only {rows} rows are searched"
     raise InputError(f"k is {ranking.k}, but {reason}. Lower k.")
@@ -73,8 +75,8 @@ def check_depth(ranking: Ranking) -> None:
 def _deepest_equivalents(rankings: Sequence[Ranking]) -> list[Ranking]:
     """The ranking to search in place of each. Among plain ones, the deepest serves all."""
     by_depth = sorted(rankings, key=lambda ranking: ranking.k)
-    deepest = {(r.queries, r.gallery): r for r in by_depth if r.plain}
-    return [deepest[r.queries, r.gallery] if r.plain else r for r in rankings]
+    deepest = {(r.queries, r.gallery, r.metric): r for r in by_depth if r.plain}
+    return [deepest[r.queries, r.gallery, r.metric] if r.plain else r for r in rankings]
 
 
 def _empty_answers(rankings: list[Ranking]) -> dict[Ranking, Found]:
@@ -88,15 +90,15 @@ def _empty_answers(rankings: list[Ranking]) -> dict[Ranking, Found]:
 def _families(rankings: list[Ranking], gpu: bool) -> list[list[Ranking]]:
     """Group the rankings that can share their products.
 
-    Those are the rankings of the same spaces. On the CPU, they are also those of the same raw rows,
-    under any normalizations that are spheres.
+    Those are the rankings of the same spaces. On the CPU, they are also those by distance of the
+    same raw rows, under any normalizations that are spheres.
     """
     families = defaultdict(list)
     for r in rankings:
-        if not gpu and (r.gallery.sphere or r.gallery.is_raw):
-            families[id(r.queries.features), id(r.gallery.features), r.within].append(r)
+        if not gpu and not r.by_products and (r.gallery.sphere or r.gallery.is_raw):
+            families[id(r.queries.features), id(r.gallery.features), r.within, False].append(r)
         else:
-            families[id(r.queries), id(r.gallery), r.within].append(r)
+            families[id(r.queries), id(r.gallery), r.within, r.by_products].append(r)
     return list(families.values())
 
 
@@ -104,7 +106,7 @@ def _shared_frame(family: list[Ranking]) -> Float32Frame:
     """The frame of a family's spaces, or of their raw rows if they are normalized differently."""
     first = family[0]
     if all(ranking.gallery is first.gallery for ranking in family):
-        return Float32Frame(first.queries, first.gallery)
+        return Float32Frame(first.queries, first.gallery, first.by_products)
     gallery = Space(first.gallery.name, first.gallery.features)
     queries = gallery if first.within else Space(first.queries.name, first.queries.features)
     return Float32Frame(queries, gallery)

@@ -19,17 +19,27 @@ class Float32Frame:
     A query becomes (y, ‖y‖² − slack, 1), and a gallery row (−2y, 1, ‖y‖² − slack). Their product is
     their squared distance less both slacks. A row's slack is its share of the worst rounding error,
     so the product is a lower bound, and with twice both slacks added it is an upper bound.
+
+    `by_products` leaves out ‖y‖², and so bounds −2·q·g. An offset would change those products, but
+    each set may have a scale of its own.
     """
 
-    def __init__(self, queries: Space, gallery: Space) -> None:
+    def __init__(self, queries: Space, gallery: Space, by_products: bool = False) -> None:
+        self.by_products = by_products
         self.queries = queries
         self.gallery = gallery
         self.tolerance = product_tolerance(gallery.dimensions, faiss_routines.ROUNDING)
         # Any offset near the means serves, so samples are enough.
         query_sample = queries.sample()
         gallery_sample = gallery.sample()
-        self.offset = (query_sample.mean(0) + gallery_sample.mean(0)) / 2
-        self.scale = exact_scale(np.concatenate([query_sample, gallery_sample]) - self.offset)
+        if by_products:
+            self.offset = np.zeros(gallery.dimensions)
+            self.scale = exact_scale(gallery_sample)
+            self.query_scale = exact_scale(query_sample)
+        else:
+            self.offset = (query_sample.mean(0) + gallery_sample.mean(0)) / 2
+            self.scale = exact_scale(np.concatenate([query_sample, gallery_sample]) - self.offset)
+            self.query_scale = self.scale
         # A row's slack is filled in when its vector is made.
         self.query_slack = np.zeros(len(queries.features))
         self.gallery_slack = np.zeros(len(gallery.features))
@@ -46,16 +56,17 @@ class Float32Frame:
         self, space: Space, rows: slice, slack: np.ndarray, factor: int, square_column: int
     ) -> np.ndarray:
         dimensions = space.dimensions
+        scale = self.query_scale if space is self.queries else self.scale
         result = np.empty((rows.stop - rows.start, dimensions + 2), np.float32)
         result[:, dimensions:] = 1
         for block in slices(rows, max(1, (1 << 16) // dimensions)):
             vectors = space.take(block)
             vectors -= self.offset
-            vectors *= factor * self.scale
+            vectors *= factor * scale
             squares = np.vecdot(vectors, vectors) / factor**2
             refuse_huge_rows(squares, first_row=block.start)
             slack[block] = self.tolerance * (squares + 1e-30)  # the constant covers underflow
             place = slice(block.start - rows.start, block.stop - rows.start)
             result[place, :dimensions] = vectors
-            result[place, square_column] = squares - slack[block]
+            result[place, square_column] = (0 if self.by_products else squares) - slack[block]
         return result

@@ -35,7 +35,7 @@ class RankingKeys:
         self.frame = frame
         # The further down a ranking, the closer the costs, and the more spares a clean cut takes.
         self.shortlist_length = min(ranking.k + 4 + ranking.k // 8, ranking.choices)
-        self.unit = np.full(len(ranking.queries.features), frame.scale**-2)
+        self.unit = np.full(len(ranking.queries.features), 1 / frame.scale / frame.query_scale)
         weight = ranking.weight
 
         self.sphere_factors: tuple[np.ndarray, np.ndarray] | None = None
@@ -49,9 +49,8 @@ class RankingKeys:
 
         self.weight: np.ndarray | None = None
         if weight is not None:
-            typical = np.median(
-                weight
-            )  # it moves to the unit, so that keys stay in float32's range
+            # A typical weight moves to the unit, so that keys stay in float32's range.
+            typical = np.median(weight)
             self.unit *= typical
             weight = weight / typical
             self.weight = weight.astype(np.float32)

@@ -29,7 +29,8 @@ def product_tolerance(dimensions: int, rounding: float) -> float:
 class Float64Rows:
     """A space's rows, which are normalized only once if many `reads` are expected and they fit."""
 
-    def __init__(self, space: Space, reads: int) -> None:
+    def __init__(self, space: Space, reads: int, by_products: bool = False) -> None:
+        self._by_products = by_products
         self._space = space
         self.dimensions = space.dimensions
         rows = len(space.features)
@@ -41,9 +42,13 @@ class Float64Rows:
         result = np.empty(rows.shape)
         for block in row_blocks(len(rows), rows.shape[1] * self.dimensions, 1 << 16):
             some = rows[block]
-            gaps = self._space.take(some) if self._held is None else self._held.take(some, 0)
-            gaps -= vectors[block, None]
-            result[block] = np.square(gaps, out=gaps).sum(-1)
+            terms = self._space.take(some) if self._held is None else self._held.take(some, 0)
+            if self._by_products:
+                terms *= -2 * vectors[block, None]
+            else:
+                terms -= vectors[block, None]
+                np.square(terms, out=terms)
+            result[block] = terms.sum(-1)
         return result
 
     def means(self, rows: np.ndarray) -> np.ndarray:
@@ -98,6 +103,17 @@ def distance_tiles(
         yield rows[block], np.maximum(squared, 0, out=squared)
 
 
+def product_tiles(
+    vectors: np.ndarray, space: Space, rows: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield some of `rows` at a time, with lower bounds (m, some) on −2·x·y for each vector x."""
+    errors = 2 * product_tolerance(vectors.shape[1], _ROUNDING) * np.linalg.norm(vectors, axis=1)
+    left = np.column_stack([-2 * vectors, -errors])
+    for block in row_blocks(len(rows), 1, TILE):
+        y = space.take(rows[block])
+        yield rows[block], left @ np.column_stack([y, np.linalg.norm(y, axis=1)]).T
+
+
 def summarize_all_distances(
     points: Space,
     others: Space,
@@ -112,14 +128,13 @@ def summarize_all_distances(
     """
     count = len(points.features)
     other_rows = np.arange(len(others.features))
+    own_rows = points.own_rows_in(others)
 
     def summarize_block(block: slice) -> np.ndarray:
-        point_rows = np.arange(*block.indices(count))
-
         def summaries() -> Iterator[np.ndarray]:
             for rows, squared in distance_tiles(points.take(block), others, other_rows):
-                if points is others:
-                    squared[point_rows[:, None] == rows] = to_itself
+                if own_rows is not None:
+                    squared[own_rows[block, None] == rows] = to_itself
                 yield summarize(squared)
 
         return reduce(join, summaries())

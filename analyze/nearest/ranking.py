@@ -1,10 +1,12 @@
 """What a search asks for, and what it finds."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from . import Metric
 from .space import Space
 
 # What must be exact: which rows are the best k, also their order, or also their costs. Each takes
@@ -23,13 +25,17 @@ class Found(NamedTuple):
 class Ranking:
     """A request for each query's k gallery rows of least cost: d²·weight + bias, at distance d.
 
-    Where the queries are the gallery itself, a row is not its own neighbour. Identical gallery
-    rows must have the same weight and bias.
+    Under the metric `dot`, −2·q·g stands in for d², here and wherever the search speaks of squared
+    distances. Under `cosine`, all the vectors must be of one length already.
+
+    A query's own row is not its neighbour. Identical gallery rows must have the same weight and
+    bias.
     """
 
     queries: Space
     gallery: Space
     k: int
+    metric: Metric = "euclidean"
     weight: np.ndarray | None = None  # (n,) positive
     bias: np.ndarray | None = None  # (n,)
     biased: np.ndarray | None = None  # (queries,) bool: where the bias applies, if not everywhere
@@ -42,6 +48,15 @@ class Ranking:
         """Whether the queries are the gallery itself."""
         return self.queries is self.gallery
 
+    @cached_property
+    def own_rows(self) -> np.ndarray | None:
+        """(queries,) each query's own row of the gallery, or −1. None if no query has one."""
+        return self.queries.own_rows_in(self.gallery)
+
+    @property
+    def by_products(self) -> bool:
+        return self.metric == "dot"
+
     @property
     def plain(self) -> bool:
         """Whether the cost is d² alone."""
@@ -49,9 +64,18 @@ class Ranking:
 
     @property
     def choices(self) -> int:
-        """How many rows a query chooses from."""
+        """How many rows every query can choose from."""
         rows = len(self.gallery.features)
-        return rows - 1 if self.within else rows
+        return rows if self.own_rows is None else rows - 1
+
+    def among(self, rows: np.ndarray) -> Self:
+        """The same costs for these gallery rows alone, which are then numbered from 0."""
+        return replace(
+            self,
+            gallery=self.gallery.subset(rows),
+            weight=None if self.weight is None else self.weight[rows],
+            bias=None if self.bias is None else self.bias[rows],
+        )
 
     def cost(self, squared: np.ndarray, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The cost of each pair of a query and a row, which rises with their squared distance.

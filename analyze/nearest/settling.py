@@ -55,7 +55,9 @@ class _Judge:
         self.ranking = ranking
         self.exactness = exactness
         reads_per_query = ranking.k if exactness == "costs" else ranking.k // 8
-        self.gallery = pairs.Float64Rows(ranking.gallery, reads=query_count * reads_per_query)
+        self.gallery = pairs.Float64Rows(
+            ranking.gallery, reads=query_count * reads_per_query, by_products=ranking.by_products
+        )
 
     def best_of(self, queries: np.ndarray, shortlist: Shortlist) -> tuple[Found, np.ndarray]:
         """Each query's best k of its shortlist, and its limit.
@@ -79,10 +81,10 @@ class _Judge:
         order = np.lexsort((rows, costs))[:, :k]  # a tie goes to the lower row
         best = Found(np.take_along_axis(rows, order, 1), np.take_along_axis(costs, order, 1))
         limits = np.take_along_axis(upper, order, 1).max(1)
-        if rows.shape[1] == ranking.choices:  # there is no other row
-            limits[:] = _SETTLED
-        elif ranking.linear:  # otherwise the bounds are only a guess
+        if ranking.linear:  # otherwise the bounds are only a guess
             limits[limits < shortlist.lower[:, -1]] = _SETTLED
+        if rows.shape[1] == len(ranking.gallery.features):  # there is no other row
+            limits[:] = _SETTLED
         limits[(rows < 0).any(1)] = np.inf  # keys beyond float32's range leave a heap unfilled
         return best, limits
 
@@ -107,11 +109,16 @@ class _Judge:
         shape = (len(queries), ranking.k)
         found = Found(np.full(shape, -1), np.full(shape, np.inf))
         vectors = ranking.queries.take(queries)
-        tiles = pairs.distance_tiles(vectors, ranking.gallery, self._eligible, lower_bounds=True)
+        if ranking.by_products:
+            tiles = pairs.product_tiles(vectors, ranking.gallery, self._eligible)
+        else:
+            tiles = pairs.distance_tiles(
+                vectors, ranking.gallery, self._eligible, lower_bounds=True
+            )
         for rows, least_squared in tiles:
             admitted = ranking.admits(limits[:, None], least_squared, queries[:, None], rows)
-            if ranking.within:
-                admitted &= queries[:, None] != rows
+            if ranking.own_rows is not None:
+                admitted &= ranking.own_rows[queries, None] != rows
             which_query, which_row = np.nonzero(admitted)
             costs = self._costs(queries[which_query], rows[which_row])
             _merge(found, which_query, rows[which_row], costs)

@@ -54,6 +54,8 @@ class Space:
     maps: tuple[RowMap, ...] = ()  # each acts on every row alone, in float64
     sphere: Sphere | None = None  # what the maps amount to, if that is known
     transductive: bool = False  # whether a row's values depend on the split's other rows
+    # (n,) where two spaces have a key in common, those rows are one item. −1 is no key.
+    row_keys: np.ndarray | None = None
 
     @property
     def is_raw(self) -> bool:
@@ -63,6 +65,22 @@ class Space:
     def dimensions(self) -> int:
         """D after the normalization, which may change it."""
         return self.take(slice(1)).shape[1]
+
+    def own_rows_in(self, other: "Space") -> np.ndarray | None:
+        """(n,) the row of `other` that each row itself is, or −1. None if there is no such row."""
+        if self is other:
+            return np.arange(len(self.features))
+        if self.row_keys is None or other.row_keys is None:
+            return None
+        rows_by_key = np.full(max(self.row_keys.max(), other.row_keys.max()) + 2, -1)
+        rows_by_key[other.row_keys] = np.arange(len(other.row_keys))
+        rows = np.where(self.row_keys < 0, -1, rows_by_key[self.row_keys])
+        return rows if (rows >= 0).any() else None
+
+    def subset(self, rows: np.ndarray) -> "Space":
+        """These rows alone."""
+        keys = None if self.row_keys is None else self.row_keys[rows]
+        return replace(self, features=self.features[rows], row_keys=keys)
 
     def then(self, function: RowMap, sphere: Sphere | None = None) -> "Space":
         """The same rows after one more function, which `sphere` may describe."""

@@ -53,12 +53,14 @@ class CpuSweep:
         """Fill the heaps. It yields once for each job, for the sake of a progress bar."""
         tile_vectors = list(faiss_routines.in_parallel(self.frame.query_vectors, self.tiles))
         locks = [threading.Lock() for _ in self.tiles]
+        own_rows = next(iter(heaps)).ranking.own_rows  # the same for all, as their rows are
 
         def add_to_heaps(squared: np.ndarray, tile: int, rows: slice) -> None:
             queries = self.tiles[tile]
-            if self.frame.queries is self.frame.gallery:  # a row is not its own neighbour
-                both = np.arange(max(queries.start, rows.start), min(queries.stop, rows.stop))
-                squared[both - queries.start, both - rows.start] = np.inf
+            if own_rows is not None:
+                own = own_rows[queries]
+                here = np.flatnonzero((rows.start <= own) & (own < rows.stop))
+                squared[here, own[here] - rows.start] = np.inf
             for keys, heap in heaps.items():
                 values = keys.of_tile(squared, queries, rows)
                 with locks[tile]:
@@ -113,8 +115,8 @@ class GpuSweep:
             bias = np.zeros_like(band_vectors[:, 0]) if keys.bias is None else keys.bias[band]
             points = np.column_stack([band_vectors, bias])
             points *= -1 if keys.weight is None else -keys.weight[band, None]
-            within = keys.ranking.within
-            wanted = keys.shortlist_length + 1 if within else keys.shortlist_length
+            own_rows = keys.ranking.own_rows
+            wanted = keys.shortlist_length if own_rows is None else keys.shortlist_length + 1
             for tile, vectors in zip(self.tiles, tile_vectors, strict=True):
                 shares = keys.bias_shares
                 last = np.ones_like(vectors[:, :1]) if shares is None else shares[tile]
@@ -123,7 +125,7 @@ class GpuSweep:
                 )
                 rows = hits + band.start
                 unwanted = hits < 0  # FAISS found too few
-                if within:
-                    unwanted |= rows == np.arange(tile.start, tile.stop)[:, None]
+                if own_rows is not None:
+                    unwanted |= rows == own_rows[tile, None]
                 values = np.where(unwanted, np.inf, -products)
                 heap.add_hits(values, rows, tile.start - self.queries.start)

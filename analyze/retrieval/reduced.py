@@ -58,8 +58,8 @@ def suits(spelling: Spelling, sets: Sets) -> bool:
 
 
 def as_given_to(reduction: Reduction, sets: Sets) -> Sets:
-    """A reduction that is defined on cosines is given unit vectors."""
-    return sets.unit if reduction.on_cosines else sets
+    """A reduction that is defined on cosines is given unit vectors, unless products rank."""
+    return sets.unit if reduction.on_cosines and sets.metric != "dot" else sets
 
 
 def answer(sets: Sets, reductions: Sequence[Reduction], k: int, scored: bool) -> list[Retrieved]:

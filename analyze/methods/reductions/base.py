@@ -1,7 +1,8 @@
 """What a reduction is given, and what it returns.
 
 In this folder, d is the Euclidean distance from a query q to a gallery row g, and s their cosine,
-which for unit vectors is 1 − d²/2. Each reduction's plain form is in tests/plain_reductions.py.
+which for unit vectors is 1 − d²/2. Under the metric `dot`, s is their inner product. Each
+reduction's plain form is in tests/plain_reductions.py.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 
 from ....common.errors import InputError
-from ...nearest import MOST_NEIGHBORS, pairs
+from ...nearest import MOST_NEIGHBORS, Metric, pairs
 from ...nearest.copies import same_for_copies
 from ...nearest.exact import summarize_neighbours
 from ...nearest.ranking import Found, Ranking
@@ -23,12 +24,13 @@ from ..base import Method, parameter
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """The vectors of one search. Where two are the same object, a row never matches itself."""
+    """The vectors of one search. A row that is in two of the sets never matches itself."""
 
     queries: Space
     gallery: Space
     bank: Space  # further vectors like the queries, or else the queries themselves
     gpu: bool = False
+    metric: Metric = "euclidean"
     _statistics: dict[Hashable, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -38,11 +40,11 @@ class Sets:
             return self
         # Through a dictionary, so that sets that were one object still are.
         unit = {space: _at_unit_length(space) for space in (self.queries, self.gallery, self.bank)}
-        return Sets(unit[self.queries], unit[self.gallery], unit[self.bank], self.gpu)
+        return Sets(unit[self.queries], unit[self.gallery], unit[self.bank], self.gpu, "cosine")
 
     def ranking(self, k: int, **correction: np.ndarray) -> Ranking:
         """The queries' best k of the gallery, with any of `weight`, `bias` and `biased`."""
-        return Ranking(self.queries, self.gallery, k, **correction)
+        return Ranking(self.queries, self.gallery, k, self.metric, **correction)
 
     def gallery_radii(self, k: int, radius: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """For each gallery row, `radius` of the squared distances to its k nearest others."""
@@ -59,7 +61,7 @@ class Sets:
                 compare, self.gallery, among, near.rows, first_point=rows.start
             )
 
-        ranking = Ranking(self.gallery, among, k)
+        ranking = Ranking(self.gallery, among, k, self.metric)
         values = summarize_neighbours(ranking, compare_some, self.gpu, "members")
         return same_for_copies(values, self.gallery.features)
 
@@ -79,7 +81,7 @@ class Reduction(Method):
     """A reduction ranks by a cost, in a form that can't saturate, and reports its paper's score."""
 
     uses_bank: ClassVar[bool] = False  # if so, it is transductive when the queries are the bank
-    on_cosines: ClassVar[bool] = False  # whether it is given unit vectors
+    metrics: ClassVar[tuple[Metric, ...]] = ("cosine", "euclidean")  # under which it makes sense
     exportable: ClassVar[bool] = True  # whether its correction is one number for each gallery row
     scales: ClassVar[bool] = False  # whether that number multiplies d², or else is added to it
 
@@ -88,7 +90,13 @@ class Reduction(Method):
         notes = super().notes()
         if cls.uses_bank:
             notes.append("Transductive without --bank.")
+        notes.append(f"Takes --metric {' or '.join(cls.metrics)}.")
         return notes
+
+    @property
+    def on_cosines(self) -> bool:
+        """Whether it corrects similarities, and so is given unit vectors in place of distances."""
+        return "euclidean" not in self.metrics
 
     def check(self, sets: Sets) -> None:
         """Refuse sets that are too small for it."""
@@ -124,15 +132,27 @@ def negated(values: np.ndarray) -> np.ndarray:
     return 0 - values
 
 
+def similarity_at_no_cost(ranking: Ranking | Sets) -> int:
+    """The c for which s = c − cost/2 in a plain search: 1 for unit vectors, and 0 under `dot`."""
+    return 0 if ranking.metric == "dot" else 1
+
+
 @dataclass(frozen=True)
 class Plain(Reduction):
     """No correction: the nearest rows."""
+
+    metrics = ("cosine", "dot", "euclidean")
 
     def ranking(self, sets: Sets, k: int) -> Ranking:
         return sets.ranking(k)
 
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
-        return negated(np.sqrt(found.costs))
+        if ranking.metric == "euclidean":
+            return negated(np.sqrt(found.costs))
+        sphere = ranking.gallery.sphere
+        has_length_of_zn = ranking.metric == "cosine" and sphere and sphere.own_mean
+        squared_length = ranking.gallery.dimensions if has_length_of_zn else 1
+        return similarity_at_no_cost(ranking) - found.costs / (2 * squared_length)
 
 
 @dataclass(frozen=True)

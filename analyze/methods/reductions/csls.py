@@ -5,7 +5,7 @@ import numpy as np
 from ...nearest import MOST_NEIGHBORS
 from ...nearest.ranking import Found, Ranking
 from ..base import parameter
-from .base import Reduction, Sets
+from .base import Reduction, Sets, similarity_at_no_cost
 from .nnn import NNN
 
 
@@ -19,7 +19,7 @@ class CSLS(Reduction):
 
     citation = "Conneau et al. 2018"
     uses_bank = True
-    on_cosines = True
+    metrics = ("cosine", "dot")
 
     k: int = parameter(
         10,
@@ -33,7 +33,7 @@ class CSLS(Reduction):
         self._require_neighbours(self.k, of=sets.gallery, among=sets.bank, called="bank")
 
     def ranking(self, sets: Sets, k: int) -> Ranking:
-        """r_q changes no order, so it ranks as NNN does at α = ½. The cost is 1 − (2s − r_g)."""
+        """r_q changes no order, so it ranks as NNN does at α = ½. The cost is c − (2s − r_g)."""
         return NNN(k=self.k, alpha=0.5).ranking(sets, k)
 
     @property
@@ -41,5 +41,6 @@ class CSLS(Reduction):
         return self.k
 
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
-        r_q = 1 - plain.costs.mean(1, keepdims=True) / 2
-        return (1 - found.costs) - r_q
+        c = similarity_at_no_cost(ranking)
+        r_q = c - plain.costs.mean(1, keepdims=True) / 2
+        return (c - found.costs) - r_q

@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
@@ -49,7 +50,9 @@ def _distance_moments(points: Space, gallery: Space) -> np.ndarray:
         return np.column_stack([np.sqrt(squared).sum(1), squared.sum(1)])
 
     totals = pairs.summarize_all_distances(points, gallery, sums, join=np.add, to_itself=0)
-    others = len(gallery.features) - 1 if points is gallery else len(gallery.features)
+    others = np.full(len(totals), len(gallery.features))
+    if (own_rows := points.own_rows_in(gallery)) is not None:
+        others[own_rows >= 0] -= 1
     mean, mean_square = totals.T / others
     # Where all distances are equal, σ is 0 but for rounding.
     variance = np.maximum(mean_square - mean**2, 1e-14 * mean_square + 1e-300)
@@ -64,6 +67,9 @@ class _ProximityRanking(Ranking):
 
     query_moments: np.ndarray
     gallery_moments: np.ndarray
+
+    def among(self, rows: np.ndarray) -> Self:
+        return replace(super().among(rows), gallery_moments=self.gallery_moments[:, rows])
 
     def cost(self, squared: np.ndarray, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         d = np.sqrt(squared)

@@ -5,7 +5,7 @@ import numpy as np
 from ...nearest import MOST_NEIGHBORS
 from ...nearest.ranking import Found, Ranking
 from ..base import parameter
-from .base import Reduction, Sets
+from .base import Reduction, Sets, similarity_at_no_cost
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class NNN(Reduction):
 
     citation = "Chowdhury et al. 2024"
     uses_bank = True
-    on_cosines = True
+    metrics = ("cosine", "dot")
 
     k: int = parameter(
         128,
@@ -34,14 +34,14 @@ class NNN(Reduction):
         self._require_neighbours(self.k, of=sets.gallery, among=sets.bank, called="bank")
 
     def ranking(self, sets: Sets, k: int) -> Ranking:
-        """The cost is d² − 2α·(1 − r_g), which is 2·(1 − α − score)."""
+        """The cost is 2·(c − s) − 2α·(c − r_g), which is 2·(c·(1 − α) − score)."""
 
         def mean_cosines() -> np.ndarray:
             # A row's mean cosine with its neighbours is its product with their mean.
             return sets.compare_gallery_with_neighbours(np.vecdot, among=sets.bank, k=self.k)
 
         r_g = sets.cached((NNN, self.k), mean_cosines)
-        return sets.ranking(k, bias=-2 * self.alpha * (1 - r_g))
+        return sets.ranking(k, bias=-2 * self.alpha * (similarity_at_no_cost(sets) - r_g))
 
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
-        return 1 - self.alpha - found.costs / 2
+        return similarity_at_no_cost(ranking) * (1 - self.alpha) - found.costs / 2

@@ -14,7 +14,7 @@ class InvertedSoftmax(Reduction):
 
     citation = "Smith et al. 2017"
     uses_bank = True
-    on_cosines = True
+    metrics = ("cosine",)  # β suits numbers from −1 to 1
 
     beta: float = parameter(
         20.0,

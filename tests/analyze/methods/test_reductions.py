@@ -1,5 +1,6 @@
 """Each reduction against its plain form."""
 
+from dataclasses import replace
 from functools import partial
 
 import faiss
@@ -71,6 +72,56 @@ class TestWhereTheQueriesAreTheGallery:
 def test_the_queries_as_their_own_bank():
     queries, gallery, _ = awkward_search("plain")
     assert_as_defined(queries, gallery, queries, WITH_BANK)
+
+
+@pytest.mark.parametrize("gpu", [False, True], ids=["cpu", "gpu route"])
+def test_queries_that_are_some_gallery_rows_get_the_answers_of_those_rows(
+    small_parts, monkeypatch, gpu
+):
+    on_cpu = partial(faiss.knn, metric=faiss.METRIC_INNER_PRODUCT)
+    monkeypatch.setattr(faiss_routines, "gpu_search", on_cpu)
+    strangers, rows, bank = awkward_search("offset")
+    own = np.arange(240, 0, -3)
+    gallery = Space("none", rows, row_keys=np.arange(241))
+    mixed = Space("none", np.r_[rows[own], strangers], row_keys=np.r_[own, np.full(150, -1)])
+    sets = Sets(mixed, gallery, Space("none", bank), gpu=gpu)
+    within = answer(replace(sets, queries=gallery), ALL, 7, scored=True)
+    apart = answer(replace(sets, queries=Space("none", strangers)), ALL, 7, scored=True)
+    for found, a, b in zip(answer(sets, ALL, 7, scored=True), within, apart, strict=True):
+        assert (found.rows == np.r_[a.rows[own], b.rows]).all()
+        np.testing.assert_allclose(found.scores, np.r_[a.scores[own], b.scores], rtol=1e-6)
+
+
+def test_a_gallery_row_learns_nothing_from_itself_in_the_bank():
+    queries, rows, _ = awkward_search("plain")
+    gallery = Space("none", rows, row_keys=np.arange(241))
+    reversed_gallery = gallery.subset(np.arange(241)[::-1])
+    sets = Sets(Space("none", queries), gallery, reversed_gallery)
+    expected = answer(replace(sets, bank=gallery), WITH_BANK, 7, scored=True)
+    for found, same in zip(answer(sets, WITH_BANK, 7, scored=True), expected, strict=True):
+        np.testing.assert_allclose(found.scores, same.scores, rtol=1e-9)
+
+
+@pytest.mark.parametrize("gpu", [False, True], ids=["cpu", "gpu route"])
+@pytest.mark.parametrize("kind", SEARCH_KINDS)
+def test_under_the_inner_product(small_parts, monkeypatch, kind, gpu):
+    on_cpu = partial(faiss.knn, metric=faiss.METRIC_INNER_PRODUCT)
+    monkeypatch.setattr(faiss_routines, "gpu_search", on_cpu)
+    arrays = awkward_search(kind)
+    queries, gallery, bank = (x.astype(np.float64) for x in arrays)
+    s, of_bank = ((x[:, None] * gallery).sum(-1) for x in (queries, bank))
+    largest_of_bank = np.sort(of_bank.T)
+    expected = {
+        "none": s,
+        "csls": 2 * s - np.sort(s)[:, -10:].mean(1)[:, None] - largest_of_bank[:, -10:].mean(1),
+        "nnn": s - 0.75 * largest_of_bank[:, -20:].mean(1),
+    }
+    reductions = [reduction for reduction in ALL if "dot" in reduction.metrics]
+    sets = Sets(*(Space("none", x) for x in arrays), gpu=gpu, metric="dot")
+    for reduction, found in zip(reductions, answer(sets, reductions, 7, scored=True), strict=True):
+        scores = expected[reduction.name]
+        assert (found.rows == np.argsort(-scores, axis=1, kind="stable")[:, :7]).all()
+        np.testing.assert_allclose(found.scores, -np.sort(-scores)[:, :7], rtol=1e-7)
 
 
 def test_the_whole_gallery_in_order():

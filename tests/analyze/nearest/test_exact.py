@@ -93,6 +93,28 @@ def test_ties_go_to_the_lower_row_under_any_correction(query_count, rows, seed, 
     assert (best([ranking])[0].rows == np.argsort(costs, kind="stable")[:, :k]).all()
 
 
+@given(st.integers(2, 40), st.sampled_from([1e-12, 1, 1e9]), st.integers(0, 999), st.data())
+def test_ties_of_the_inner_product_go_to_the_lower_row(rows, query_scale, seed, data):
+    """The rows are sparse and of any length, so that many products are exactly 0."""
+    rng = np.random.default_rng(seed)
+    gallery = rng.normal(size=(rows, 5)) * (rng.random((rows, 5)) < 0.3)
+    queries = query_scale * rng.normal(size=(8, 5)) * (rng.random((8, 5)) < 0.3)
+    k = data.draw(st.integers(1, rows))
+    [found] = best([Ranking(Space("none", queries), Space("none", gallery), k, "dot")])
+    products = (queries[:, None] * gallery).sum(-1)
+    assert (found.rows == np.argsort(-products, kind="stable")[:, :k]).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_inner_products_within_one_set(kind):
+    x = awkward_rows(kind)[:500]
+    space = Space("none", x)
+    products = np.stack([(x.astype(np.float64) * row).sum(1) for row in x])
+    np.fill_diagonal(products, -np.inf)
+    [found] = best([Ranking(space, space, 5, "dot")])
+    assert (found.rows == np.argsort(-products, kind="stable")[:, :5]).all()
+
+
 def test_more_neighbours_than_other_rows_are_refused():
     with pytest.raises(ValueError, match="each of the 3 points has 2 others"):
         neighbors(np.eye(3), k=3)
