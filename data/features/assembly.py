@@ -132,6 +132,7 @@ def combined(
         splits={split: splits[split] for split in SPLITS if split in splits},
         train_mean=next((s.train_mean for s in sets if s.train_mean is not None), None),
         head=next((s.head for s in sets if s.head), None),
+        text=next((s.text for s in sets if s.text), None),
         provenance=provenance | {"splits": [split for split in SPLITS if split in origins]},
         name=name,
     )
@@ -170,6 +171,8 @@ def _reading_line(
             items.append(f"{need.role if is_in_role else split} = {origins[split]}")
     if features.train_mean is not None and "train" not in origins and need.mean:
         items.append(f"training mean {features.train_mean.shape}")
+    if features.text and need.role not in SECONDARY:
+        items.append(f"text {features.text.vectors.shape}")
     if not items:
         return ""
     if unused:

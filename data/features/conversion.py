@@ -1,5 +1,6 @@
 """Turning what users give into NumPy arrays, without changing a value on the way."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,11 @@ import numpy as np
 from ...common.errors import InputError, listed
 
 UNEVEN_ROWS = "The vectors differ in length. Give each as many values."
+
+
+def is_pandas(value: Any) -> bool:
+    """Whether it is a DataFrame or a Series. Asking so spares the import of pandas."""
+    return hasattr(value, "iloc")
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -42,6 +48,19 @@ def as_column(values: Any, count: int, what: str) -> np.ndarray:
     if missing.any():
         raise missing_error(what, missing)
     return column.astype(np.int64) if _fits_int64(column) else column
+
+
+def as_labels(values: Any, count: int, what: str = "labels") -> np.ndarray:
+    """A column of labels, in which names that differ only in their Unicode form are one.
+
+    macOS spells the é of a folder's name as e and an accent, and a keyboard as one character.
+    """
+    column = as_column(values, count, what)
+    if column.dtype.kind != "U":
+        return column
+    if all(unicodedata.is_normalized("NFC", name) for name in set(column.tolist())):
+        return column
+    return np.array([unicodedata.normalize("NFC", name) for name in column.tolist()])
 
 
 def _fits_int64(column: np.ndarray) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 from ...common.errors import InputError, listed
 from ...common.storage import fingerprint
 from ..splits import split_name
-from .conversion import as_column, not_a_matrix_error, to_numpy
+from .class_text import ClassText
+from .conversion import as_column, as_labels, not_a_matrix_error, to_numpy
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +144,8 @@ class FeatureSet:
         The features' names, where a table gave them any.
     reading : str
         What was inferred in reading the set, in one line.
+    text : ClassText or None
+        One unit vector for each class name: `text.vectors` (C, D) and `text.names` (C,).
     """
 
     splits: dict[str, Split]
@@ -154,12 +157,15 @@ class FeatureSet:
     files: tuple[Path, ...] = ()
     columns: tuple[str, ...] | None = None
     reading: str = ""
+    text: ClassText | None = None
 
     @property
     def size(self) -> int | None:
-        """The number of dimensions, D. It is None if neither rows nor a mean were loaded."""
+        """The number of dimensions, D. It is None if no rows, mean or text were loaded."""
         if self.splits:
             return int(next(iter(self.splits.values())).features.shape[1])
+        if self.text is not None:
+            return int(self.text.vectors.shape[1])
         return None if self.train_mean is None else len(self.train_mean)
 
     @property
@@ -208,7 +214,7 @@ def make_split(
     matrix = _checked_matrix(features, double)
     count = len(matrix)
     if labels is not None:
-        labels = as_column(labels, count, "labels")
+        labels = as_labels(labels, count)
     if ids is not None:
         ids = as_column(ids, count, "ids").astype(str)
     if support is not None:

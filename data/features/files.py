@@ -12,13 +12,16 @@ from ...common.errors import InputError, listed, log
 from ..splits import SPLITS, split_name
 from . import hdf5
 from .assembly import load_set
+from .class_text import ClassText
+from .conversion import is_pandas
 from .discovery import FeatureFiles, find_feature_sets
 from .featureset import FeatureSet, Split, make_split, mean_of
 from .hints import HOMES, Hints
 from .matching import matched, warn_of_test_mean
-from .memory import from_memory, is_pandas
+from .memory import from_memory
 from .roles.clues import Need
 from .roles.labels import unlabelled
+from .text_files import with_text
 
 
 def load_features(
@@ -58,7 +61,7 @@ def load_features(
     FeatureSet
         `result["test"]` is a split, with `features` (n, D) in float32, `labels` (n,) and `ids`
         (n,). The last two are None where the file has none. The set also has `train_mean` (D,),
-        `head` and `provenance`.
+        `head`, `provenance` and `text`, which is None or has `vectors` (C, D) and `names` (C,).
 
     Raises
     ------
@@ -194,6 +197,8 @@ def save_features(
     *,
     ids: ArrayLike | None = None,
     split: str = "test",
+    text: ArrayLike | Mapping[str, ArrayLike] | str | Path | None = None,
+    class_names: ArrayLike | None = None,
 ) -> None:
     """Write features as our HDF5 file, in float32 and with checksums.
 
@@ -212,6 +217,10 @@ def save_features(
         The name of each row's image, where `features` is one split.
     split : 'train', 'val' or 'test', default 'test'
         Which split the rows are, where `features` is one split.
+    text : (C, D) array, dict from name to vector, or path, optional
+        The class names' vectors, from the text tower of the same model. They are made unit.
+    class_names : (C,) array of str, optional
+        The class of each row of the array `text`. Without it, the classes are numbered from 0.
 
     Raises
     ------
@@ -235,7 +244,10 @@ def save_features(
         raise InputError("`labels` and `ids` go with one array. Put them beside each split's own.")
     if not isinstance(features, FeatureSet):
         features = _set_of_splits(features)
-    hdf5.write(Path(path), features)
+    if class_names is not None and text is None:
+        raise InputError("`class_names` names the rows of `text`. Give both, or neither.")
+    source = text if class_names is None else ClassText.make(text, class_names)
+    hdf5.write(Path(path).expanduser(), with_text(features, source))
 
 
 def _set_of_splits(parts: Mapping[str, Any]) -> FeatureSet:

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...common.outputs import output
 from ...common.storage import atomic
+from .class_text import ClassText
 from .containers.hdf5 import BLANK_CHUNKS, VERSION, blank_chunks
 from .featureset import FeatureSet, Split
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no text, and is still written where it serves
 _CHUNK_BYTES = 1 << 20
 
 
@@ -57,7 +58,7 @@ def write(path: Path, features: FeatureSet, kind: str | None = None) -> None:
 
 
 def _fill(file: h5py.File, features: FeatureSet) -> None:
-    file.attrs[VERSION] = FORMAT_VERSION
+    file.attrs[VERSION] = 1 if features.text is None else FORMAT_VERSION
     facts = {
         "provenance": features.provenance,
         "head": features.head.as_json() if features.head else None,
@@ -69,8 +70,19 @@ def _fill(file: h5py.File, features: FeatureSet) -> None:
             _store(file, name, np.array([json.dumps(value)]))
     if features.train_mean is not None:
         _store(file, "train_mean", features.train_mean)
+    if features.text is not None:
+        _store_text(file, features.text)
     for name, split in features.splits.items():
         _store_split(file.create_group(name), split)
+
+
+def _store_text(file: h5py.File, text: ClassText) -> None:
+    _store(file, "text", text.vectors)
+    _store(file, "class_names", text.names)
+    if text.scale is not None:
+        _store(file, "text_scale", np.array([text.scale], np.float64))
+    if text.templates:
+        _store(file, "text_templates", np.array(text.templates))
 
 
 def _store_split(group: h5py.Group, split: Split) -> None:

@@ -14,19 +14,21 @@ from .files import announced
 from .hints import Hints
 from .joining import join_features
 from .options import ImportOptions
+from .text_files import with_text
 
 
 def import_files(options: ImportOptions) -> FeatureSet:
     """Read the files as one feature set, and write that as our feature file."""
     hints = Hints.of(options)
     sets = find_feature_sets(options.files)
-    check_output(options.out, "imported", [*sets, hints.labels])
+    check_output(options.out, "imported", [*sets, hints.labels, options.text])
     if not options.join:
         features = announced(load_set(FeatureFiles.merged(sets), hints))
     elif len(sets) > 1:
         features = join_features([announced(load_set(files, hints)) for files in sets])
     else:
         raise InputError("--join needs the features of at least two networks. Name a file of each.")
+    features = with_text(features, options.text)
     origins = _fingerprints([path for files in sets for path in files.paths])
     features = replace(features, provenance=features.provenance | {"imported_from": origins})
     hdf5.write(options.out, features, "imported")

@@ -25,6 +25,8 @@ def join_features(sets: Sequence[FeatureSet]) -> FeatureSet:
         log.warning(f"Not every file has the {listed(sorted(lost))} split, so it is left out.")
     if any(features.head or features.method for features in sets):
         log.warning("A trained head or a fitted method suits one network alone, so it is left out.")
+    if any(features.text for features in sets):
+        log.warning("The text vectors suit one network alone, so they are left out.")
     splits = {name: _joined_split(sets, name) for name in shared}
     _warn_of_scales(sets, shared[-1])
     means = [features.train_mean for features in sets if features.train_mean is not None]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...common.errors import InputError, concerning, log, reading
 from .containers.arrays import Lazy, loaded
-from .conversion import as_column, is_whole
+from .conversion import as_labels, is_whole
 from .featureset import FeatureSet, Split, make_split, mean_of
 from .roles.clues import Clues
 from .roles.labels import checked_labels, same_classes
@@ -60,7 +60,7 @@ def _load_split(raw: RawSplit, name: str, clues: Clues, double: bool) -> Split:
     values = loaded(raw.labels)
     try:
         if raw.labels_are_ours:
-            return replace(split, labels=as_column(values, len(split), "labels"))
+            return replace(split, labels=as_labels(values, len(split)))
         with _concerning(raw.labels_file):
             labels = checked_labels(values, len(split))
     except InputError as error:

@@ -61,7 +61,8 @@ def _with_columns_in_order_of(other: FeatureSet, ours: FeatureSet) -> FeatureSet
         for name, split in other.splits.items()
     }
     mean = None if other.train_mean is None else other.train_mean[order]
-    return replace(other, splits=splits, train_mean=mean, columns=ours.columns)
+    text = replace(other.text, vectors=other.text.vectors[:, order]) if other.text else None
+    return replace(other, splits=splits, train_mean=mean, columns=ours.columns, text=text)
 
 
 def _are_numbered(names: tuple[str, ...]) -> bool:

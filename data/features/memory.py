@@ -12,18 +12,13 @@ from .containers.arrays import UNNAMED
 from .containers.contents import Contents
 from .containers.nested import arrays_in
 from .containers.table import table_of_frame
-from .conversion import to_numpy
+from .conversion import is_pandas, to_numpy
 from .featureset import FeatureSet, mean_of
 from .hints import SECONDARY, Hints
 from .loading import load_file
 from .roles.assign import give_roles, only_split
 from .roles.clues import Clues, Need
 from .roles.labels import checked_labels
-
-
-def is_pandas(value: Any) -> bool:
-    """Whether it is a DataFrame or a Series. Asking so spares the import of pandas."""
-    return hasattr(value, "iloc")
 
 
 def from_memory(value: Any, hints: Hints, need: Need) -> FeatureSet:

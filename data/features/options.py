@@ -41,11 +41,22 @@ class ClassSplitOption(Options):
     )
 
 
+class TextOption(Options):
+    """The vectors of the class names, where they come apart from the features."""
+
+    text: Any = option(
+        None,
+        "The class names' vectors, from the text tower of the features' model.",
+        takes="path, (classes, D) array, or dict from name to vector",
+        metavar="FILE",
+    )
+
+
 class FileOptions(PickingOptions, LabelsOption, ClassSplitOption):
     """All that a user can say of how a feature file is read."""
 
 
-class ImportOptions(FileOptions):
+class ImportOptions(FileOptions, TextOption):
     """What `import` was asked."""
 
     files: list[str] = option(

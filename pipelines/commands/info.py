@@ -118,6 +118,12 @@ def _describe_feature_set(files: "FeatureFiles", hints: "Hints") -> None:
         "training mean": features.train_mean is not None,
         **features.provenance,
     }
+    if text := features.text:
+        facts["text"] = {
+            "classes": len(text.names),
+            "scale": text.scale,
+            "templates": list(text.templates),
+        }
     if features.head:
         facts["head"] = features.head.as_json()
     if features.method:

@@ -16,6 +16,7 @@ class Contents:
     arrays: Arrays = field(default_factory=dict)
     table: DataTable | None = None
     is_hdf5: bool = False  # so it may be our own feature file
+    is_versioned: bool = False  # it states a format version, as our own file does
     is_matlab: bool = False  # so it may well have an image in each column
     in_memory: bool = False  # a Python caller's value, which is taken more literally than a file
 

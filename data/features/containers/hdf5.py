@@ -41,7 +41,7 @@ def _open(path: Path) -> Iterator[Contents]:
         }
         if VERSION in file.attrs:
             arrays[VERSION,] = np.asarray(file.attrs[VERSION])
-        yield Contents(arrays, is_hdf5=True)
+        yield Contents(arrays, is_hdf5=True, is_versioned=VERSION in file.attrs)
 
 
 def datasets_in(group: h5py.Group, above: Address = ()) -> Iterator[tuple[Address, h5py.Dataset]]:

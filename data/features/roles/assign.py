@@ -24,6 +24,7 @@ from .dictionaries import dictionary
 from .ours import ours
 from .raw import UNSTATED, Reading
 from .rows import are_for_one_split, divided, labelled, labelled_from_nearby, upright
+from .text import apart_from_text
 
 # Files whose whole layout is known. Each rule gives None for a file that isn't of its kind.
 _LAYOUTS = (
@@ -79,7 +80,9 @@ def give_roles(contents: Contents, clues: Clues) -> Reading:
     """One file's splits, each under the name by which it is used and with its labels."""
     if clues.is_main:
         _note_idle_flags(contents, clues)
+    contents, text = apart_from_text(contents, clues.key)
     reading = _as_the_file_says(contents, clues)
+    reading = replace(reading, facts=replace(reading.facts, text=text))
     reading = _give_labels(reading, clues)
     turned = {name: upright(raw, contents, clues) for name, raw in reading.splits.items()}
     return _give_splits(divided(replace(reading, splits=turned)), clues)

@@ -11,7 +11,7 @@ import numpy as np
 from ....common.errors import InputError, log
 from ..containers.arrays import Array, loaded
 from ..containers.cells import is_number
-from ..conversion import as_column, missing_error
+from ..conversion import as_labels, missing_error
 from ..featureset import encode_labels
 from ..hints import two_readings
 from ..names import LABEL_NAMES, says_labels
@@ -61,7 +61,7 @@ def checked_labels(labels: np.ndarray, count: int) -> np.ndarray:
     """(count,) labels from outside, which may be one-hot, or have gaps that became text."""
     if _is_one_hot(labels):
         labels = labels.argmax(1)
-    column = as_column(labels, count, "labels")
+    column = as_labels(labels, count)
     if column.dtype.kind == "U":
         names = set(np.unique(column).tolist())
         _check_for_gaps(column, names)

@@ -33,7 +33,8 @@ def ours(contents: Contents, clues: Clues) -> Reading | None:
         check_version("It", loaded(version)[()], FORMAT_VERSION)
     elif clues.key or not all((group, "labels") in arrays for group in groups):
         return None
-    if not groups:
+    is_names_alone = ("provenance",) in arrays and all(a.ndim < 2 for a in arrays.values())
+    if not groups and not is_names_alone:
         return None
     splits = {str(split_of(group)): _split(arrays, group) for group in groups}
     if len(splits) < len(groups):
