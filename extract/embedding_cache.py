@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 
 from ..common.errors import log
-from ..data.images.cache import cache_root
+from ..data.images.places import cache_root
 
 _CREATE = "CREATE TABLE IF NOT EXISTS vectors (photo TEXT PRIMARY KEY, vector, checksum)"
 _SELECT = "SELECT CAST(vector AS BLOB), checksum FROM vectors WHERE photo = ?"

@@ -6,12 +6,9 @@ inside a container are copied, still encoded, into `encoded.bin`.
 """
 
 import math
-import os
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import platformdirs
 from filelock import FileLock
 from PIL import Image
 
@@ -32,13 +29,10 @@ from .index import (
     read_index,
 )
 from .pixels import Pixels, View
+from .places import cache_root
 from .source import Source
 
 REVISION = 1  # raise it when the same files would be stored otherwise
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("HUBLESS_CACHE") or platformdirs.user_cache_dir("hubless"))
 
 
 class ImageCache:

@@ -1,11 +1,19 @@
 """The options about images, which commands of both stages share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from ...common.errors import InputError
 from ...common.options import Device, Options, option
+
+# Self-supervised, so it keeps what ImageNet's labels ignore; Apache-2.0; 88 MB, and quick on a CPU.
+DEFAULT_WEIGHTS = "hf:facebook/dinov2-small"
+# Where text is needed. It reads many languages; Apache-2.0; 1.5 GB.
+DEFAULT_TEXT_WEIGHTS = "hf:google/siglip2-base-patch16-224"
+DEFAULT_TEMPLATE = "a photo of a {}."
 
 Size = Annotated[int, Field(ge=16, le=2048)]  # an image's side, in pixels
 Views = Annotated[int, Field(ge=1, le=100)]
@@ -25,6 +33,40 @@ class DatasetOptions(DecodingOptions):
     )
     data: Path | None = option(None, "Where the benchmark lies.")
     download: bool = option(False, "Fetch fc100, cifar-fs or omniglot if it isn't there.")
+
+
+def file_or_names(value: Any) -> Any:
+    """What `--names` was given, as a `Path` if that is a file and not the names themselves."""
+    if isinstance(value, str) and value.lower().endswith((".txt", ".csv", ".tsv", ".json")):
+        value = Path(value)
+    if isinstance(value, str) and "," not in value and os.path.isfile(value):
+        value = Path(value)
+    return value.expanduser() if isinstance(value, Path) else value
+
+
+def _templates(value: Any) -> list[str] | None:
+    """One template or several. A comma is part of a sentence, so it separates nothing."""
+    templates = [value] if isinstance(value, str) else list(value or [])
+    for template in templates:
+        if "{}" not in str(template):
+            raise InputError(
+                f"The template '{template}' has no place for the class's name. Mark it with {{}}, "
+                f"as in '{DEFAULT_TEMPLATE}'"
+            )
+    return templates or None
+
+
+class TemplateOptions(Options):
+    """How a class's name becomes a sentence."""
+
+    template: Annotated[list[str] | None, BeforeValidator(_templates)] = option(
+        None,
+        f"A sentence with {{}} for the class's name. By default, '{DEFAULT_TEMPLATE}' The vectors "
+        "of several are averaged.",
+        takes="str, or a list of them",
+        metavar="TEXT",
+        repeated=True,
+    )
 
 
 class DeviceOptions(Options):

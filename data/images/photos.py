@@ -1,14 +1,16 @@
 """A user's own photos: a folder, a list of paths, or PIL images. They are read only on demand."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from ...common.errors import InputError, listed, log
 from ...common.progress import track
@@ -57,6 +59,11 @@ class Photos:
                 return None
             side = width
         return side
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """(n,) when each was taken, as `taken_at` gives it, and NaN where that is unknown."""
+        return np.array([taken_at(entry) for entry in self.entries], float)
 
     def provenance(self) -> dict[str, Any]:
         """What a feature set records of its images."""
@@ -179,6 +186,22 @@ def _one_split(source: object, entries: list[Entry]) -> list[Entry]:
         )
     log.info(f"{source} is divided into {listed(classes)}. The examples are its test split.")
     return [entry for entry in entries if entry.split == "test"]
+
+
+def taken_at(entry: Entry) -> float | None:
+    """When the photo was taken, in seconds by its camera's clock, or None if it doesn't say."""
+    try:
+        if isinstance(entry.image, Image.Image):
+            tags = entry.image.getexif().get_ifd(ExifTags.IFD.Exif)
+        else:
+            with Image.open(str(entry.path)) as file:
+                tags = file.getexif().get_ifd(ExifTags.IFD.Exif)
+        # The plain DateTime tag is that of the last edit, which a whole folder may share.
+        text = tags.get(ExifTags.Base.DateTimeOriginal) or tags[ExifTags.Base.DateTimeDigitized]
+        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
+    except Exception:  # Pillow's readers raise many kinds, and an unset clock writes zeros
+        return None
 
 
 def thumbnail(entry: Entry, side: int) -> bytes | None:

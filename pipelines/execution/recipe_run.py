@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from ...common.errors import log
 from ...common.resources import size_text
-from ...data.images.cache import cache_root
+from ...data.images.places import cache_root
 from ...extract.runfolder import exclusive
 from .. import printing
 from ..planning import estimates, preflight

@@ -4,12 +4,12 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from torchvision import transforms
 
 from hubless.data.images.dataset import DataSpec, open_dataset
 from hubless.data.images.decoding import decode
-from hubless.data.images.photos import find_photos, thumbnail
+from hubless.data.images.photos import find_photos, taken_at, thumbnail
 from hubless.data.images.pixels import View
 
 
@@ -74,3 +74,15 @@ def test_a_thumbnail_is_upright_and_carries_no_metadata(tmp_path):
     [entry] = find_photos(tmp_path, False).entries
     small = Image.open(io.BytesIO(thumbnail(entry, 160)))
     assert (small.size, len(small.getexif()), small.info.get("comment")) == ((80, 160), 0, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("1970:01:02 00:00:05", 86_405), ("1970-01-01T00:01:00", 60), ("0000:00:00 00:00:00", None)],
+)
+def test_the_time_that_a_photo_was_taken(tmp_path, text, seconds):
+    tags = Image.Exif()
+    tags[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: text}
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg", exif=tags)
+    [entry] = find_photos(tmp_path, in_classes=False).entries
+    assert taken_at(entry) == seconds
