@@ -13,15 +13,18 @@ import torch
 from ..common.errors import InputError, concerning, listed, log
 from ..common.storage import fingerprint
 from ..common.usercode import code_fingerprint, is_function_name
+from ..data.features.class_text import ClassText
 from ..data.features.featureset import FeatureSet, Split, make_split, mean_of
+from ..data.images.class_names import in_words
 from ..data.images.dataset import Dataset
 from ..data.images.decoding import check_unreadable
-from ..data.images.options import NetworkOptions
+from ..data.images.options import DEFAULT_TEMPLATE, DEFAULT_TEXT_WEIGHTS, NetworkOptions
 from ..data.images.photos import PhotoReader, Photos
 from ..data.images.pixels import Pixels
 from ..data.images.split import ImageSplit
 from .backbones import is_pretrained
-from .backbones.pretrained import library_of
+from .backbones.pretrained import library_of, text_tower
+from .backbones.text_tower import TextTower
 from .embedding_cache import EmbeddingCache
 from .forward import embed_pixels
 from .locations import absolute_name, model_files
@@ -95,6 +98,50 @@ class Embedder:
         if faults:
             provenance["unreadable"] = [ids[position] for position in faults]
         return self._feature_set({"test": split}, provenance)
+
+    @property
+    def has_text(self) -> bool:
+        """Whether the model also embeds sentences."""
+        return self._tower is not None
+
+    def sentences(self, sentences: Sequence[str]) -> np.ndarray:
+        """(n, D) a unit vector for each sentence, in the images' space."""
+        return self.require_text().embed(sentences, self.device)
+
+    def text(
+        self,
+        classes: Sequence[str],
+        templates: Sequence[str] | None = None,
+        names: Sequence[str] | None = None,
+    ) -> ClassText:
+        """Each class's prototype: the mean direction of its name in each of the templates.
+
+        `names` are what the classes are called in those sentences, if not by their labels.
+        """
+        templates = templates or [DEFAULT_TEMPLATE]
+        sentences = [
+            template.replace("{}", in_words(str(name)))
+            for name in (classes if names is None else names)
+            for template in templates
+        ]
+        vectors = self.sentences(sentences).reshape(len(classes), len(templates), -1)
+        return ClassText.make(vectors.sum(1), classes, self.require_text().logit_scale, templates)
+
+    def require_text(self) -> TextTower:
+        if self._tower is None:
+            raise InputError(
+                f"{self.source or self.model.backbone} embeds only images, and no text. Choose a "
+                f"model that does both, such as --weights {DEFAULT_TEXT_WEIGHTS}."
+            )
+        return self._tower
+
+    @cached_property
+    def _tower(self) -> TextTower | None:
+        """Only weights that come straight from a hub have one, as fine-tuning leaves its space."""
+        if not self.model.is_from_hub:
+            return None
+        with torch.random.fork_rng([]):  # building a network draws from the caller's generator
+            return text_tower(self.model.backbone)
 
     def pixels(self, pixels: Pixels, description: str) -> np.ndarray:
         """The (n, D) features of images that are already in the model's view."""

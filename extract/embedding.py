@@ -1,6 +1,7 @@
 """`embed`: from a data set, a list of photos or a tensor to features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,16 @@ from ..common.errors import InputError, listed, log
 from ..common.options import takes
 from ..common.outputs import check_output
 from ..data.features import hdf5
+from ..data.features.class_text import ClassText
 from ..data.features.featureset import FeatureSet
+from ..data.images.class_names import is_code, names_of
 from ..data.images.dataset import Dataset, DataSpec, open_dataset
 from ..data.images.photos import are_photos, find_photos
 from .backbones import is_pretrained
 from .devices import pick_device
 from .embedder import Embedder, classes_seen
 from .forward import batch_size_for, embed_batches
-from .loading import model_for
+from .loading import model_for, with_default_network
 from .locations import model_files
 from .model import ImageModel
 from .options import EmbedOptions, ExtractOptions
@@ -42,6 +45,7 @@ def embed(options: EmbedOptions) -> Any:
     384
     """
     images = list(options.dataset) if isinstance(options.dataset, Iterator) else options.dataset
+    options = with_default_network(options, needs_text=_asks_for_text(options))
     if _names_a_dataset(images):
         features = _embed_dataset(options)
     elif are_photos(images):
@@ -65,7 +69,7 @@ def extract_in_run(
     assert options.out is not None
     device = pick_device(options.device)
     dataset, model = _dataset_and_model(options, split_seed, quiet=True)
-    features = Embedder(model, device, options.batch_size).dataset(dataset, options.split)
+    features = _dataset_features(Embedder(model, device, options.batch_size), dataset, options)
     if grid:
         features.provenance["grid"] = grid
     hdf5.write(options.out, features)
@@ -85,12 +89,49 @@ def _refuse_idle(options: EmbedOptions, names: list[str], images: str) -> None:
         raise InputError(f"`{listed(idle)}` has no effect on {images}. Leave it out.")
 
 
+def _input_files(options: EmbedOptions) -> list[Path]:
+    files = model_files(options.weights, options.backbone)
+    return [*files, options.names] if isinstance(options.names, Path) else files
+
+
 def _embed_dataset(options: EmbedOptions) -> FeatureSet:
     _refuse_idle(options, ["labels"], "a data set or folder")
     device = pick_device(options.device)
-    check_output(options.out, "extracted", model_files(options.weights, options.backbone))
+    check_output(options.out, "extracted", _input_files(options))
     dataset, model = _dataset_and_model(options, split_seed=None, quiet=False)
-    return Embedder.of(options, model, device, options.batch_size).dataset(dataset, options.split)
+    embedder = Embedder.of(options, model, device, options.batch_size)
+    return _dataset_features(embedder, dataset, options)
+
+
+def _dataset_features(embedder: Embedder, dataset: Dataset, options: ExtractOptions) -> FeatureSet:
+    # All splits' classes are named, so that one list serves whichever splits are embedded.
+    labels = [label for split in dataset.splits.values() for label in split.classes]
+    text = _class_text(embedder, labels, options)  # first, as a mistake in the names is cheap now
+    return replace(embedder.dataset(dataset, options.split), text=text)
+
+
+def _asks_for_text(options: ExtractOptions) -> bool:
+    return options.names is not None or options.template is not None
+
+
+def _class_text(
+    embedder: Embedder, labels: Sequence[Any], options: ExtractOptions
+) -> ClassText | None:
+    """The classes' prototypes, if they were asked for or the model and the labels allow them."""
+    classes = list(dict.fromkeys(map(str, labels)))
+    if not _asks_for_text(options) and not (classes and embedder.has_text):
+        return None
+    if not classes:
+        raise InputError("These images have no classes. Leave out --names and --template.")
+    if options.names is not None:
+        return embedder.text(classes, options.template, names_of(classes, options.names))
+    if not all(map(is_code, classes)):
+        return embedder.text(classes, options.template)
+    cause = f"Labels such as {classes[0]} aren't words"
+    if options.template:
+        raise InputError(f"{cause}. Say what the classes are called with --names.")
+    log.info(f"{cause}, so no text is stored. --names says what the classes are called.")
+    return None
 
 
 def _dataset_and_model(
@@ -115,11 +156,14 @@ def _dataset_and_model(
 def _embed_photos(options: EmbedOptions, images: Any) -> FeatureSet:
     _refuse_idle(options, ["data", "download", "split"], "a list of photos")
     photos = find_photos(images, in_classes=False)
-    inputs = [*photos.files, *model_files(options.weights, options.backbone)]
+    inputs = [*photos.files, *_input_files(options)]
     check_output(options.out, "extracted", inputs)
     device = pick_device(options.device)
     embedder = Embedder.of(options, model_for(options, photos), device, options.batch_size)
-    return embedder.photos(photos, options.labels, options.skip_unreadable)
+    features = embedder.photos(photos, options.labels, options.skip_unreadable)
+    labels = features["test"].labels
+    text = _class_text(embedder, [] if labels is None else labels.tolist(), options)
+    return replace(features, text=text)
 
 
 def _embed_tensor(options: EmbedOptions, images: Any) -> np.ndarray:
@@ -129,7 +173,7 @@ def _embed_tensor(options: EmbedOptions, images: Any) -> np.ndarray:
             "A tensor of images takes a torch module, and no `preprocess` or `out`. Other "
             "weights take a folder, or a list of paths or PIL images."
         )
-    _refuse_idle(options, ["size", "labels"], "a tensor of images")
+    _refuse_idle(options, ["size", "labels", "names", "template"], "a tensor of images")
     tensor = torch.as_tensor(images)
     if tensor.ndim != 4 or not tensor.is_floating_point() or len(tensor) == 0:
         raise InputError(

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from ..common.errors import InputError, listed, log
 from ..common.usercode import is_function_name
-from ..data.images.options import NetworkOptions
+from ..data.images.options import DEFAULT_TEXT_WEIGHTS, DEFAULT_WEIGHTS, NetworkOptions
 from ..data.unpickle import load_torch
 from .backbones import BACKBONES, backbone_name, create_backbone, is_pretrained, pretrained
 from .backbones.resizing import require_size
@@ -20,6 +20,17 @@ from .published import published_layout, published_model
 from .statedicts import fill, find_state
 from .tensor_files import Metadata, is_safetensors, load_tensors
 
+Options = TypeVar("Options", bound=NetworkOptions)
+
+
+def with_default_network(options: Options, needs_text: bool = False) -> Options:
+    """`options`, with the default weights if they name no network."""
+    if options.weights is not None or options.backbone:
+        return options
+    weights = DEFAULT_TEXT_WEIGHTS if needs_text else DEFAULT_WEIGHTS
+    log.info(f"Using the network {weights}. --weights takes another.")
+    return options.model_copy(update={"weights": weights})
+
 
 def model_for(
     options: NetworkOptions, images: ImageCollection, recorded: Preprocess | None = None
@@ -28,10 +39,8 @@ def model_for(
     weights, backbone = options.weights, options.backbone
     if weights is None and is_pretrained(backbone):
         weights = backbone
-    if weights is None and (not backbone or backbone_name(backbone) in BACKBONES):
-        raise InputError(
-            "There is no model. Pass --weights: a run's folder, a file, hf:NAME or timm:NAME."
-        )
+    if weights is None and backbone_name(str(backbone)) in BACKBONES:
+        raise InputError(f"{backbone} comes untrained. Pass --weights: a run's folder or a file.")
     preprocess = options.preprocess or recorded
     with torch.random.fork_rng([]):  # building a network draws from the caller's generator
         if isinstance(weights, str | Path):
@@ -106,7 +115,7 @@ def _hub_model(name: str, backbone: str | None, asked: Preprocess | None) -> Ima
         if asked is None:
             raise
         preprocess = asked
-    return ImageModel(network, name, preprocess)
+    return ImageModel(network, name, preprocess, is_from_hub=True)
 
 
 def _stored_model(

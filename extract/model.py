@@ -19,6 +19,7 @@ class ImageModel:
     preprocess: Preprocess
     head: Head | None = None
     training: dict[str, Any] = field(default_factory=dict)  # where the weights came from
+    is_from_hub: bool = False  # the weights are those that `backbone` names, unchanged
 
     @property
     def rotations(self) -> int:

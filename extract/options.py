@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from ..common.options import Count, as_list, option
-from ..data.images.options import DatasetOptions, NetworkOptions
+from ..data.images.options import DatasetOptions, NetworkOptions, TemplateOptions, file_or_names
 from ..data.splits import split_name
 
 
@@ -16,7 +16,7 @@ def _split_names(value: Any) -> list[str] | None:
     return [split_name(str(name)) for name in names] or None
 
 
-class ExtractOptions(DatasetOptions, NetworkOptions):
+class ExtractOptions(DatasetOptions, NetworkOptions, TemplateOptions):
     """What `hubless extract` was asked."""
 
     out: Path | None = option(None, "The feature file to write.", metavar="FILE.h5")
@@ -25,6 +25,13 @@ class ExtractOptions(DatasetOptions, NetworkOptions):
         "The splits of a data set to embed: train, val or test. By default, all that it has.",
         takes="str, or a list of them",
         comma_list=True,
+    )
+    names: Annotated[Any, BeforeValidator(file_or_names)] = option(
+        None,
+        "What the classes are called, for a model that reads text: lines of `label,name`, or one "
+        "name for each class in sorted order. By default, their labels.",
+        takes="path, list of str, or mapping from labels",
+        metavar="FILE",
     )
     batch_size: Count | None = option(
         None, "How many images are embedded at a time. It doesn't affect the features."

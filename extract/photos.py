@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import torch
+
 from ..common.errors import InputError, reading
 from ..common.usercode import is_function_name
 from ..data.features.featureset import FeatureSet
@@ -10,21 +12,37 @@ from ..data.images.photos import Photos
 from .backbones import is_pretrained
 from .devices import pick_device
 from .embedder import Embedder
-from .loading import model_for
+from .loading import model_for, with_default_network
 from .locations import is_on_disk
 from .preprocessing import Preprocess
 
 
 def embedder_for(
-    options: NetworkOptions, photos: Photos, like: FeatureSet | None = None
+    options: NetworkOptions,
+    photos: Photos | None = None,
+    like: FeatureSet | None = None,
+    needs_text: bool = False,
 ) -> Embedder:
     """The embedder that `options` name. What they leave open is as it was for the features `like`.
 
-    Vectors of two networks can't be compared, so other weights than those of `like` are refused.
+    Without those features, it is the default. `needs_text` refuses a model without a text tower.
     """
+    photos = photos or Photos(None, [])
     device = pick_device(options.device)
     if like is None:
-        return Embedder.of(options, model_for(options, photos), device)
+        options = with_default_network(options, needs_text)
+        embedder = Embedder.of(options, model_for(options, photos), device)
+    else:
+        embedder = _embedder_like(like, options, photos, device)
+    if needs_text:
+        embedder.require_text()
+    return embedder
+
+
+def _embedder_like(
+    like: FeatureSet, options: NetworkOptions, photos: Photos, device: torch.device
+) -> Embedder:
+    """Vectors of two networks can't be compared, so other weights than those of `like` fail."""
     options = _with_recorded_network(options, like)
     recorded = None if options.preprocess else _recorded_preprocess(like)
     embedder = Embedder.of(options, model_for(options, photos, recorded), device)

@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 import timm
+from huggingface_hub import try_to_load_from_cache
 from torch import nn
 
 from ...common.errors import InputError, unknown
 from ..preprocessing import Preprocess
-from .pretrained import Blueprint
+from .pretrained import Blueprint, announce_download
 
 
 def _create(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
@@ -25,7 +26,21 @@ def _create(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
 
 
 def download(name: str) -> nn.Module:
+    repository = _repository(name)
+    files = ("model.safetensors", "pytorch_model.bin")
+    if repository and not any(try_to_load_from_cache(repository, file) for file in files):
+        announce_download(f"timm:{name}", repository)
     return _create(name, pretrained=True)
+
+
+def _repository(name: str) -> str | None:
+    """Where on Hugging Face's hub the weights lie, if they do."""
+    source, _, place = name.rpartition(":")
+    if source in ("hf-hub", "hf_hub"):
+        return place.partition("@")[0]
+    is_registered = not source and timm.is_model(name)
+    config = timm.get_pretrained_cfg(name) if is_registered else None
+    return config.hf_hub_id if config else None
 
 
 def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:

@@ -14,10 +14,11 @@ import transformers
 from PIL import Image
 from torch import Tensor, nn
 
-from ...common.errors import InputError, listed, log
+from ...common.errors import InputError, listed
 from ..forward import standardize
 from ..preprocessing import Preprocess
-from .pretrained import Blueprint
+from .pretrained import Blueprint, announce_download
+from .text_tower import TextTower
 
 _MISMATCH = 0.025  # mean difference of pixels in 0 to 1; a crop that is a pixel off gives 0.012
 
@@ -83,7 +84,7 @@ def _quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _fetch(kind: Any, name: str, notice: str = "", **options: Any) -> Any:
+def _fetch(kind: Any, name: str, **options: Any) -> Any:
     """Load a `kind` of thing from disk if it is there, so that it works offline and stays fixed."""
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     with _quiet():
@@ -94,8 +95,8 @@ def _fetch(kind: Any, name: str, notice: str = "", **options: Any) -> Any:
         except OSError:
             if Path(name).is_dir():
                 raise
-        if notice:
-            log.info(notice)
+        if kind is transformers.AutoModel:
+            announce_download(f"hf:{name}", name)
         return kind.from_pretrained(name, trust_remote_code=False, **options)
 
 
@@ -117,7 +118,6 @@ def download(name: str) -> nn.Module:
     model, report = _fetch(
         transformers.AutoModel,
         name,
-        f"Downloading {name}, once.",
         config=_config(name),
         output_loading_info=True,
     )
@@ -129,6 +129,18 @@ def download(name: str) -> nn.Module:
             "Choose another model."
         )
     return Encoder(model.float())
+
+
+def text_tower(name: str) -> TextTower | None:
+    config = _config(name)
+    kind = transformers.MODEL_MAPPING.get(type(config), None)
+    folder = Path(name).expanduser()
+    # Without its files, transformers would make up a tokenizer that knows no word.
+    lacks_tokenizer = folder.is_dir() and not any(folder.glob("tokenizer*.json"))
+    if not hasattr(kind, "get_text_features") or lacks_tokenizer:
+        return None
+    tokenizer = _fetch(transformers.AutoTokenizer, name)
+    return TextTower(_fetch(transformers.AutoModel, name, config=config), tokenizer)
 
 
 def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:

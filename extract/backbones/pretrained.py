@@ -5,18 +5,21 @@ Each library's module has `download(name)`, `preprocessing(name, network)` and
 Stored beside fine-tuned weights, it lets them load with no download.
 """
 
+import fnmatch
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from ...common.errors import InputError
+from ...common.errors import InputError, log
+from ...common.resources import size_text
 
 if TYPE_CHECKING:
     from torch import nn
 
     from ..preprocessing import Preprocess
+    from .text_tower import TextTower
 
 _LIBRARIES = {"timm": "timm", "hf": "transformers"}  # by the prefix of a network's name
 
@@ -57,6 +60,20 @@ def _hub(name: str) -> Iterator[tuple[ModuleType, str]]:
         ) from error
 
 
+def announce_download(name: str, repository: str) -> None:
+    """Say which network is about to be fetched, and how large the hub says that it is."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, list_repo_files
+
+    size = 0
+    with suppress(Exception):  # the download itself will say what is wrong
+        files = list_repo_files(repository)
+        weights = fnmatch.filter(files, "model*.safetensors")
+        for file in weights or fnmatch.filter(files, "pytorch_model*.bin"):
+            size += get_hf_file_metadata(hf_hub_url(repository, file)).size or 0
+    about = f"{name} ({size_text(size)})" if size else name
+    log.info(f"Downloading {about}, once.")
+
+
 def download(name: str) -> "nn.Module":
     """The network with its weights, which are fetched if they aren't on disk yet."""
     with _hub(name) as (hub, rest):
@@ -67,6 +84,14 @@ def preprocessing(name: str, network: "nn.Module") -> "Preprocess":
     """How the network's makers prepare a test image."""
     with _hub(name) as (hub, rest):
         return hub.preprocessing(rest, network)
+
+
+def text_tower(name: str) -> "TextTower | None":
+    """The model's encoder of sentences, if it has one. timm keeps only the images' half."""
+    if library_of(name) != "transformers":
+        return None
+    with _hub(name) as (hub, rest):
+        return hub.text_tower(rest)
 
 
 def rebuild(name: str, blueprint: Blueprint | None) -> "nn.Module":

@@ -7,20 +7,11 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from tiny_models import TOWER, VIT
 
 from hubless.extract import create_backbone, embed
 from hubless.extract.checkpoints import save_model
 from hubless.extract.loading import load_model
-
-VIT = {
-    "hidden_size": 16,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 2,
-    "intermediate_size": 16,
-    "image_size": 32,
-    "patch_size": 8,
-}
-
 
 CROPPED = {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32}}
 
@@ -46,8 +37,7 @@ def family(name):
         model = t.ConvNextModel(config)
         processor = t.ConvNextImageProcessor(size={"shortest_edge": 32}, crop_pct=0.8)
         return model, processor, lambda x: model(x).pooler_output
-    text = {key: VIT[key] for key in list(VIT)[:4]}
-    model = t.CLIPModel(t.CLIPConfig(text_config=text, vision_config=VIT, projection_dim=8))
+    model = t.CLIPModel(t.CLIPConfig(text_config=TOWER, vision_config=VIT, projection_dim=8))
     return (
         model,
         t.CLIPImageProcessor(**CROPPED),
