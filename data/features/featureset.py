@@ -64,6 +64,8 @@ class Split:
         Which rows are the supports, where the data set fixes them.
     some_labels : (n,) array or None
         Takes the place of `labels` where −1 marks some rows as having none.
+    groups : (n,) array or None
+        Which rows belong together, where the user named a column that says so. It isn't stored.
     """
 
     features: np.ndarray
@@ -71,6 +73,7 @@ class Split:
     ids: np.ndarray | None = None
     support: np.ndarray | None = None
     some_labels: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.features)
@@ -117,6 +120,7 @@ class Split:
             ids=self.row_ids[rows],
             support=part_of(self.support),
             some_labels=part_of(self.some_labels),
+            groups=part_of(self.groups),
         )
 
 

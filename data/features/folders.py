@@ -11,7 +11,7 @@ from ...common.outputs import outputs_in
 from ...common.storage import OUTPUT_MARK, walk
 from .containers import NPZ, SUFFIXES, TEXT, container_of, open_container
 from .containers.arrays import spelt
-from .names import are_weights, split_in
+from .names import are_predictions, are_weights, split_in
 from .siblings import FEATURES_IN_NAME, FolderIndex
 
 _LABELS_ALONE = re.compile(r"labels?|targets|y", re.IGNORECASE)
@@ -65,11 +65,17 @@ def _is_features(path: Path, index: FolderIndex) -> bool:
     except InputError:
         return name.endswith(SUFFIXES + TEXT.suffixes)
     if container is TEXT:
-        return name.endswith(TEXT.suffixes)
+        return name.endswith(TEXT.suffixes) and not _holds_predictions(path)
     if container is NPZ:
         with zipfile.ZipFile(path) as archive:
             return _OUR_NPZ_VERSIONS.isdisjoint(archive.namelist())
     return True
+
+
+def _holds_predictions(path: Path) -> bool:
+    """A table of `predict` may have been copied here, away from the ledger that lists it."""
+    with path.open(errors="replace") as file:
+        return are_predictions(re.findall(r"\w+", file.readline()))
 
 
 def _holds_no_weights(path: Path) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...common.outputs import output
 from ...common.storage import atomic
+from ..images.places import without_paths
 from .class_text import ClassText
 from .containers.hdf5 import BLANK_CHUNKS, VERSION, blank_chunks
 from .featureset import FeatureSet, Split
@@ -60,7 +61,7 @@ def write(path: Path, features: FeatureSet, kind: str | None = None) -> None:
 def _fill(file: h5py.File, features: FeatureSet) -> None:
     file.attrs[VERSION] = 1 if features.text is None else FORMAT_VERSION
     facts = {
-        "provenance": features.provenance,
+        "provenance": without_paths(features.provenance),
         "head": features.head.as_json() if features.head else None,
         "method": features.method,
         "columns": features.columns,

@@ -33,10 +33,11 @@ class Hints:
     key: str | None = None
     columns: str | Sequence[str] | None = None
     queries: Path | None = None  # the file of the queries, which is no other file's sibling
+    groups: str | None = None  # the column or array that says which rows belong together
 
     @classmethod
     def of(cls, options: FileOptions) -> Self:
-        labels = None if options.labels is None else Path(options.labels)
+        labels = None if options.labels is None else Path(options.labels).expanduser()
         return cls(labels, options.class_split, options.key, options.columns)
 
 

@@ -39,6 +39,9 @@ def _provenance(sets: Sequence[FeatureSet]) -> dict[str, Any]:
     provenance = {key: value for key, value in facts[0].items() if key not in _OF_ONE_NETWORK}
     provenance["deviations"] = sorted({fault for f in facts for fault in f.get("deviations", [])})
     provenance["joined"] = {features.name: features.size for features in sets}
+    for caveat in ("may_have_seen_classes", "training_cut_short"):
+        if clauses := [f[caveat] for f in facts if f.get(caveat)]:
+            provenance[caveat] = clauses[0]
     backbones = dict.fromkeys(f.get("backbone", "other") for f in facts)
     if len(backbones) > 1:
         provenance |= {"backbone": "+".join(backbones), "training": {}}

@@ -55,6 +55,8 @@ def _load_split(raw: RawSplit, name: str, clues: Clues, double: bool) -> Split:
         support=None if raw.support is None else loaded(raw.support),
         double=double,
     )
+    if raw.groups is not None:
+        split = replace(split, groups=as_labels(loaded(raw.groups), len(split), "groups"))
     if raw.labels is None:
         return split
     values = loaded(raw.labels)

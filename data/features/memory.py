@@ -19,6 +19,7 @@ from .loading import load_file
 from .roles.assign import give_roles, only_split
 from .roles.clues import Clues, Need
 from .roles.labels import checked_labels
+from .roles.rows import covered_rows
 
 
 def from_memory(value: Any, hints: Hints, need: Need) -> FeatureSet:
@@ -72,6 +73,9 @@ def _loaded_set_in_role(features: FeatureSet, clues: Clues) -> FeatureSet:
         return features
     rows = features[target]
     labels, _ = clues.labels.for_rows((len(rows),), rows.ids, target)
+    covered = covered_rows(clues.labels, labels, rows.ids, clues.need.role)
+    if covered is not None:
+        rows, labels = rows.subset(np.flatnonzero(covered)), to_numpy([*labels[covered]])
     rows = replace(rows, labels=checked_labels(labels, len(rows)))
     return replace(features, splits=features.splits | {target: rows})
 

@@ -1,7 +1,7 @@
 """The words by which files, arrays and columns say what they are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..splits import SPLIT_WORDS
 
@@ -65,6 +65,11 @@ def are_weights(names: Sequence[str]) -> bool:
     """Whether arrays of these names are a network's weights, with no features among them."""
     layers = sum(name.endswith(_LAYER_ENDINGS) for name in names)
     return layers > 1 and not any(name in FEATURE_NAMES for name in names)
+
+
+def are_predictions(names: Iterable[str]) -> bool:
+    """Whether columns of these names are the table that `hubless predict` writes."""
+    return {"label", "runner_up", "margin"} <= set(map(column_key, names))
 
 
 def column_key(name: str) -> str:

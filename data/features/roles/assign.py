@@ -21,6 +21,7 @@ from .arrays import from_arrays
 from .clues import Clues, Need
 from .columns import from_table
 from .dictionaries import dictionary
+from .groups import apart_from_groups, with_groups
 from .ours import ours
 from .raw import UNSTATED, Reading
 from .rows import are_for_one_split, divided, labelled, labelled_from_nearby, upright
@@ -81,7 +82,8 @@ def give_roles(contents: Contents, clues: Clues) -> Reading:
     if clues.is_main:
         _note_idle_flags(contents, clues)
     contents, text = apart_from_text(contents, clues.key)
-    reading = _as_the_file_says(contents, clues)
+    contents, groups = apart_from_groups(contents, clues.groups)
+    reading = with_groups(_as_the_file_says(contents, clues), groups)
     reading = replace(reading, facts=replace(reading.facts, text=text))
     reading = _give_labels(reading, clues)
     turned = {name: upright(raw, contents, clues) for name, raw in reading.splits.items()}
@@ -124,7 +126,7 @@ def _give_labels(reading: Reading, clues: Clues) -> Reading:
     split = target or _split_of_unstated_rows(clues)
     facts = reading.facts
     if clues.labels is not None:
-        raw = labelled(raw, clues.labels, split)
+        raw = labelled(raw, clues.labels, split, clues.need.role)
     elif raw.labels is None and clues.labels_nearby:
         raw = labelled_from_nearby(raw, clues, split)
         facts = replace(facts, files=tuple(clues.labels_nearby))

@@ -8,7 +8,8 @@ from typing import Any, Self
 from ...splits import SPLITS
 from ..conversion import to_numpy
 from ..hints import HOMES, SECONDARY, Hints, PickedNames
-from .label_files import LabelSource, read_labels
+from .label_files import read_labels
+from .label_source import LabelSource
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Clues:
     class_split: str | None
     labels: LabelSource | None
     is_main: bool  # the flags were meant for this file, and not for another of the command's
+    groups: str | None = None  # the column or array that says which rows belong together
     plays: bool = False  # the user named this very file in the role
     # What the file's name and its siblings say.
     split_by_name: str | None = None
@@ -64,6 +66,7 @@ class Clues:
             class_split=hints.class_split,
             labels=None,
             is_main=is_main,
+            groups=hints.groups,
         )
         if leads and need.labels is not None:
             return clues._with_labels(need.labels)
@@ -74,12 +77,12 @@ class Clues:
     def _with_labels(self, given: Any) -> Self:
         if not isinstance(given, str | Path):
             return replace(self, labels=LabelSource({"labels": to_numpy(given)}))
-        path = Path(given)
+        path = Path(given).expanduser()
         if not path.suffix and len(path.parts) == 1 and not path.exists():
             # `--labels species` means an array or a column, as no file is called so.
             flag = self.key.flag if self.key else "--labels"
             return replace(self, key=replace(self.key, labels=str(given), flag=flag))
-        source = read_labels(path, self.key.labels or self.columns.labels)
+        source = read_labels(path, self.key.labels or self.columns.labels, without=self.groups)
         if source.picked is None:
             return replace(self, labels=source)
         # `labels=NAME` was about the file of labels, so the features' file needn't have it.

@@ -17,6 +17,7 @@ from ..names import (
     FEATURE_NAMES,
     OTHER_PARTS,
     SPLIT_NAMES,
+    are_predictions,
     column_key,
     column_part,
     says_labels,
@@ -38,6 +39,11 @@ Parts = dict[str, DataColumn]  # the columns of the labels, ids, splits and supp
 def from_table(table: DataTable, clues: Clues, in_memory: bool) -> Reading:
     """Read a table. One `in_memory` is what the caller means as features, in that order."""
     picked, picked_split = _picked(table, clues)
+    if are_predictions(table.names) and not (picked.features and picked.firm):
+        raise InputError(
+            "It is a table that `hubless predict` wrote, and holds no features. To use its labels, "
+            "name the photos or features that it is about, and give it as --labels."
+        )
     features = _picked_features(table, picked) or _like_the_other_table(table, clues.need.like)
     taken = set(features)
     others = [column for column in table.columns if column not in taken]

@@ -1,108 +1,109 @@
-"""Labels that come apart from their features: in a file of their own, or from a caller."""
+"""Reading a file of labels: a list, a table with or without the images' names, or arrays."""
 
 import ast
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
-from ....common.errors import InputError, concerning, listed, log
+from ....common.errors import InputError, concerning, listed
 from ...delimited import read_rows
 from ..containers import TEXT, container_of, open_container
-from ..containers.arrays import Array, loaded, spelt
-from ..containers.cells import is_number
+from ..containers.arrays import loaded, spelt
 from ..containers.text import MOST_TITLE_ROWS
-from ..conversion import as_column, to_numpy
-from ..names import LABEL_WORD, column_key, column_part, split_in
-from .labels import all_agree, named_as_labels, repeats, which_labels
+from ..conversion import as_labels, as_text, to_numpy
+from ..hints import not_found
+from ..names import LABEL_WORD, column_key, column_part
+from .label_source import LabelSource
+from .labels import as_numbered_classes, checked_labels, named_as_labels, repeats
+
+_MARKS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+_NO_CLASS = ("unlabeled", "unlabelled")  # Roboflow's column for photos without a label
 
 
-@dataclass(frozen=True)
-class LabelSource:
-    """The columns or arrays of which one holds the labels, and another perhaps the ids."""
+def labels_by_id(
+    path: str | Path,
+    ids: Sequence[str] | np.ndarray,
+    column: str | None = None,
+    *,
+    folder: Path | None = None,
+    without: str | None = None,
+) -> np.ndarray:
+    """(n,) objects: each id's label, or None where the file lacks the id or leaves it blank.
 
-    columns: dict[str, np.ndarray]
-    file: str | None = None  # its name, unless a caller gave the labels themselves
-    picked: str | None = None  # the column that the user named
-    may_have_header: bool = False  # its first row has no usual name, but may still be a header
-
-    @property
-    def lengths(self) -> set[int]:
-        return {len(column) for column in self.columns.values() if column.ndim} or {0}
-
-    def for_rows(
-        self, counts: tuple[int, ...], ids: Array | None, split: str
-    ) -> tuple[np.ndarray, str]:
-        """The labels for features that have one of these `counts` of rows, and their origin."""
-        if self.file is None:
-            return self.columns["labels"], "as given"
-        if self._has_unknown_header(counts[0]):
-            labels, origin = self._below_header().for_rows(counts, ids, split)
-            return labels, origin.replace(self.file, f"{self.file} (below its header)", 1)
-        with concerning(self.file):
-            name = self.picked or self._column_of_labels(counts, split)
-            rows = None if ids is None else self._rows_by_id(loaded(ids), name)
-        origin = f"{self.file} [{name}]" if len(self.columns) > 1 else self.file
-        if rows is None:
-            return self.columns[name], origin
-        return self.columns[name][rows], f"{origin}, matched by id"
-
-    def _has_unknown_header(self, count: int) -> bool:
-        """Whether there is one row too many, and the first reads like none of those below it."""
-        if not self.may_have_header or self.lengths != {count + 1}:
-            return False
-        columns = list(self.columns.values())
-        if columns[0][0] == "":  # above the index that pandas writes
-            return True
-        return not any(is_number(column[0]) or column[0] in column[1:] for column in columns)
-
-    def _below_header(self) -> Self:
-        columns = {name: column[1:] for name, column in self.columns.items()}
-        return replace(self, columns=columns, may_have_header=False)
-
-    def _column_of_labels(self, counts: tuple[int, ...], split: str) -> str:
-        """Pick the column of labels. Each clue narrows the choice, unless it would leave none."""
-        names = list(self.columns)
-        if len(names) == 1:
-            return names[0]
-        names = [name for name in names if max(self.columns[name].shape) in counts] or names
-        names = [name for name in names if split_in(name) == split] or names
-        names = named_as_labels(names, column_key) or names
-        names = [name for name in names if repeats(self.columns[name])] or names
-        if not all_agree(self.columns[name] for name in names):
-            raise which_labels(names, "--key", "labels=")
-        return names[0]
-
-    def _rows_by_id(self, ids: np.ndarray, labels_name: str) -> list[int] | None:
-        """The row of each id, if a column has these ids. Otherwise rows go by their order."""
-        wanted = as_column(ids, ids.size, "ids").astype(str).tolist()
-        for name, column in self.columns.items():
-            if name == labels_name or repeats(column):
-                continue
-            is_called_ids = column_part(name) == "ids"
-            row_of = {item: row for row, item in enumerate(column.ravel().astype(str).tolist())}
-            absent = [item for item in wanted if item not in row_of]
-            # Numbers could match those of an unnamed column by chance.
-            if not absent and (is_called_ids or not is_number(wanted[0])):
-                return [row_of[item] for item in wanted]
-            if is_called_ids and len(absent) < len(wanted):
-                raise InputError(f"It has no labels for the ids {listed(absent, 4)}. Add them.")
-            if is_called_ids:
-                log.warning(f"No id in {self.file} is one of the features'. Going by row order.")
-        return None
+    `column` names another column to give, and `without` one that isn't the labels. The ids may be
+    paths within a `folder`. A file that names no images must have a row for each id, in order.
+    """
+    source = replace(read_labels(Path(path).expanduser(), column, without), folder=folder)
+    values, _ = source.for_rows((len(ids),), np.asarray(ids), "test")
+    with concerning(path):
+        if column is not None and source.picked is None:
+            raise not_found("The flag", column, source.columns)
+        values = as_numbered_classes(values).ravel()
+        if len(values) != len(ids):
+            raise InputError(
+                f"It has {len(values):,} labels for {len(ids):,} images, and doesn't name the "
+                "images. Add a column `file`."
+            )
+        is_filled = np.array([bool(as_text(value)) for value in values.tolist()])
+        if not is_filled.any():
+            raise InputError("It holds no labels. Fill them in.")
+        filled = to_numpy(values[is_filled].tolist())
+        check = checked_labels if column is None else as_labels
+        labels = np.full(len(ids), None)
+        labels[is_filled] = check(filled, len(filled)).tolist()
+    return labels
 
 
-def read_labels(path: Path, picked: str | None = None) -> LabelSource:
-    """Read a file of labels. `picked` names their column, if the file has one so called."""
+def read_labels(path: Path, picked: str | None = None, without: str | None = None) -> LabelSource:
+    """Read a file of labels. `picked` may name their column, and `without` one of other things."""
     if not path.exists():
         raise InputError(f"There is no labels file {path}. Check the path.")
+    named = [column_key(name) for name in (picked, without) if name]
     with concerning(path):
-        source = _from_text(path) if container_of(path) is TEXT else _from_arrays(path)
-        if not source.columns:
+        source = _from_text(path, named) if container_of(path) is TEXT else _from_arrays(path)
+        columns = {
+            name: column
+            for name, column in source.columns.items()
+            if without is None or column_key(name) != column_key(without)
+        }
+        if not any(column.size for column in columns.values()):
             raise InputError("It holds no labels. Store one for each row of features.")
-    names = (name for name in source.columns if picked and column_key(name) == column_key(picked))
-    return replace(source, file=path.name, picked=next(names, None))
+        found = next((n for n in columns if picked and column_key(n) == column_key(picked)), None)
+        if found is None and not source.may_have_header:
+            columns = _with_one_hot_as_labels(columns)
+    return replace(source, columns=columns, file=path.name, picked=found)
+
+
+def _with_one_hot_as_labels(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Make one column `label` of a column of 0 and 1 for each class, as Roboflow writes them."""
+    classes = [name for name in columns if name and _holds_marks(name, columns[name])]
+    if len(classes) < 2 or len({column.shape for column in columns.values()}) > 1:
+        return columns
+    marks = np.array([[_MARKS[str(cell).lower()] for cell in columns[name]] for name in classes]).T
+    others = {name: column for name, column in columns.items() if name not in classes}
+    counts = marks.sum(1)
+    # They may also be unrelated flags, beside the labels or with the labels among them.
+    has_rival = named_as_labels(classes, column_key) or any(map(repeats, others.values()))
+    is_called_labels = any(column_key(name) in ("label", "labels") for name in classes)
+    if named_as_labels(list(others), column_key) or is_called_labels:
+        return columns
+    if has_rival and (counts != 1).any():
+        return columns
+    if (counts > 1).any():
+        row = int(np.argmax(counts > 1))
+        raise InputError(
+            f"Row {row + 1} below the header marks {listed(np.array(classes)[marks[row] == 1])}. "
+            "Give each image one class, or name the column of the labels with --key labels=NAME."
+        )
+    names = np.array(["" if name.lower() in _NO_CLASS else name for name in classes], object)
+    return others | {"label": np.where(counts == 1, names[marks.argmax(1)], "")}
+
+
+def _holds_marks(name: str, column: np.ndarray) -> bool:
+    is_of_ids = column_part(name) == "ids" and not repeats(column)
+    return column.ndim == 1 and not is_of_ids and all(str(c).lower() in _MARKS for c in column)
 
 
 def _from_arrays(path: Path) -> LabelSource:
@@ -120,12 +121,13 @@ def _from_arrays(path: Path) -> LabelSource:
         return LabelSource(columns)
 
 
-def _from_text(path: Path) -> LabelSource:
+def _from_text(path: Path, named: list[str]) -> LabelSource:
     """Read one label a line, or a table. Without a header, the columns are counted from 1."""
     rows = read_rows(path, "\t;,")
     if len(rows) == 1 and rows[0][0].startswith("[") and rows[0][-1].endswith("]"):
         return LabelSource({"labels": _printed_list(path)})
-    header = next((i for i in range(min(MOST_TITLE_ROWS, len(rows))) if _is_header(rows, i)), None)
+    first_rows = range(min(MOST_TITLE_ROWS, len(rows)))
+    header = next((number for number in first_rows if _is_header(rows, number, named)), None)
     if header is None and path.suffix == ".txt" and len({len(row) for row in rows}) > 1:
         rows = read_rows(path, "\t")  # the commas are part of the names, as in ImageNet's
     columns = _columns_of(_with_pairs_apart(rows)[header:])
@@ -146,15 +148,21 @@ def _printed_list(path: Path) -> np.ndarray:
         raise InputError("It isn't a plain list of labels. Write one on each line.") from error
 
 
-def _is_header(rows: list[list[str]], number: int) -> bool:
-    """Whether the row has a usual name. A class called `target` would come again further down."""
-    row = rows[number]
-    parts = ("labels", "ids") if len(row) > 1 else ("labels",)
+def _is_header(rows: list[list[str]], number: int, named: list[str]) -> bool:
+    """Whether the row has a usual name or a `named` one, or else words above one-hot marks.
+
+    A class called `target` would come again further down.
+    """
+    row, below = rows[number], rows[number + 1 :]
+    above_marks = 0
     for place, cell in enumerate(row):
-        cells_below = (other[place] for other in rows[number + 1 :] if place < len(other))
-        if column_part(cell) in parts and cell not in cells_below:
+        cells_below = {other[place] for other in below if place < len(other)}
+        is_named = column_key(cell) in named and not cell.isdigit()  # a number counts the columns
+        if (is_named or column_part(cell) in ("labels", "ids")) and cell not in cells_below:
             return True
-    return False
+        if cells_below and cell.lower() not in _MARKS:
+            above_marks += all(other.lower() in _MARKS for other in cells_below)
+    return above_marks > 1
 
 
 def _with_pairs_apart(rows: list[list[str]]) -> list[list[str]]:

@@ -59,9 +59,7 @@ def which_labels(names: Iterable[str], flag: str, prefix: str = "") -> InputErro
 
 def checked_labels(labels: np.ndarray, count: int) -> np.ndarray:
     """(count,) labels from outside, which may be one-hot, or have gaps that became text."""
-    if _is_one_hot(labels):
-        labels = labels.argmax(1)
-    column = as_labels(labels, count)
+    column = as_labels(as_numbered_classes(labels), count)
     if column.dtype.kind == "U":
         names = set(np.unique(column).tolist())
         _check_for_gaps(column, names)
@@ -75,10 +73,12 @@ def checked_labels(labels: np.ndarray, count: int) -> np.ndarray:
     return column
 
 
-def _is_one_hot(values: np.ndarray) -> bool:
-    if values.ndim != 2 or min(values.shape) < 2:
-        return False
-    return bool(((values == 1).sum(1) == 1).all() and np.count_nonzero(values) == len(values))
+def as_numbered_classes(labels: np.ndarray) -> np.ndarray:
+    """One-hot labels as the numbers of their classes. Any others stay as they are."""
+    if labels.ndim != 2 or min(labels.shape) < 2:
+        return labels
+    is_one_hot = ((labels == 1).sum(1) == 1).all() and np.count_nonzero(labels) == len(labels)
+    return labels.argmax(1) if is_one_hot else labels
 
 
 def _check_for_gaps(column: np.ndarray, names: set[str]) -> None:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from ..containers.arrays import Array, Lazy, loaded
+from ..conversion import wrong_count_error
 from ..featureset import FeatureSet
 
 UNSTATED = ""  # stands for the split of rows whose file doesn't state one
@@ -22,6 +25,7 @@ class RawSplit:
     ids: Array | None = None
     support: Array | None = None
     splits: Array | None = None  # each row's split, where these rows are yet to be divided
+    groups: Array | None = None
     placed_by_name: bool = False  # only the file's name says which split this is
 
     def turned(self) -> Self:
@@ -29,6 +33,29 @@ class RawSplit:
         matrix = self.features
         rows = Lazy(matrix.shape[::-1], matrix.dtype, lambda: loaded(matrix).T)
         return replace(self, features=rows, name=f"{self.name}.T")
+
+    def subset(self, rows: np.ndarray) -> Self:
+        """The rows of this (n,) mask. Rows without ids keep their former numbers as ids."""
+
+        def part(array: Array | None, what: str) -> np.ndarray | None:
+            if array is None:
+                return None
+            values = loaded(array)
+            if values.size == len(rows):
+                values = values.ravel()
+            if len(values) != len(rows):
+                raise wrong_count_error(what, values.shape, len(rows))
+            return values[rows]
+
+        return replace(
+            self,
+            features=loaded(self.features)[rows],
+            labels=part(self.labels, "labels"),
+            ids=part(np.arange(len(rows)) if self.ids is None else self.ids, "ids"),
+            support=part(self.support, "support marks"),
+            splits=part(self.splits, "splits"),
+            groups=part(self.groups, "groups"),
+        )
 
 
 @dataclass(frozen=True)

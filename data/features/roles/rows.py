@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....common.errors import InputError, log
+from ....common.errors import InputError, listed, log
 from ...splits import split_name
 from ..containers.arrays import Array, loaded
 from ..containers.contents import Contents
-from ..conversion import as_column, wrong_count_error
+from ..conversion import as_column, to_numpy
 from ..hints import two_readings
 from .clues import Clues
-from .label_files import LabelSource, read_labels
+from .label_files import read_labels
+from .label_source import LabelSource
 from .labels import all_agree, repeats, which_labels
 from .raw import RawSplit, Reading
 
@@ -22,18 +23,38 @@ def _possible_counts(raw: RawSplit) -> tuple[int, ...]:
     return raw.features.shape if raw.features.ndim == 2 else raw.features.shape[:1]
 
 
-def labelled(raw: RawSplit, source: LabelSource, split: str) -> RawSplit:
+def labelled(raw: RawSplit, source: LabelSource, split: str, role: str | None) -> RawSplit:
     """The rows with labels from outside their file."""
     labels, origin = source.for_rows(_possible_counts(raw), raw.ids, split)
-    return replace(
-        raw, labels=labels, labels_origin=origin, labels_file=source.file, labels_are_ours=False
-    )
+    raw = replace(raw, labels_origin=origin, labels_file=source.file, labels_are_ours=False)
+    covered = covered_rows(source, labels, raw.ids, role)
+    if covered is None:
+        return replace(raw, labels=labels)
+    return replace(replace(raw, labels=None).subset(covered), labels=to_numpy([*labels[covered]]))
+
+
+def covered_rows(
+    source: LabelSource, labels: np.ndarray, ids: Array | None, role: str | None
+) -> np.ndarray | None:
+    """(n,) which rows a table has labels for, unless that is all. Only examples may be left out."""
+    if source.file is None or labels.dtype != object or labels.ndim != 1:
+        return None
+    covered = np.array([label is not None for label in labels])
+    if covered.all():
+        return None
+    if role != "support":
+        names = np.arange(len(labels)) if ids is None else loaded(ids).ravel()
+        absent = listed(names[~covered], 4) if len(names) == len(labels) else "of some rows"
+        raise InputError(f"{source.file} has no labels for the ids {absent}. Add them.")
+    log.info(f"{source.file} labels {covered.sum():,} of {len(covered):,} rows. Only those count.")
+    return covered
 
 
 def labelled_from_nearby(raw: RawSplit, clues: Clues, split: str) -> RawSplit:
     """The rows with the labels that lie beside their file. Several such files must agree."""
     try:
-        found = {path.name: labelled(raw, read_labels(path), split) for path in clues.labels_nearby}
+        sources = {path.name: read_labels(path) for path in clues.labels_nearby}
+        found = {name: labelled(raw, source, split, None) for name, source in sources.items()}
         fitting = {
             name: candidate.labels
             for name, candidate in found.items()
@@ -90,37 +111,13 @@ def divided(reading: Reading) -> Reading:
 
 
 def _divide(raw: RawSplit, words: Array) -> dict[str, RawSplit]:
-    """Rows without ids get their numbers in the whole table as ids."""
     count = len(raw.features)
     spellings, codes = np.unique(as_column(loaded(words), count, "splits"), return_inverse=True)
     split_of_row = np.array([split_name(str(word)) for word in spellings])[codes]
-    features = loaded(raw.features)
-    labels = _one_for_each_row(raw.labels, count, "labels")
-    ids = _one_for_each_row(np.arange(count) if raw.ids is None else raw.ids, count, "ids")
-    support = _one_for_each_row(raw.support, count, "support marks")
-
-    def part(split: str) -> RawSplit:
-        rows = split_of_row == split
-        return replace(
-            raw,
-            features=features[rows],
-            name=f"{raw.name}, where split is {split}",
-            labels=None if labels is None else labels[rows],
-            ids=None if ids is None else ids[rows],
-            support=None if support is None else support[rows],
-            splits=None,
+    whole = replace(raw, features=loaded(raw.features), splits=None)
+    return {
+        split: replace(
+            whole.subset(split_of_row == split), name=f"{raw.name}, where split is {split}"
         )
-
-    return {split: part(split) for split in np.unique(split_of_row).tolist()}
-
-
-def _one_for_each_row(array: Array | None, count: int, what: str) -> np.ndarray | None:
-    """The values with the rows as their first axis. Gaps stay, as a split may go without labels."""
-    if array is None:
-        return None
-    values = loaded(array)
-    if values.size == count:
-        return values.ravel()
-    if len(values) != count:
-        raise wrong_count_error(what, values.shape, count)
-    return values
+        for split in np.unique(split_of_row).tolist()
+    }
