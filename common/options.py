@@ -7,6 +7,7 @@ A module that declares options imports nothing heavy, so that `--help` is instan
 
 import functools
 import inspect
+import os
 import textwrap
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, Self, TypeVar, cast
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+)
 
 from .errors import InputError
 
@@ -72,13 +82,34 @@ class Options(BaseModel):
         defer_build=True,
     )
 
+    _given: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _with_home_folder(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """Expand `~` in every path, as a shell would have. Code keeps its name as it was given."""
+        if isinstance(value, str) and value.startswith(("~/", "~\\")) and ".py:" not in value:
+            value = os.path.expanduser(value)
+        return _expanded(validate(_expanded(value)))
+
+    def __eq__(self, other: object) -> bool:
+        """Options are equal if they mean the same, however they were given."""
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The values as `checked` got them, before any was converted."""
+        return self._given
+
     @classmethod
     def checked(cls, **values: Any) -> Self:
         """Validate the values. A wrong one raises an `InputError` that names it."""
         try:
-            return cls(**values)
+            options = cls(**values)
         except ValidationError as error:
             raise _input_error(error, values) from None
+        options._given = values
+        return options
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
@@ -90,6 +121,12 @@ class Options(BaseModel):
                 [declared] = [item for item in field.metadata if isinstance(item, Option)]
                 found[name] = replace(declared, name=name, annotation=field.annotation)
         return found
+
+
+def _expanded(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], Path):
+        return [_expanded(item) for item in value]
+    return Path(os.path.expanduser(value)) if isinstance(value, Path) else value
 
 
 def _input_error(error: ValidationError, values: dict[str, Any]) -> InputError:

@@ -8,15 +8,17 @@ way is refused before the work, or else moved into the folder `superseded` besid
 import itertools
 import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from .errors import InputError, log
-from .storage import OUTPUT_MARK, SUPERSEDED, atomic, file_fingerprint, make_folder
+from .storage import OUTPUT_MARK, SUPERSEDED, atomic, clear_parts, file_fingerprint, make_folder
 
 LEDGER = ".hubless-files"
+_LONGEST_NAME = 255  # bytes, on the usual file systems
 
 
 class OutputKind(NamedTuple):
@@ -61,7 +63,8 @@ def _read_ledger(folder: Path) -> list[LedgerEntry]:
 def _add_to_ledger(folder: Path, entry: LedgerEntry) -> None:
     # Lines are only ever appended, so commands that share a folder need no lock.
     if entry not in _read_ledger(folder):
-        with (folder / LEDGER).open("a", encoding="utf-8") as ledger:
+        # A lab mate's ledger may be closed to us. The file then counts as the user's own.
+        with suppress(PermissionError), (folder / LEDGER).open("a", encoding="utf-8") as ledger:
             ledger.write(json.dumps(entry) + "\n")
 
 
@@ -81,20 +84,45 @@ def output_kind(path: Path) -> str | None:
     return None
 
 
+def check_folder(folder: Path, flag: str = "--out") -> None:
+    """Refuse, before the work, a folder that can't be made or written to. Nothing is created."""
+    try:
+        existing = next(place for place in (folder, *folder.absolute().parents) if _exists(place))
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise InputError(
+            f"Can't write to the folder {folder}: {error.strerror}. Give {flag} another place."
+        ) from error
+    clear_parts(folder)
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, it raises for a name that could never be made."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def check_output(
     path: str | Path | None, kind: str, inputs: Iterable[object] = (), flag: str = "--out"
 ) -> None:
-    """Refuse, before the work, to write over an input or over a file of another kind.
+    """Refuse, before the work, a place that can't be written, an input, or a file of another kind.
 
     Of `inputs`, paths count, and feature sets with all of their files. Anything else is skipped.
     """
     if path is None:
         return
+    check_folder(Path(path).parent, flag)
+    if len(os.fsencode(Path(path).name)) > _LONGEST_NAME:
+        raise InputError(f"The name {path} is too long for a file. Give {flag} a shorter one.")
     target = Path(path).resolve()  # `new/../old.csv` exists as soon as its folders have been made
     if not target.exists():
         return
-    if target.is_dir():
-        raise InputError(f"{path} is a folder. Give {flag} the name of a file to write.")
+    if not target.is_file():
+        what = "a folder" if target.is_dir() else "a device or a pipe"
+        raise InputError(f"{path} is {what}. Give {flag} the name of a file to write.")
     found = output_kind(target)
     for source in _input_paths(inputs):
         within_input = source.resolve() in target.parents and found != kind

@@ -23,6 +23,7 @@ R = TypeVar("R")
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
+_SMALL = 1 << 20  # bytes; looking up the free memory takes longer than reading so few
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
 # In cgroup v2, then v1: the files that hold the CPU quota and its period.
@@ -100,7 +101,7 @@ def _room_in_group(group: Path, limit_file: str, usage_file: str, prefix: str) -
 
 
 def require_memory(size: int, what: object) -> None:
-    if size > (free := free_memory()):
+    if size > _SMALL and size > (free := free_memory()):
         raise InputError(
             f"{what} needs {size_text(size)} of memory, and {size_text(free)} is free. "
             "Use a larger machine, or fewer rows."

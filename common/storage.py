@@ -1,9 +1,13 @@
 """Writing files whole or not at all, and fingerprints of what was written."""
 
 import errno
+import functools
 import hashlib
 import json
 import os
+import platform
+import re
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 from .errors import InputError, NoRoom
 
@@ -19,11 +24,18 @@ SUPERSEDED = "superseded"
 # A folder that holds this file is all our own output.
 OUTPUT_MARK = ".hubless-output"
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# A temporary file's name says which machine and process write it. The first release's didn't.
+_PART = re.compile(r"\.((?P<machine>[0-9a-f]{8})-(?P<pid>\d+)-)?[0-9a-f]{32}\.part(\.\w+)?")
+_ABANDONED_AFTER = 24 * 3600  # seconds without a change, for a file of another machine
+
 
 def make_folder(path: Path) -> Path:
     try:
         path.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise
         raise InputError(
             f"Can't create the folder {path}: {error.strerror}. Choose another place."
         ) from error
@@ -38,7 +50,8 @@ def atomic(path: Path) -> Iterator[Path]:
     """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
-    temporary = make_folder(path.parent) / f".{uuid.uuid4().hex}.part{path.suffix}"
+    _clear_parts_once(make_folder(path.parent).absolute())
+    temporary = path.parent / f".{_machine()}-{os.getpid()}-{uuid.uuid4().hex}.part{path.suffix}"
     try:
         yield temporary
         # Without the sync, a power cut can leave the new name on an empty file.
@@ -46,7 +59,7 @@ def atomic(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in _NO_ROOM:
             raise
         raise NoRoom(
             f"There is no room to write {path} ({os.strerror(error.errno)}). Free some space, or "
@@ -55,6 +68,38 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # in a folder that can't be written, say
             temporary.unlink(missing_ok=True)
+
+
+def clear_parts(folder: Path) -> None:
+    """Remove the temporary files that killed commands left here. Those of live ones stay."""
+    with suppress(OSError):  # the folder may not exist yet
+        for name in os.listdir(folder):
+            with suppress(OSError):  # another user's file, or one that was just renamed
+                if _is_abandoned(folder / name):
+                    (folder / name).unlink()
+
+
+# Listing a folder for each of its files would take quadratic time.
+_clear_parts_once = functools.cache(clear_parts)
+
+
+def _is_abandoned(path: Path) -> bool:
+    part = _PART.fullmatch(path.name)
+    if part is None:
+        return False
+    if part["machine"] != _machine():
+        return time.time() - path.stat().st_mtime > _ABANDONED_AFTER
+    try:
+        return bool(psutil.Process(int(part["pid"])).status() == psutil.STATUS_ZOMBIE)
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
+@functools.cache
+def _machine() -> str:
+    """Names the processes that this one can see. A container has its own, under any host name."""
+    namespace = Path("/proc/self/ns/pid")
+    return fingerprint(platform.node(), namespace.exists() and namespace.stat().st_ino)[:8]
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,10 +1,10 @@
 """A user's own function, named as `FILE.py:function`."""
 
+import ast
 import functools
-import modulefinder
-import sys
+import os
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from .errors import InputError, unknown
 from .storage import file_fingerprint, fingerprint
+from .user_imports import run_file
 
 _PLAIN = (bool, int, float, str, bytes, np.generic, type(None))
 
@@ -25,26 +26,20 @@ def _parts(name: str) -> tuple[Path, str]:
     if name.endswith(".py"):
         raise InputError(f"Say which function of {name} to use: {name}:FUNCTION.")
     file, _, function = name.rpartition(":")
-    if not Path(file).is_file():
+    path = Path(os.path.expanduser(file))
+    if not path.is_file():
         raise InputError(f"There is no file {file}. Give the function as FILE.py:function.")
-    return Path(file).resolve(), function
+    return path.resolve(), function
 
 
 def load_function(name: str) -> Callable[..., Any]:
     path, function = _parts(name)
-    module = types.ModuleType(f"hubless_user_{fingerprint(str(path))}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    # No bytecode: it is trusted by size and whole seconds, so it can outlive a quick edit.
-    previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    # The key changes with any of the files, so that a notebook never runs a stale helper.
+    key = fingerprint([(str(file), file_fingerprint(file)) for file in code_files(path)])
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        module = run_file(path, key)
     except Exception as error:
         raise InputError(f"{path} fails when imported: {error!r}. Mend that file.") from error
-    finally:
-        sys.dont_write_bytecode = previous
     functions = {key: value for key, value in vars(module).items() if callable(value)}
     if function not in functions:
         raise unknown(f"function in {path.name}:", function, functions)
@@ -54,13 +49,42 @@ def load_function(name: str) -> Callable[..., Any]:
 def code_fingerprint(name: str) -> str:
     """A hash of the function's file and of the modules that it imports from its own folder."""
     path, function = _parts(name)
-    finder = modulefinder.ModuleFinder([str(path.parent)])
+    return fingerprint(function, sorted(map(file_fingerprint, code_files(path))))
+
+
+def code_files(path: Path) -> list[Path]:
+    """A Python file, and then the modules that it imports from its own folder, at any depth."""
+    files = [path]
+    for file in files:  # the list grows as imports are found
+        for parts, level in _imports_of(file):
+            start = path.parent if level == 0 else file.parents[min(level, len(file.parents)) - 1]
+            files += [found for found in _files_of_module(start, parts) if found not in files]
+    return files
+
+
+def _imports_of(file: Path) -> Iterator[tuple[list[str], int]]:
+    """The parts of each dotted name that may be a module, and how many dots stand before it."""
     try:
-        finder.run_script(str(path))
-    except SyntaxError as error:
-        raise InputError(f"{path} is not valid Python: {error}. Mend that file.") from error
-    files = [vars(module)["__file__"] for module in finder.modules.values()]
-    return fingerprint(function, sorted(file_fingerprint(Path(f)) for f in files if f))
+        tree = ast.parse(file.read_bytes(), file)
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{file} is not valid Python: {error}. Mend that file.") from error
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name.split("."), 0) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = node.module.split(".") if node.module else []
+            yield from (([*above, alias.name], node.level) for alias in node.names)
+
+
+def _files_of_module(folder: Path, parts: list[str]) -> Iterator[Path]:
+    """The files that importing this dotted name runs."""
+    for part in parts:
+        if (folder / part / "__init__.py").is_file():
+            yield folder / part / "__init__.py"
+        elif (folder / f"{part}.py").is_file():
+            yield folder / f"{part}.py"
+            return
+        folder = folder / part
 
 
 def function_fingerprint(function: Callable[..., Any]) -> str:

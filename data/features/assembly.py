@@ -107,8 +107,8 @@ def _all_files(
     labels = need.labels
     if labels is None and need.role not in SECONDARY:
         labels = hints.labels
-    if isinstance(labels, str | Path) and Path(labels).exists():
-        paths.append(Path(labels))
+    if isinstance(labels, str | Path) and Path(labels).expanduser().exists():
+        paths.append(Path(labels).expanduser())
     paths += [path for part in parts.values() for path in part.features.files]
     return tuple(dict.fromkeys(paths))
 

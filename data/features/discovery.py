@@ -1,5 +1,6 @@
 """From files and folders to feature sets: which files belong together, and what to call them."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -66,17 +67,18 @@ class _Argument:
     @classmethod
     def parse(cls, text: str) -> "_Argument":
         """A path may have `=` in it too, so the first reading that exists is taken."""
-        if Path(text).exists():
-            return cls("", Path(text))
+        whole = Path(os.path.expanduser(text))
+        if os.path.exists(whole):
+            return cls("", whole)
         readings = [
-            cls(text[:place], Path(text[place + 1 :]).expanduser())
+            cls(text[:place], Path(os.path.expanduser(text[place + 1 :])))
             for place, character in enumerate(text)
             if character == "="
         ]
         for reading in readings:
-            if reading.path.exists():
+            if os.path.exists(reading.path):
                 return reading
-        missing = readings[0].path if readings else Path(text)
+        missing = readings[0].path if readings else whole
         raise InputError(f"There is no file or folder {missing}. Check the path.")
 
 

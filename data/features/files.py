@@ -81,7 +81,7 @@ def load_features(
     ((4, 4), ['wren', 'wren', 'lark', 'lark'])
     """
     wanted = [split_name(name) for name in ([split] if isinstance(split, str) else split)]
-    hints = Hints(Path(labels) if labels else None, class_split, key, columns)
+    hints = Hints(Path(labels).expanduser() if labels else None, class_split, key, columns)
     return announced(load_set(one_set(path), hints, Need(wanted)))
 
 

@@ -141,6 +141,7 @@ def test_a_layout_is_imported(cli, tmp_path, write):
 def test_a_file_too_large_for_memory_is_refused(tmp_path, monkeypatch, write):
     path = write(tmp_path)
     monkeypatch.setattr(resources, "free_memory", lambda: 1000)
+    monkeypatch.setattr(resources, "_SMALL", 0)
     with pytest.raises(ValueError, match="of memory, and 1 kB is free"):
         load_features(path)
 
