@@ -1,5 +1,7 @@
 """A normalization and a classifier fitted on small data, for the tests of the methods."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hubless.analyze.methods.fitter import Fitter
@@ -9,6 +11,13 @@ from hubless.analyze.scoring import score_with
 from hubless.analyze.tasks.episodes import sample_episodes
 from hubless.analyze.tasks.sampling import EpisodeSize
 from hubless.analyze.tasks.task import Task, TaskShape
+from hubless.data.features.class_text import ClassText
+
+
+def text_of(split):
+    """Names that lie at their classes' means."""
+    means = [split.features[split.codes == code].mean(0) for code in range(len(split.classes))]
+    return ClassText.make(means, split.classes)
 
 
 class Fitted:
@@ -19,12 +28,15 @@ class Fitted:
         self.shots = shots
         self.queries = queries
         mean = None if train is None else train.features.mean(0, float)
-        fitter = Fitter(test.features, TrainingSet("base", mean, lambda: train, head))
+        training = TrainingSet("base", mean, lambda: train, head)
+        fitter = Fitter(test.features, training, text=text_of(test), classes=test.classes)
         self.pipeline = fitter.pipeline(MethodPair.parse(spelling), TaskShape(shots, queries))
 
     def scores(self, support, query, shots=None, in_float32=False):
         """(tasks, M, ways), for support rows (tasks, S), way after way, and queries (tasks, M)."""
-        return self.pipeline.scores(Task(support, shots or self.shots, query), in_float32)
+        task = Task(support, shots or self.shots, query)
+        task = replace(task, classes=self.test.codes[task.first_supports])
+        return self.pipeline.scores(task, in_float32)
 
     def batch(self, support, query, in_float32=False):
         """What the classifier is given."""

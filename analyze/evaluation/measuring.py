@@ -11,13 +11,13 @@ from ...common.errors import log
 from ...common.progress import track
 from ..inputs.result_store import ResultStore
 from ..inputs.sources import LoadedSplit
-from ..methods.base import call_text
+from ..methods.base import call_text, reads_text
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.devices import find_device
 from ..methods.fitter import Fitter, settled
 from ..methods.method_pair import MethodPair, own_norm, pair_up
 from ..methods.pipeline import Pipeline
-from ..results.identity import Identity, TaskSet
+from ..results.identity import Identity, Input, TaskSet
 from ..results.records import Accuracy, Caveats, Chosen
 from ..tasks.episodes import Episodes
 from ..tasks.marked import MarkedSupports
@@ -110,6 +110,10 @@ class Evaluation:
         }
         if protocol.split is not self.loaded.split:
             settings["rows"] = protocol.split.fingerprint
+        inputs = {}
+        text = self.loaded.features.text
+        if text is not None and (reads_text(pair.methods) or pair.classifier.auto):
+            inputs["text"] = Input(self.loaded.features.name, text.fingerprint)
         if pair.tuned:
             reads.add(self._validation.read)
             settings["tuning"] = {
@@ -120,7 +124,7 @@ class Evaluation:
             }
         tasks = _task_set(protocol, self.options)
         return self.store.identify(
-            pair.parts, tasks, tuned=pair.tuned, reads=reads, settings=settings
+            pair.parts, tasks, tuned=pair.tuned, reads=reads, inputs=inputs, settings=settings
         )
 
     def _compute(
@@ -171,7 +175,7 @@ class Evaluation:
     def _fitter(self, protocol: Protocol) -> Fitter:
         """The fitter of the protocol's rows, which are the split's unless it joins two splits."""
         if protocol.split not in self._fitters:
-            self._fitters[protocol.split] = Fitter(protocol.split.features, self.loaded.training)
+            self._fitters[protocol.split] = self.loaded.fitter_of(protocol.split)
         return self._fitters[protocol.split].on(self.device)
 
     def _reads_other_queries(self, pair: MethodPair, protocol: Protocol) -> bool:

@@ -184,7 +184,11 @@ class LoadedSplit:
 
     @cached_property
     def fitter(self) -> Fitter:
-        return Fitter(self.split.features, self.training)
+        return self.fitter_of(self.split)
+
+    def fitter_of(self, split: Split) -> Fitter:
+        """A fitter for these rows, with the set's training statistics and its text."""
+        return Fitter(split.features, self.training, labelled=split, text=self.features.text)
 
     def default_norms(self, whole_split: bool = False) -> list[Spelling]:
         """Those of the papers' normalizations that can be run here, and a trained model's head.

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import numbers
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import Flag, auto
 from functools import cache, cached_property
@@ -72,6 +72,7 @@ class Needs(Flag):
     ROWS = auto()  # the training features themselves
     LABELS = auto()  # the training features and their classes
     HEAD = auto()  # the head of a meta-trained model
+    TEXT = auto()  # a vector for the name of each class
 
 
 _NEEDS_IN_WORDS = {
@@ -79,6 +80,7 @@ _NEEDS_IN_WORDS = {
     Needs.ROWS: "training features",
     Needs.LABELS: "labelled training features",
     Needs.HEAD: "a meta-trained model",
+    Needs.TEXT: "the class names' vectors",
 }
 
 
@@ -151,6 +153,11 @@ def parameter(
         default=default, help=help, above=above, least=least, most=most, grid=grid, unset=unset
     )
     return field(default=default, metadata={"parameter": declared})
+
+
+def reads_text(methods: Iterable["Method"]) -> bool:
+    """Whether any of the methods reads the vectors of the class names."""
+    return any(Needs.TEXT in method.needs for method in methods)
 
 
 def learned() -> Any:

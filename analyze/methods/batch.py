@@ -4,8 +4,9 @@ In shapes, an episode has S supports and M queries, all of D dimensions.
 """
 
 from collections.abc import Callable
+from copy import copy
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from array_api_compat import array_namespace, device
@@ -24,6 +25,10 @@ def typical_shots(shots: Shots) -> int:
 
 class Batch:
     """Episodes of one shape."""
+
+    # These two are given only to a classifier that declares `Needs.TEXT`.
+    text: Array = None  # (episodes, ways, D): the unit vector of each way's name
+    logit_scale: float  # τ, the model's factor from a cosine with a name to a logit
 
     def __init__(self, support: Array, query: Array, shots: Shots) -> None:
         self.support = support  # (episodes, S, D), way after way
@@ -44,6 +49,10 @@ class Batch:
     def dimensions(self) -> int:
         return self._like.shape[-1]
 
+    @property
+    def dtype(self) -> Any:
+        return self._like.dtype
+
     @lazy
     def xp(self) -> Any:
         """The array API of its vectors: NumPy's or torch's."""
@@ -60,6 +69,13 @@ class Batch:
     def converted(self, function: Callable[[Array], Array]) -> "Batch":
         """The same episodes, with `function` applied to the supports and to the queries."""
         return Batch(function(self.support), function(self.query), self.shots)
+
+    def with_text(self, text: Any, logit_scale: float) -> Self:
+        """The same episodes, with the vectors (episodes, ways, D) of their ways' names."""
+        named = copy(self)
+        named.text = self.constant(text)
+        named.logit_scale = logit_scale
+        return named
 
     @lazy
     def labels(self) -> Array:
@@ -130,7 +146,7 @@ class LazyBatch(Batch):
         self._room = room
         self.shots = shots
         self.query_count = query.shape[1]
-        self._like = take(support[0, :1])
+        self._like = take(query[0, :1])
 
     @lazy
     def support(self) -> Array:  # type: ignore[override]

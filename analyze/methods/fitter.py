@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...common.errors import InputError, log
+from ...common.errors import InputError, listed, log
+from ...data.features.class_text import ClassText
+from ...data.features.featureset import Split
 from ..nearest.space import Space
 from ..tasks.task import TaskShape
 from .auto import Auto
-from .base import Method, Needs, Unsuitable
+from .base import Method, Needs, Unsuitable, reads_text
 from .devices import TorchDevice
 from .kinds import Classifier, EpisodeNorm, Norm, SplitNorm, Step
 from .method_pair import MethodPair
+from .norms.simpleshot import L2, Unnormalized
 from .pipeline import Pipeline
+from .shared_classes import shared_classes
 from .spelling import Spelling
 from .training_set import TrainingSet
 
@@ -34,11 +39,29 @@ class _NoClassifier(Classifier):
 
 
 class Fitter:
-    """Fits methods to one split's rows. Successive methods share the steps that they have alike."""
+    """Fits methods to one split's rows. Successive methods share the steps that they have alike.
 
-    def __init__(self, features: np.ndarray, training: TrainingSet) -> None:
+    `labelled` holds the rows whose classes are to be told apart, so that a method can be kept from
+    the training labels of those same classes. `text` holds the vectors of their names. `classes`
+    are the names that `Task.classes` counts in, which by default are those of `labelled`.
+    """
+
+    def __init__(
+        self,
+        features: np.ndarray,
+        training: TrainingSet,
+        *,
+        labelled: Split | None = None,
+        text: ClassText | None = None,
+        classes: np.ndarray | None = None,
+    ) -> None:
         self.features = features
         self.training = training
+        self._labelled = labelled
+        self._text = text
+        self._classes = classes
+        self._shared_classes = cache(self._find_shared_classes)
+        self._text_by_class = cache(self._find_text_by_class)
         self.device: TorchDevice | None = None
         self._normalized = lru_cache(1)(self._normalize)
         self._projected = lru_cache(1)(_project)
@@ -55,6 +78,33 @@ class Fitter:
         check_order(methods)
         for position, method in enumerate(methods):
             self.training.require(method, position > 0)
+            if Needs.LABELS in method.needs and (shared := self._shared_classes()):
+                raise Unsuitable(
+                    f"`{method.name}` reads the training labels, and {self.training.name} has the "
+                    f"scored classes {listed(shared)} among them, so it would learn from far more "
+                    "than the supports. Give --base features of other classes, or choose another "
+                    "method."
+                )
+        if reads_text(methods):
+            self._text_by_class()
+
+    def _find_shared_classes(self) -> list[str]:
+        return shared_classes(self.training.split, self._labelled)
+
+    def _find_text_by_class(self) -> ClassText:
+        if self._text is None:
+            raise Unsuitable(
+                "This classifier needs the vectors of the class names, and the features have none. "
+                "Extract them with a model that has a text tower, or pass --text FILE."
+            )
+        classes = self._classes
+        if classes is None:
+            assert self._labelled is not None, "Text goes with `labelled` or `classes`."
+            classes = self._labelled.classes
+        try:
+            return replace(self._text, vectors=self._text.for_classes(classes), names=classes)
+        except InputError as error:
+            raise Unsuitable(str(error)) from None
 
     def own_classifier(self, norm: Spelling) -> Spelling | None:
         """The classifier that a normalization comes with, as a trained head may."""
@@ -78,7 +128,8 @@ class Fitter:
             )
         norms = tuple(map(training.fitted, settled(within_tasks, shape)))
         classifier = training.fitted(classifier)
-        return Pipeline(self._projected(classifier, space), norms, classifier, self.device)
+        text = self._text_by_class() if reads_text([classifier]) else None
+        return Pipeline(self._projected(classifier, space), norms, classifier, self.device, text)
 
     def normalization(self, norm: Spelling, shape: TaskShape) -> Pipeline:
         """A pipeline with no classifier, whose `batch` gives a task's normalized vectors."""
@@ -118,7 +169,15 @@ def _project(classifier: Classifier, space: Space) -> Space:
 
 
 def check_order(methods: Sequence[Method]) -> None:
-    """Refuse a step that works on whole splits after one that works within a task."""
+    """Refuse a step that can't follow one before it."""
+    if reads_text(methods):
+        for norm in methods[:-1]:
+            if not isinstance(norm, Unnormalized | L2):
+                raise Unsuitable(
+                    f"`{methods[-1].name}` compares images with class names, and `{norm.name}` "
+                    f"would move the images away from them. Spell it none/{methods[-1].call}, or "
+                    "leave --norm out."
+                )
     for earlier, method in pairwise(methods):
         needs_whole_splits = isinstance(method, SplitNorm) or method.needs is not Needs.NOTHING
         if isinstance(earlier, EpisodeNorm) and needs_whole_splits:
@@ -130,7 +189,14 @@ def check_order(methods: Sequence[Method]) -> None:
 
 def settled(methods: Sequence[Method], shape: TaskShape) -> list[Any]:
     """The steps with the defaults that depend on a task's shape. One may raise `Unsuitable`."""
-    return [step.for_protocol(shape.shots, shape.queries) for step in _steps(methods)]
+    steps = _steps(methods)
+    for step in steps:
+        if isinstance(step, Classifier) and 0 in shape.shots and not step.takes_empty_ways:
+            raise Unsuitable(
+                f"`{step.name}` needs an example of every class, and some have only a name. Add "
+                "examples, or choose text_prior."
+            )
+    return [step.for_protocol(shape.shots, shape.queries) for step in steps]
 
 
 def _steps(methods: Sequence[Method]) -> tuple[Step, ...]:

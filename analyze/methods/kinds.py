@@ -1,5 +1,6 @@
 """What a normalization and a classifier can do. A new one subclasses one of these."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from ...data.features.featureset import Head
 from ..nearest.space import Space, Sphere
-from .base import Method
+from .base import Method, Needs
 from .batch import Batch, Shots
 from .equations import Array
 from .indexed_batch import IndexedBatch
 from .training_set import TrainingSet
+
+Rule = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,7 @@ class Classifier(Step):
 
     usual_norm: ClassVar[str] = "cl2n"  # that of its authors, or the one that its defaults suit
     collapse_mend: ClassVar[str] = ""  # the advice if it puts all the queries in one class
+    takes_empty_ways: ClassVar[bool] = False  # whether a class may have a name and no support
 
     def scores(self, batch: Batch) -> Array:
         """(episodes, M, ways), of which the highest wins."""
@@ -113,6 +117,30 @@ class Classifier(Step):
         are decided by `scores`, in float64.
         """
         return None
+
+
+@dataclass(frozen=True)
+class RuleClassifier(Classifier):
+    """A classifier that learns from the supports once, however many blocks of queries follow."""
+
+    def learn(self, batch: Batch) -> Rule:
+        """The function from queries (episodes, M, D) to their scores. It reads no query itself."""
+        raise NotImplementedError
+
+    def scores(self, batch: Batch) -> Array:
+        return self.learn(batch)(batch.query)
+
+
+@dataclass(frozen=True)
+class TextClassifier(RuleClassifier):
+    """A classifier that compares images with `batch.text`, the vectors of the class names."""
+
+    needs = Needs.TEXT
+    usual_norm = "none"  # it makes its rows unit itself
+    float32_safe = True
+
+    def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
+        return 2 * (supports + queries) * (supports + dimensions)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
 """Normalizations and a classifier, fitted and joined: from a task's row numbers to its scores."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from ...common.errors import InputError
+from ...data.features.class_text import ClassText
 from ..nearest.space import Space
 from ..tasks.task import Task
 from .batch import Batch, LazyBatch
 from .devices import TorchDevice, on_host
 from .equations import Array
 from .indexed_batch import IndexedBatch
-from .kinds import Classifier, EpisodeNorm, Estimate, Step
+from .kinds import Classifier, EpisodeNorm, Estimate, Rule, RuleClassifier, Step
 from .user_functions import UserClassifier
 
 
@@ -25,6 +27,8 @@ class Pipeline:
     norms: tuple[EpisodeNorm, ...]  # those that act within a task
     classifier: Classifier
     device: TorchDevice | None = None
+    text: ClassText | None = None  # in the order of the classes, if the classifier reads it
+    _last_learned: threading.local = field(default_factory=threading.local, repr=False)
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -86,7 +90,10 @@ class Pipeline:
                 in_float32 = False
                 batch = batch.converted(_to_float64)
         if self.device and self.classifier.code:
-            return batch.converted(on_host)  # a user's function takes NumPy arrays
+            batch = batch.converted(on_host)  # a user's function takes NumPy arrays
+        if self.text is not None:
+            assert task.classes is not None, "A task needs `classes` for its names to be found."
+            batch = batch.with_text(self.text.vectors[task.classes], self.text.logit_scale)
         return batch
 
     @property
@@ -118,7 +125,10 @@ class Pipeline:
     def _scores(self, task: Task, in_float32: bool) -> np.ndarray:
         batch = self.batch(task, in_float32)
         with np.errstate(all="ignore"):
-            scores = on_host(self.classifier.scores(batch))
+            if isinstance(self.classifier, RuleClassifier):
+                scores = on_host(self._rule(self.classifier, task, batch)(batch.query))
+            else:
+                scores = on_host(self.classifier.scores(batch))
         if not np.isfinite(scores).all() and not _picks_a_way(scores):
             raise InputError(
                 f"The classifier {self.classifier.name} gave NaN scores, as a cosine does for a "
@@ -126,6 +136,21 @@ class Pipeline:
                 "another --classifier."
             )
         return scores
+
+    def _rule(self, classifier: RuleClassifier, task: Task, batch: Batch) -> Rule:
+        """What the classifier learns from these supports.
+
+        Each thread keeps the last rule, as a large task's queries come in several blocks.
+        """
+        if any(norm.transductive for norm in self.norms):
+            return classifier.learn(batch)
+        last = self._last_learned
+        classes = None if task.classes is None else task.classes.tolist()
+        key = task.support.tobytes(), task.shots, classes, batch.dtype
+        if getattr(last, "key", None) != key:
+            last.rule = classifier.learn(batch)
+            last.key = key
+        return last.rule
 
     def _scores_in_fixed_order(self, task: Task, in_float32: bool) -> np.ndarray:
         """Score with the ways, supports and queries in an order that their vectors alone decide.
@@ -144,6 +169,7 @@ class Pipeline:
             task.support[tasks, support_order],
             tuple(sorted(task.shots)),
             task.query[tasks, query_order],
+            None if task.classes is None else task.classes[tasks, way_places.argsort()],
         )
         ordered_scores = self._scores(ordered, in_float32)
         scores = np.empty(ordered_scores.shape, ordered_scores.dtype)

@@ -18,7 +18,7 @@ class NewQueries(Protocol):
     def __init__(self, examples: Split, queries: Split) -> None:
         rows = joined(examples, replace(queries, labels=None))
         support, query = np.split(np.arange(len(rows)), [len(examples)])
-        self._task = Task.single(support, examples.codes, query)
+        self._task = Task.of_all_classes(support, examples.codes, query, len(examples.classes))
         super().__init__(rows, [(self._task.shape, 1)])
 
     def draw(self, numbers: range) -> Task:

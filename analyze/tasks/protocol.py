@@ -93,6 +93,7 @@ class Protocol(ABC):
             return self._kept[numbers]
         task = self.draw(numbers)
         self._check_drawn(task, numbers)
+        task = replace(task, classes=self.classes_of_ways(task))
         if task.shape.queries > 1:
             order = _shuffles(numbers, task.shape.queries)
             task = replace(task, query=np.take_along_axis(task.query, order, 1))
@@ -120,7 +121,7 @@ class Protocol(ABC):
 
     def classes_of_ways(self, task: Task) -> np.ndarray:
         """The class of each way, as (tasks, ways) positions in `split.classes`."""
-        return self.split.codes[task.first_supports]
+        return self.split.codes[task.first_supports] if task.classes is None else task.classes
 
     # What a result says of its tasks. Each number is None where it varies.
 

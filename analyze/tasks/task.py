@@ -32,12 +32,24 @@ class Task:
     """One task, or a batch of tasks of one shape, as row numbers. It holds no answers.
 
     The classes of a task are called its ways. The first `shots[0]` supports are of the first way,
-    the next `shots[1]` are of the second, and so on.
+    the next `shots[1]` are of the second, and so on. A way may have a name and no support.
     """
 
     support: np.ndarray  # (tasks, supports)
     shots: tuple[int, ...]
     query: np.ndarray  # (tasks, queries)
+    # (tasks, ways) each way's position among the classes, by which its name is found. A protocol
+    # fills it in from the supports' labels, unless it is given.
+    classes: np.ndarray | None = None
+
+    @classmethod
+    def of_all_classes(
+        cls, support: np.ndarray, codes: np.ndarray, query: np.ndarray, classes: int
+    ) -> Self:
+        """One task whose ways are all the classes in order, whether or not they have supports."""
+        shots = np.bincount(codes, minlength=classes)
+        by_way = support[np.argsort(codes, kind="stable")]
+        return cls(by_way[None], tuple(shots.tolist()), query[None], np.arange(classes)[None])
 
     @classmethod
     def single(cls, support: np.ndarray, codes: np.ndarray, query: np.ndarray) -> Self:

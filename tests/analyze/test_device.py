@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from fitted_methods import text_of
 from standin import stand_in
 from support import blobs, write_features
 
@@ -27,7 +28,8 @@ HEADS = [
 def features(head=HEADS[0], **marks):
     splits = {name: make_split(*blobs(seed=i)) for i, name in enumerate(("train", "val"))}
     splits["test"] = make_split(*blobs(seed=2), **marks)
-    return FeatureSet(splits, splits["train"].features.mean(0, float), head=head)
+    mean = splits["train"].features.mean(0, float)
+    return FeatureSet(splits, mean, head=head, text=text_of(splits["test"]))
 
 
 def assert_alike(found, **options):

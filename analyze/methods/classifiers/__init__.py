@@ -13,6 +13,8 @@ CLASSIFIERS: Registry[type[Method]] = Registry(
         "logistic": "logistic:Logistic",
         "ridge": "ridge:Ridge",
         "knn": "knn:Knn",
+        "zero_shot": "zero_shot:ZeroShot",
+        "text_prior": "text_prior:TextPrior",
         "soft_kmeans": "soft_kmeans:SoftKMeans",
         "bdcspn": "bdcspn:BdCspn",
         "laplacianshot": "laplacianshot:LaplacianShot",

@@ -138,7 +138,7 @@ def test_new_protocols_are_printed_stored_and_reported_under_their_names(cli, tm
     save_features(tmp_path / "f.h5", shared_classes(size=90))
     command = ["evaluate", tmp_path / "f.h5", "--norm", "none,l2", "--out", tmp_path / "out"]
     cli(*command, "--episodes", 3)
-    assert "growing (5 tasks)" in cli(*command, "--protocol", "growing").out
+    assert "5 growing tasks" in cli(*command, "--protocol", "growing").out
     printed = cli(*command, "--protocol", "two-splits", "--shots", 2, "--episodes", 3).out
     assert "two-splits 8-way 2-shot (3 tasks)" in printed
     stored = pd.read_csv(tmp_path / "out" / "accuracy.csv").protocol.fillna("")

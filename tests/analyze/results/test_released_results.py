@@ -33,7 +33,7 @@ def split(seed, **more):
 
 
 def stored(out):
-    train = split(0)
+    train = replace(split(0), labels=np.repeat(list("ijklmnop"), 32))
     features = FeatureSet({"train": train, "test": split(1)}, train.features.mean(0, float))
     options = {"episodes": 150, "out": out}
     norms = "none,l2,cl2n,cs_l2,zn,whiten"

@@ -1,0 +1,42 @@
+"""Whether two splits have classes in common, which decides what a method may learn from one."""
+
+import numpy as np
+
+from ...data.features.featureset import Split, mean_of
+
+_ROWS_OF_A_MEAN = 50
+
+
+def shared_classes(first: Split | None, second: Split | None) -> list[str]:
+    """The classes of `second` that `first` has too, in any letter case.
+
+    Numbers are no names, as many files count each split's classes from 0. They are taken for the
+    same classes if both splits have the same numbers, and the rows bear that out.
+    """
+    if first is None or second is None or first.labels is None or second.labels is None:
+        return []
+    known = {_plain(name) for name in first.classes.tolist()}
+    shared = [name for name in second.classes.tolist() if _plain(name) in known]
+    if names := [name for name in shared if not name.isdecimal()]:
+        return names
+    if set(first.classes) == set(second.classes) and _lie_alike(first, second):
+        return shared
+    return []
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", " ").casefold()
+
+
+def _lie_alike(first: Split, second: Split) -> bool:
+    """Whether most classes of one split lie nearest to their namesakes in the other."""
+    nearest = (_directions(first) @ _directions(second).T).argmax(1)
+    return bool(np.mean(nearest == np.arange(len(nearest))) > 0.5)
+
+
+def _directions(split: Split) -> np.ndarray:
+    """(classes, D) unit vectors from the mean of all classes to each, in the order of the names."""
+    rows = (np.flatnonzero(split.codes == code) for code in np.argsort(split.classes))
+    means = np.array([mean_of(split.features[some[:_ROWS_OF_A_MEAN]]) for some in rows])
+    means -= means.mean(0)
+    return means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-30)
