@@ -15,6 +15,7 @@ from ..methods.method_pair import MethodPair, pair_up
 from ..methods.norms import PAPERS
 from ..methods.parsing import parse_norm
 from ..methods.spelling import Spelling
+from ..methods.usual_norms import with_usual_norms
 from ..tasks.protocol import Protocol
 from ..tasks.selection import protocol_class, protocols_for
 from .options import EvaluateOptions
@@ -90,7 +91,10 @@ def check_evaluation(
     whether the features will be a meta-trained model's, if that is known.
     """
     defaults = [parse_norm(name) for name in (*PAPERS, "trained")]
-    pairs = pair_up(options.norms, options.classifiers, defaults, options.tune)
+    classifiers = options.classifiers
+    if not options.norms:
+        classifiers = with_usual_norms(classifiers, fitter=None)
+    pairs = pair_up(options.norms, classifiers, defaults, options.tune)
     if has_head is False:
         _refuse_heads(_named_pairs(options))
     if splits is not None:

@@ -12,10 +12,10 @@ from ...common.progress import track
 from ..methods.base import Unsuitable
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.fitter import Fitter
-from ..methods.kinds import Classifier, Step
+from ..methods.kinds import Step
 from ..methods.method_pair import MethodPair
-from ..methods.parsing import parse_norm
 from ..methods.spelling import Spelling
+from ..methods.usual_norms import usual_norm
 from ..scoring import score
 from ..tasks.protocol import Protocol
 from ..tuning import Tuner
@@ -125,7 +125,7 @@ def _families(asked: MethodPair, fitter: Fitter) -> list[list[MethodPair]]:
     for classifier in classifiers:
         # A normalization that brings its own classifier is tried once, in place of the first.
         may_be_replaced = asked.classifier.auto and classifier is classifiers[0]
-        for norms in _norm_groups(asked, classifier):
+        for norms in _norm_groups(asked, classifier, fitter):
             family = [
                 replace(asked, norm=norm, classifier=classifier)
                 for norm in norms
@@ -137,7 +137,7 @@ def _families(asked: MethodPair, fitter: Fitter) -> list[list[MethodPair]]:
     return families
 
 
-def _norm_groups(asked: MethodPair, classifier: Spelling) -> list[list[Spelling]]:
+def _norm_groups(asked: MethodPair, classifier: Spelling, fitter: Fitter) -> list[list[Spelling]]:
     """A classifier's normalizations: the quick ones as one group, and each slow one by itself.
 
     Where both parts are open, a slow method is tried only with its usual partner.
@@ -150,8 +150,8 @@ def _norm_groups(asked: MethodPair, classifier: Spelling) -> list[list[Spelling]
     [method] = classifier.methods
     if not asked.classifier.auto or method.name == DEFAULT_CLASSIFIER:
         return [quick, *slow]
-    if _is_slow(classifier) and isinstance(method, Classifier):
-        return [[parse_norm(method.usual_norm)]]
+    if _is_slow(classifier):
+        return [[usual_norm(classifier, fitter)]]
     return [quick]
 
 

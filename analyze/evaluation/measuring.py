@@ -17,6 +17,7 @@ from ..methods.devices import find_device
 from ..methods.fitter import Fitter, settled
 from ..methods.method_pair import MethodPair, own_norm, pair_up
 from ..methods.pipeline import Pipeline
+from ..methods.usual_norms import with_usual_norms
 from ..results.identity import Identity, Input, TaskSet
 from ..results.records import Accuracy, Caveats, Chosen
 from ..tasks.episodes import Episodes
@@ -84,6 +85,8 @@ class Evaluation:
     def _runnable(self) -> list[tuple[MethodPair, list[Protocol]]]:
         """The pairs that were asked for, each with the protocols under which it can be run."""
         norms, classifiers = self.options.norms, self.options.classifiers
+        if not norms:
+            classifiers = with_usual_norms(classifiers, self.loaded.fitter)
         needs_defaults = not norms and not all(own_norm(c, norms) for c in classifiers)
         defaults = self.loaded.default_norms() if needs_defaults else []
         pairs = pair_up(norms, classifiers, defaults, self.options.tune)

@@ -25,7 +25,8 @@ class EvaluateOptions(ProtocolOptions, ManySetsOptions):
     norm: Any = option(
         None,
         "The normalizations, such as none,l2, 'power(beta=0.5)+cl2n' or FILE.py:function. By "
-        "default, all of the papers' that apply. `hubless list norms` has the names.",
+        "default, `centroid` runs under all of the papers' that apply, and another classifier "
+        "under its usual one. `hubless list norms` has the names.",
         takes=METHODS,
         comma_list=True,
     )

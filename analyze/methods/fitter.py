@@ -76,7 +76,8 @@ class Fitter:
         """Refuse, before any work, steps that can't follow one another or lack their inputs."""
         methods = (*norm.methods, *(classifier.methods if classifier else ()))
         check_order(methods)
-        for position, method in enumerate(methods):
+        # The last comes first, as it is the classifier that the user is sure to have named.
+        for position, method in reversed(list(enumerate(methods))):
             self.training.require(method, position > 0)
             if Needs.LABELS in method.needs and (shared := self._shared_classes()):
                 raise Unsuitable(

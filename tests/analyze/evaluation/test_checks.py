@@ -52,8 +52,8 @@ def test_what_evaluate_would_refuse(values, message):
 
 
 def test_a_default_that_cannot_be_run_is_no_mistake():
-    needs = check_evaluation(asked(classifier="plda"), SIX_CLASSES, has_head=False)
-    assert "cs_l2/plda" in [pair.name for pair in needs.pairs]
+    needs = check_evaluation(asked(classifier="centroid"), SIX_CLASSES, has_head=False)
+    assert "trained/centroid" in [pair.name for pair in needs.pairs]
 
 
 @pytest.mark.parametrize(

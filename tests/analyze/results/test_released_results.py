@@ -43,7 +43,8 @@ def stored(out):
     hubness(features, norm="none,l2,cl2n,zn,whiten", out=out)
     hubness(features, norm="cl2n", k=3, samples=100, seed=2, out=out)
     fixed = {"test": split(1, support=np.arange(256) % 32 <= np.arange(256) // 64)}
-    evaluate(replace(features, splits=fixed, name="fixed"), classifier="centroid,cosine", **options)
+    marked = replace(features, splits=fixed, name="fixed")
+    evaluate(marked, norm="none,l2,cl2n,cs_l2,zn", classifier="centroid,cosine", **options)
     for number, head in enumerate(HEADS):
         evaluate(replace(features, head=head, name=f"head{number}"), norm="trained", **options)
     found = []
