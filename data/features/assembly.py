@@ -17,6 +17,7 @@ from .loading import LoadedFile, load_file
 from .matching import as_sibling_of
 from .roles.assign import further_files, give_roles, leading_file, plays_role
 from .roles.clues import Clues, Need
+from .text_files import with_text
 
 
 def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> FeatureSet:
@@ -53,7 +54,25 @@ def load_set(files: FeatureFiles, hints: Hints, need: Need | None = None) -> Fea
             )
         parts[path] = part
     features = combined(list(parts.values()), need, files.name, unread)
-    return replace(features, files=_all_files(files, parts, hints, need))
+    features = replace(features, files=_all_files(files, parts, hints, need))
+    if features.text or need.role in SECONDARY:
+        return features
+    return _with_text_nearby(features, files.text_nearby)
+
+
+def _with_text_nearby(features: FeatureSet, paths: tuple[Path, ...]) -> FeatureSet:
+    if len(paths) > 1:
+        names = listed(path.name for path in paths)
+        log.info(f"{features.name} has several texts beside it: {names}. Choose one with --text.")
+    if len(paths) != 1:
+        return features
+    try:
+        features = with_text(features, paths[0])
+    except InputError as error:
+        log.warning(f"{features.name} is read without text. {error}")
+        return features
+    reading = f"{features.reading.removesuffix('.')}; text = {paths[0].name}."
+    return replace(features, reading=reading)
 
 
 def _clues(path: Path, files: FeatureFiles, hints: Hints, need: Need, leads: bool) -> Clues:

@@ -20,6 +20,7 @@ class FeatureFiles:
     named: tuple[Path, ...]  # those that the user named; the others are their siblings
     splits_by_name: dict[Path, str]  # for each file whose name or folder has a word for a split
     labels_nearby: dict[Path, tuple[Path, ...]]
+    text_nearby: tuple[Path, ...] = ()
 
     @classmethod
     def merged(cls, sets: Sequence["FeatureFiles"]) -> "FeatureFiles":
@@ -28,10 +29,11 @@ class FeatureFiles:
             return sets[0]
         return cls(
             sets[0].name,
-            paths=tuple(path for files in sets for path in files.paths),
+            paths=tuple(dict.fromkeys(path for files in sets for path in files.paths)),
             named=tuple(path for files in sets for path in files.named or files.paths),
             splits_by_name={p: split for f in sets for p, split in f.splits_by_name.items()},
             labels_nearby={p: labels for f in sets for p, labels in f.labels_nearby.items()},
+            text_nearby=tuple(dict.fromkeys(path for f in sets for path in f.text_nearby)),
         )
 
     @property
@@ -87,11 +89,12 @@ def find_feature_sets(arguments: Sequence[str | Path]) -> list[FeatureFiles]:
 
     `NAME=PATH` names a set. Otherwise it is called as its file is, below the argument.
     """
-    index = FolderIndex()
+    parsed = [_Argument.parse(str(text)) for text in arguments]
+    index = FolderIndex([argument.path.absolute() for argument in parsed])
     # Two arguments may lead to one set, so each set is kept under its resolved paths.
     sets: dict[frozenset[Path], FeatureFiles] = {}
     origins: dict[frozenset[Path], _Argument] = {}
-    for argument in [_Argument.parse(str(text)) for text in arguments]:
+    for argument in parsed:
         for files in _sets_at(argument, index):
             identity = frozenset(path.resolve() for path in files.paths)
             if identity in sets:
@@ -123,7 +126,14 @@ def _set_around(path: Path, index: FolderIndex, named: tuple[Path, ...]) -> Feat
     splits = index.splits_by_name(path)
     paths = tuple(splits) or (path,)
     labels = {member: index.labels_beside(member) for member in paths}
-    return FeatureFiles("", paths, named, splits_by_name=splits, labels_nearby=labels)
+    return FeatureFiles(
+        "",
+        paths,
+        named,
+        splits_by_name=splits,
+        labels_nearby=labels,
+        text_nearby=index.text_beside(path),
+    )
 
 
 def _with_named(files: FeatureFiles, further: tuple[Path, ...]) -> FeatureFiles:

@@ -36,8 +36,8 @@ def load_features(
     """Read a feature file, with the files beside it that hold its other splits and its labels.
 
     The format is told from the content: HDF5, .npy, .npz, torch, pickle, safetensors, MATLAB,
-    Parquet, CSV or TSV. Reading runs no code from the file. Whatever was inferred goes in one line
-    to the logger `hubless`, at the level INFO.
+    Parquet, CSV, TSV, JSON, JSON Lines, .fvecs or the text of word vectors. Reading runs no code
+    from the file. What was inferred goes in one line to the logger `hubless`, at the level INFO.
 
     Parameters
     ----------

@@ -9,12 +9,17 @@ from pathlib import Path
 from ...common.errors import InputError
 from ...common.outputs import outputs_in
 from ...common.storage import OUTPUT_MARK, walk
-from .containers import NPZ, SUFFIXES, TEXT, container_of, open_container
+from . import clip_caches
+from .containers import JSON, NPZ, SUFFIXES, TEXT, WORD_VECTORS, container_of, open_container
 from .containers.arrays import spelt
 from .names import are_predictions, are_weights, split_in
 from .siblings import FEATURES_IN_NAME, FolderIndex
 
 _LABELS_ALONE = re.compile(r"labels?|targets|y", re.IGNORECASE)
+_NAMES_VECTORS = re.compile(r"glove|vec|emb|feat")
+_VECTOR_IN_JSON = re.compile(
+    rb'(feature|embedding|vector|emb)s?"\s*:\s*[\[\s]+-?\d+\.', re.IGNORECASE
+)
 _FEATURE_OUTPUTS = ("extracted", "imported", "model")  # the kinds of our outputs that are features
 
 # A folder of results, of a run and of a training has one of these, whether or not it has a ledger.
@@ -54,6 +59,11 @@ def _our_results(folder: Path) -> set[str]:
 def _is_features(path: Path, index: FolderIndex) -> bool:
     if _LABELS_ALONE.fullmatch(path.stem) or index.holds_labels(path):
         return False
+    if clip_caches.is_text(path.name):
+        return False
+    training = index.training_file_of_cache(path.parent)
+    if training and path.suffix == ".pt":  # a cache also has fewer shots, and trained adapters
+        return path == training or clip_caches.is_scored_split(path.name)
     if path.suffix in (".tar", ".ckpt"):  # checkpoints
         return False
     if path.suffix in (".pth", ".safetensors"):  # mostly weights, and too large to open them all
@@ -66,6 +76,11 @@ def _is_features(path: Path, index: FolderIndex) -> bool:
         return name.endswith(SUFFIXES + TEXT.suffixes)
     if container is TEXT:
         return name.endswith(TEXT.suffixes) and not _holds_predictions(path)
+    if container is WORD_VECTORS:  # a log may have a word and numbers on each line too
+        return name.endswith((".vec", *TEXT.suffixes)) or bool(_NAMES_VECTORS.search(name))
+    if container is JSON:  # most such files are settings or documents
+        with path.open("rb") as file:
+            return bool(_VECTOR_IN_JSON.search(file.read(1 << 16)))
     if container is NPZ:
         with zipfile.ZipFile(path) as archive:
             return _OUR_NPZ_VERSIONS.isdisjoint(archive.namelist())

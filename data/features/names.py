@@ -12,7 +12,7 @@ FEATURE_NAMES = (
 )
 LABEL_NAMES = ("labels", "label", "all_labels", "class_name", "class", "targets", "target", "y")
 ID_NAMES = (
-    *("ids", "id", "image_id"),
+    *("ids", "id", "_id", "image_id"),
     *("filename", "filenames", "file_name", "file", "path", "paths", "image", "name"),
 )
 SPLIT_NAMES = ("split", "splits")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import h5py
 
 from ...common.storage import is_hidden
 from ..splits import SPLIT_WORDS, split_of
+from . import clip_caches
 from .containers.hdf5 import open_file
 from .names import find_split, split_in
 
@@ -33,7 +35,9 @@ _LABEL_SUFFIXES = (".npy", ".pt", ".txt", ".csv")
 class FolderIndex:
     """Finds a file's neighbours. Each folder is listed once, so the work is linear in the files."""
 
-    def __init__(self) -> None:
+    def __init__(self, named: Collection[Path] = ()) -> None:
+        self._named = named
+        self.training_file_of_cache = cache(self._find_training_file)
         self._names = cache(_names_in)
         self._is_whole_set = cache(_is_whole_set)
         self._families = cache(self._list_families)
@@ -45,6 +49,34 @@ class FolderIndex:
 
         The word is in the file's name or else is its folder. Without one, the result is empty.
         """
+        training = self.training_file_of_cache(path.parent)
+        if clip_caches.shots_in(path.name):
+            return self._scored_splits_of_cache(path.parent) | {path: "train"}
+        splits = self._family_of(path)
+        if training and clip_caches.is_scored_split(path.name) and "train" not in splits.values():
+            splits[training] = "train"
+        return splits
+
+    def text_beside(self, path: Path) -> tuple[Path, ...]:
+        """The files in which a cache of CLIP's features keeps the vectors of its class names."""
+        if not clip_caches.shots_in(path.name) and not clip_caches.is_scored_split(path.name):
+            return ()
+        return tuple(
+            map(path.with_name, sorted(filter(clip_caches.is_text, self._names(path.parent))))
+        )
+
+    def _find_training_file(self, folder: Path) -> Path | None:
+        named = [path.name for path in self._named if path.parent == folder]
+        name = clip_caches.training_file(self._names(folder), named)
+        return folder / name if name else None
+
+    def _scored_splits_of_cache(self, folder: Path) -> dict[Path, str]:
+        """Its validation and test splits, if it has just one of each."""
+        paths = [folder / name for name in self._names(folder) if clip_caches.is_scored_split(name)]
+        splits = {p: str(split_in(p.name)) for p in sorted(paths) if not self.holds_labels(p)}
+        return splits if len(set(splits.values())) == len(splits) else {}
+
+    def _family_of(self, path: Path) -> dict[Path, str]:
         if _split_by_name(path) is None or self._is_whole_set(path):
             return {}
         if in_name := find_split(path.name):
@@ -111,5 +143,7 @@ def _label_stems(path: Path) -> list[str]:
             stems.append(FEATURES_IN_NAME.sub("metadata", stem))
     if _VAGUE_ENDING.search(stem):
         stems += [_VAGUE_ENDING.sub(word, stem) for word in (*_LABEL_WORDS, "l")]
+    if clip_caches.TIP_ADAPTER_KEYS.fullmatch(path.name):
+        stems.append(stem.replace("keys", "values"))
     stems += [f"{stem}{joint}labels" for joint in "_-."]
     return list(dict.fromkeys(stems))

@@ -11,17 +11,23 @@ from ....common.errors import InputError, reading
 from .contents import Container, Contents
 from .foreign import refuse_foreign
 from .hdf5 import HDF5
+from .json_records import JSON
 from .matlab import MATLAB_5, MATLAB_73
 from .npy import NPY, NPZ
 from .parquet import PARQUET
 from .pickles import PICKLE
 from .safetensors import SAFETENSORS
 from .text import TEXT
+from .vecs import VECS
+from .word_vectors import WORD_VECTORS
 
 __all__: list[str] = []
 
 # The first that recognizes a file reads it. What none of them recognizes is taken for `TEXT`.
-CONTAINERS = (NPY, NPZ, PARQUET, MATLAB_5, MATLAB_73, HDF5, SAFETENSORS, PICKLE)
+CONTAINERS = (
+    *(VECS, NPY, NPZ, PARQUET, MATLAB_5, MATLAB_73, HDF5, SAFETENSORS, PICKLE),
+    *(JSON, WORD_VECTORS),
+)
 SUFFIXES = tuple(suffix for container in CONTAINERS for suffix in container.suffixes)
 
 

@@ -22,7 +22,6 @@ _STARTS = {
     f"an Arrow file. {_CONVERT}": (b"ARROW1", b"\xff\xff\xff\xff"),
     _EXCEL: (b"\xd0\xcf\x11\xe0",),
     f"an SQLite database. {_CONVERT}": (b"SQLite format",),
-    f"JSON. {_CONVERT}": (b'{"', b"{\n", b"{\r", b"[{", b"[[", b"[\n", b"[\r"),
 }
 
 

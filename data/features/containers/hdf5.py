@@ -14,8 +14,11 @@ from ....common.resources import require_memory
 from .arrays import Address, Arrays, Lazy
 from .contents import Container, Contents
 
-VERSION = "format_version"  # an attribute of the file, which is listed as if it were a dataset
+VERSION = "format_version"
+DISTANCE = "distance"  # the metric of a file of ann-benchmarks
+_LISTED = (VERSION, DISTANCE)  # attributes of the file, which are listed as if they were datasets
 BLANK_CHUNKS = "blank_chunks"  # an attribute of a dataset: how many of its chunks are all zeros
+_MATLABS_OWN = ("#refs#", "#subsystem#")
 _DEEPEST = 6  # groups can link to their own parents
 
 
@@ -39,8 +42,9 @@ def _open(path: Path) -> Iterator[Contents]:
             )
             for address, dataset in datasets_in(file)
         }
-        if VERSION in file.attrs:
-            arrays[VERSION,] = np.asarray(file.attrs[VERSION])
+        for name in _LISTED:
+            if name in file.attrs:
+                arrays.setdefault((name,), np.asarray(file.attrs[name]))
         yield Contents(arrays, is_hdf5=True, is_versioned=VERSION in file.attrs)
 
 
@@ -52,7 +56,7 @@ def datasets_in(group: h5py.Group, above: Address = ()) -> Iterator[tuple[Addres
         item = group[name]
         if isinstance(item, h5py.Dataset) and item.shape is not None:
             yield (*above, name), item
-        elif isinstance(item, h5py.Group) and name != "#refs#" and len(above) < _DEEPEST:
+        elif isinstance(item, h5py.Group) and name not in _MATLABS_OWN and len(above) < _DEEPEST:
             yield from datasets_in(item, (*above, name))
 
 

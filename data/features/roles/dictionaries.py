@@ -99,6 +99,9 @@ def by_id(arrays: Arrays, has_labels: bool = False) -> RawSplit | None:
     are_alike = all(a.shape == first.shape and a.dtype.kind == "f" for a in arrays.values())
     if not is_vector or not are_alike:
         return None
+    numbered = [(str(row),) for row in range(len(arrays))]
+    if arrays.keys() == set(numbered):  # THUNDER's, which HDF5 lists as 0, 1, 10, 100
+        arrays = {address: arrays[address] for address in numbered}
     features = Lazy(
         shape=(len(arrays), *first.shape),
         dtype=first.dtype,

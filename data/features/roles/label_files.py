@@ -10,7 +10,7 @@ import numpy as np
 from ....common.errors import InputError, concerning, listed
 from ...delimited import read_rows
 from ..containers import TEXT, container_of, open_container
-from ..containers.arrays import loaded, spelt
+from ..containers.arrays import Arrays, loaded, spelt
 from ..containers.text import MOST_TITLE_ROWS
 from ..conversion import as_labels, as_text, to_numpy
 from ..hints import not_found
@@ -108,6 +108,8 @@ def _holds_marks(name: str, column: np.ndarray) -> bool:
 
 def _from_arrays(path: Path) -> LabelSource:
     with open_container(path) as contents:
+        if _is_a_label_for_each_id(contents.arrays):
+            return LabelSource(_ids_and_labels(contents.arrays))
         if contents.table is None:
             arrays = {spelt(address): a for address, a in contents.arrays.items() if a.ndim}
         else:
@@ -119,6 +121,19 @@ def _from_arrays(path: Path) -> LabelSource:
             if is_vector or may_be_one_hot:
                 columns[name] = loaded(array)
         return LabelSource(columns)
+
+
+def _is_a_label_for_each_id(arrays: Arrays) -> bool:
+    return len(arrays) > 1 and all(array.shape in ((), (1,)) for array in arrays.values())
+
+
+def _ids_and_labels(arrays: Arrays) -> dict[str, np.ndarray]:
+    labels = to_numpy([loaded(array).item() for array in arrays.values()])
+    ids = [spelt(address) for address in arrays]
+    if all(map(str.isdecimal, ids)):  # for features that have no ids, and go by order
+        order = np.argsort([int(item) for item in ids])
+        return {"id": np.array(ids)[order], "label": labels[order]}
+    return {"id": np.array(ids), "label": labels}
 
 
 def _from_text(path: Path, named: list[str]) -> LabelSource:

@@ -8,13 +8,16 @@ import numpy as np
 from ....common.errors import InputError, log
 from ...images.benchmarks import BENCHMARKS
 from ...splits import SPLITS
+from ..clip_caches import PROKER_SHOTS, TIP_ADAPTER_KEYS
 from ..containers.arrays import UNNAMED, Arrays, Lazy, loaded, spelt
 from ..containers.contents import Contents
+from ..containers.hdf5 import DISTANCE
 from ..conversion import as_text, not_a_matrix_error
 from ..featureset import FeatureSet
 from ..names import are_weights
 from .clues import Clues
 from .dictionaries import as_classes
+from .labels import as_numbered_classes
 from .raw import UNSTATED, RawSplit, Reading
 
 # The class counts of tieredImageNet and CUB, with the size that EASY pads their classes to.
@@ -78,6 +81,44 @@ def leo(contents: Contents, clues: Clues) -> Reading | None:
     _, labels, ids = np.array(keys, object).T
     raw = RawSplit(arrays["embeddings",], "embeddings", labels, "[keys]", ids=ids)
     return Reading({UNSTATED: raw})
+
+
+def ann_benchmarks(contents: Contents, clues: Clues) -> Reading | None:
+    """A file of ann-benchmarks, in which `train` is the gallery and `test` the queries."""
+    arrays = contents.arrays
+    has_its_names = all((name,) in arrays for name in ("train", "test", "neighbors"))
+    if not has_its_names or not clues.key.allows():
+        return None
+    gallery, queries = (RawSplit(arrays[name,], name) for name in ("train", "test"))
+    is_gallery = clues.need.role == "gallery" and clues.need.is_usual_split
+    splits = {"test": gallery} if is_gallery else {"train": gallery, "test": queries}
+    metric = arrays.get((DISTANCE,))
+    provenance = {} if metric is None else {"distance": as_text(loaded(metric).item())}
+    return Reading(splits, facts=FeatureSet({}, provenance=provenance))
+
+
+def tip_adapter(contents: Contents, clues: Clues) -> Reading | None:
+    """The keys of Tip-Adapter and APE, which have an image in each column, even if square."""
+    keys = contents.arrays.get(UNNAMED)
+    if keys is None or keys.ndim != 2 or not TIP_ADAPTER_KEYS.search(clues.name):
+        return None
+    return Reading({UNSTATED: RawSplit(keys, "keys").turned()})
+
+
+def proker(contents: Contents, clues: Clues) -> Reading | None:
+    """ProKeR's shots, which may hold several views of each image, with nothing to tell whose."""
+    name = PROKER_SHOTS.search(clues.name)
+    vectors, labels = contents.arrays.get(("vecs",)), contents.arrays.get(("labels",))
+    if name is None or vectors is None or labels is None or clues.key or vectors.ndim != 2:
+        return None
+    classes = as_numbered_classes(loaded(labels))
+    reading = Reading({UNSTATED: RawSplit(vectors, "vecs", classes, "[labels]")})
+    views = classes.size // (int(name["shots"]) * len(np.unique(classes)))
+    if views < 2:
+        return reading
+    fault = f"each training image has {views} rows, which count as separate shots"
+    log.warning(f"In {clues.name}, {fault}.")
+    return replace(reading, facts=FeatureSet({}, provenance={"deviations": [fault]}))
 
 
 def is_class_tensor(contents: Contents, clues: Clues) -> bool:

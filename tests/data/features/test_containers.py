@@ -98,7 +98,7 @@ def test_no_code_runs(tmp_path, kind):
     [
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\x1f\x8b\x08\0", "compressed file"),
-        (b'[{"label": 1}]', "is JSON"),
+        (b'{"x": [1.5]}\n{"x": [2', "valid JSON in line 2"),
         (b"\x89PNG\r\n", "is an image"),
         (b"", "is empty"),
     ],
