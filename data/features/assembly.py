@@ -152,6 +152,7 @@ def combined(
         train_mean=next((s.train_mean for s in sets if s.train_mean is not None), None),
         head=next((s.head for s in sets if s.head), None),
         text=next((s.text for s in sets if s.text), None),
+        train_classes=next((s.train_classes for s in sets if s.train_classes), None),
         provenance=provenance | {"splits": [split for split in SPLITS if split in origins]},
         name=name,
     )

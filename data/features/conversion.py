@@ -54,13 +54,18 @@ def as_labels(values: Any, count: int, what: str = "labels") -> np.ndarray:
     """A column of labels, in which names that differ only in their Unicode form are one.
 
     macOS spells the é of a folder's name as e and an accent, and a keyboard as one character.
+    Text that was pasted from a page may have no-break spaces.
     """
     column = as_column(values, count, what)
     if column.dtype.kind != "U":
         return column
-    if all(unicodedata.is_normalized("NFC", name) for name in set(column.tolist())):
+    plain = {
+        name: unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
+        for name in set(column.tolist())
+    }
+    if all(name == form for name, form in plain.items()):
         return column
-    return np.array([unicodedata.normalize("NFC", name) for name in column.tolist()])
+    return np.array([plain[name] for name in column.tolist()])
 
 
 def _fits_int64(column: np.ndarray) -> bool:

@@ -150,6 +150,8 @@ class FeatureSet:
         What was inferred in reading the set, in one line.
     text : ClassText or None
         One unit vector for each class name: `text.vectors` (C, D) and `text.names` (C,).
+    train_classes : frozenset of str, or None
+        The classes of a train split that was opened and has labels, even if it wasn't loaded.
     """
 
     splits: dict[str, Split]
@@ -162,6 +164,7 @@ class FeatureSet:
     columns: tuple[str, ...] | None = None
     reading: str = ""
     text: ClassText | None = None
+    train_classes: frozenset[str] | None = None
 
     @property
     def size(self) -> int | None:

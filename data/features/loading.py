@@ -1,6 +1,6 @@
 """Reading and checking the values of one file, once its roles are given."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from .containers.arrays import Lazy, loaded
 from .conversion import as_labels, is_whole
 from .featureset import FeatureSet, Split, make_split, mean_of
 from .roles.clues import Clues
-from .roles.labels import checked_labels, same_classes
+from .roles.labels import as_numbered_classes, checked_labels, same_classes
 from .roles.raw import RawSplit, Reading
 
 
@@ -36,12 +36,23 @@ def load_file(roles: Reading, clues: Clues, double: bool = False) -> LoadedFile:
         mean = mean_of(splits["train"].features)
     elif mean is None and clues.need.mean and "train" in roles.splits:
         mean = _mean_without_keeping(roles.splits["train"], clues.name)
+    classes = _classes_of(roles.splits.get("train"))
     return LoadedFile(
-        features=replace(roles.facts, splits=splits, train_mean=mean),
+        features=replace(roles.facts, splits=splits, train_mean=mean, train_classes=classes),
         origins={name: _origin(raw, clues.name) for name, raw in roles.splits.items()},
         unused=roles.unused,
         inferred=roles.inferred,
     )
+
+
+def _classes_of(raw: RawSplit | None) -> frozenset[str] | None:
+    """The classes of a split, from its labels alone. Faulty ones are reported where they matter."""
+    if raw is None or raw.labels is None:
+        return None
+    with suppress(InputError):
+        labels = as_labels(as_numbered_classes(loaded(raw.labels)), len(raw.features))
+        return frozenset(map(str, set(labels.tolist()))) - {"-1"}
+    return None
 
 
 def _concerning(subject: str | None) -> AbstractContextManager[None]:

@@ -87,4 +87,4 @@ def _with_split_renamed(features: FeatureSet, source: str, target: str) -> Featu
         mean = mean_of(rows.features)
     elif source == "train":
         mean = None
-    return replace(features, splits={target: rows}, train_mean=mean)
+    return replace(features, splits={target: rows}, train_mean=mean, train_classes=None)

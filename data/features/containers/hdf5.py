@@ -1,7 +1,7 @@
 """The datasets of an HDF5 file, refusing the kinds that can read as zeros with no error."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 
 from ....common.errors import InputError, reading
 from ....common.resources import require_memory
-from .arrays import Address, Arrays, Lazy
+from ..conversion import to_numpy
+from .arrays import Address, Array, Arrays, Lazy
 from .contents import Container, Contents
 
 VERSION = "format_version"
@@ -19,6 +20,7 @@ DISTANCE = "distance"  # the metric of a file of ann-benchmarks
 _LISTED = (VERSION, DISTANCE)  # attributes of the file, which are listed as if they were datasets
 BLANK_CHUNKS = "blank_chunks"  # an attribute of a dataset: how many of its chunks are all zeros
 _MATLABS_OWN = ("#refs#", "#subsystem#")
+_SMALL = 1 << 15  # bytes; to keep a dataset open takes half as many
 _DEEPEST = 6  # groups can link to their own parents
 
 
@@ -33,19 +35,20 @@ def open_file(path: Path) -> h5py.File:
 @contextmanager
 def _open(path: Path) -> Iterator[Contents]:
     with open_file(path) as file:
-        arrays: Arrays = {
-            address: Lazy(
-                dataset.shape,
-                dataset.dtype,
-                read=partial(read_dataset, path, dataset),
-                stream=partial(_fully_stored, dataset),
-            )
-            for address, dataset in datasets_in(file)
-        }
+        arrays: Arrays = {address: _array(path, item) for address, item in datasets_in(file)}
         for name in _LISTED:
             if name in file.attrs:
                 arrays.setdefault((name,), np.asarray(file.attrs[name]))
         yield Contents(arrays, is_hdf5=True, is_versioned=VERSION in file.attrs)
+
+
+def _array(path: Path, dataset: h5py.Dataset) -> Array:
+    """A small dataset is read at once, as a file may have one for each of a million images."""
+    if dataset.nbytes <= _SMALL:
+        with suppress(InputError):  # which matters only if the dataset gets a role
+            return to_numpy(read_dataset(path, dataset))
+    read, stream = partial(read_dataset, path, dataset), partial(_fully_stored, dataset)
+    return Lazy(dataset.shape, dataset.dtype, read, stream)
 
 
 def datasets_in(group: h5py.Group, above: Address = ()) -> Iterator[tuple[Address, h5py.Dataset]]:

@@ -78,3 +78,9 @@ def test_the_example_in_the_docstring(function):
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted > 0
     assert failed == 0
+
+
+def test_the_training_classes_are_known_without_their_rows():
+    save_features("f.h5", {"train": (X[:3], ["oak", "elm", "oak"]), "test": (X, Y)})
+    features = load_features("f.h5", split="test")
+    assert (list(features), features.train_classes) == (["test"], {"oak", "elm"})

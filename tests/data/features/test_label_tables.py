@@ -40,6 +40,7 @@ def test_a_partial_table_in_any_spelling(header, spelling):
 
 def test_names_and_labels_in_another_unicode_form():
     assert read("file,label\ncafe\u0301 4,the\u0301\n") == [None, None, None, "thé"]
+    assert read("file,label\nIMG_1,sea\xa0ash\n")[0] == "sea ash"
 
 
 def test_numbers_as_names_without_endings():
