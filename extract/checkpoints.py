@@ -59,6 +59,7 @@ def _backbone_to_build(path: Path, stored: str, asked: str | None) -> str:
                 f"If you trust that file, pass --backbone {stored}."
             )
         return asked
-    if asked and asked != stored:
+    # A hub's model that lay in a folder is known by that folder's name, wherever it was.
+    if asked and Path(asked).name != Path(stored).name:
         raise InputError(f"{path} holds a {stored}, not a {asked}. Leave out --backbone.")
     return stored

@@ -21,18 +21,17 @@ from ..data.images.decoding import check_unreadable
 from ..data.images.options import DEFAULT_TEMPLATE, DEFAULT_TEXT_WEIGHTS, NetworkOptions
 from ..data.images.photos import PhotoReader, Photos
 from ..data.images.pixels import Pixels
+from ..data.images.places import without_paths
 from ..data.images.split import ImageSplit
 from .backbones import is_pretrained
 from .backbones.pretrained import library_of, text_tower
 from .backbones.text_tower import TextTower
+from .devices import memory_advice
 from .embedding_cache import EmbeddingCache
-from .forward import embed_pixels
+from .forward import Receiver, embed_pixels, frozen
 from .locations import absolute_name, model_files
 from .model import ImageModel
 from .views import ViewAverage
-
-REVISION = 1  # of the embedding cache: raise it when the same photo and model give another vector
-_PART = 512  # images between saves to that cache, which is the most that an interruption loses
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,7 @@ class Embedder:
     # A module given in Python has none, as its weights don't settle what it does.
     source: str | None = None
     files: list[Path] = field(default_factory=list)  # that the model was read from
+    is_resumable: bool = False  # even without a `source`, a data set's unfinished work is kept
 
     @classmethod
     def of(
@@ -65,14 +65,21 @@ class Embedder:
         """The features of the splits that are named, or of all."""
         chosen = {name: dataset.split(name) for name in names or dataset.splits}
         leaks = _report_leaks(self.model, dataset, list(chosen))
+        cache = self._cache
         # A benchmark is large and never changes, so its feature file is cache enough.
-        cache = None if dataset.is_benchmark else self._cache
+        if self.is_resumable or (cache and dataset.is_benchmark):
+            key = fingerprint(self._key, [images.fingerprint for images in chosen.values()])
+            cache = EmbeddingCache(key, is_temporary=True)
         splits = {}
         for name, images in chosen.items():
             vectors = self._vectors(images, cache, f"Embedding {name}")
             with concerning(f"The {name} split"):
                 splits[name] = make_split(vectors, images.labels, images.ids, images.support)
-        provenance = dataset.provenance() | {"deviations": dataset.deviations + leaks}
+        if cache and cache.is_temporary:
+            cache.remove()
+        provenance = dataset.provenance()
+        if leaks:
+            provenance["may_have_seen_classes"] = leaks[-1]
         return self._feature_set(splits, provenance)
 
     def photos(
@@ -84,7 +91,7 @@ class Embedder:
             no_features = np.zeros((len(ids), 1))
             rows = make_split(no_features, photos.labels if labels is None else labels, ids)
 
-        reader = PhotoReader(photos)
+        reader = PhotoReader(photos, self.model.rules.grey_depth)
         vectors = self._vectors(reader, self._cache, "Embedding photos")
         faults = reader.faults()
         check_unreadable(list(faults.values()), skip_unreadable)
@@ -143,21 +150,30 @@ class Embedder:
         with torch.random.fork_rng([]):  # building a network draws from the caller's generator
             return text_tower(self.model.backbone)
 
-    def pixels(self, pixels: Pixels, description: str) -> np.ndarray:
+    def pixels(
+        self, pixels: Pixels, description: str, receive: Receiver | None = None
+    ) -> np.ndarray:
         """The (n, D) features of images that are already in the model's view."""
-        network, rotations = self.model.network, self.model.rotations
-        if self.model.preprocess.views > 1:
-            network = ViewAverage(network, self.model.preprocess.views, rotations)
-            rotations = 1  # the average has joined them
+        is_averaged = self.model.preprocess.views > 1  # then the average has joined the rotations
         return embed_pixels(
-            network,
+            self._network,
             pixels,
             self.model.preprocess,
             device=self.device,
-            rotations=rotations,
+            rotations=1 if is_averaged else self.model.rotations,
             batch_size=self.batch_size,
             description=description,
+            receive=receive,
         )
+
+    @cached_property
+    def _network(self) -> torch.nn.Module:
+        """The network as it is run. Preparing it takes longer than embedding one photo."""
+        network, views = self.model.network, self.model.preprocess.views
+        if views > 1:
+            network = ViewAverage(network, views, self.model.rotations)
+        with memory_advice("Free some, or choose a smaller network."):
+            return frozen(network, self.device)
 
     def _vectors(
         self, images: ImageSplit | PhotoReader, cache: EmbeddingCache | None, description: str
@@ -166,20 +182,27 @@ class Embedder:
         view = self.model.preprocess.view
         if cache is None:
             return self.pixels(images.view(view), description)
-        digests = images.digests
-        found = cache.read(digests)
-        # Copies of an image share a digest, and are embedded once.
-        missing = {digest: i for i, digest in enumerate(digests) if digest not in found}
-        positions = np.array(list(missing.values()))
-        parts = [positions[start : start + _PART] for start in range(0, len(positions), _PART)]
-        for number, part in enumerate(parts, 1):
-            title = f"{description}, part {number} of {len(parts)}"
-            pixels = images.view(view).subset(part)
-            vectors = self.pixels(pixels, title if len(parts) > 1 else description)
-            fresh = {digests[i]: vector for i, vector in zip(part, vectors, strict=True)}
-            cache.write({digest: fresh[digest] for digest in fresh if images.is_readable(digest)})
-            found |= fresh
-        return np.stack([found[digest] for digest in digests])
+        # Copies of an image share a digest, and are embedded once. Numbered, they keep their
+        # places in the batches, so that an extraction that resumes gives the very same bits.
+        keys = images.digests
+        if cache.is_temporary:
+            keys = [f"{digest} {position}" for position, digest in enumerate(keys)]
+        found = cache.read(keys)
+        missing = {key: position for position, key in enumerate(keys) if key not in found}
+        if missing:
+            pixels = images.view(view).subset(np.array(list(missing.values())))
+            new_keys = list(missing)
+            with cache.saving() as save:
+
+                def receive(start: int, vectors: np.ndarray) -> None:
+                    pairs = zip(new_keys[start : start + len(vectors)], vectors, strict=True)
+                    save({key: vector for key, vector in pairs if images.is_readable(key)})
+
+                vectors = self.pixels(pixels, description, receive)
+            if len(missing) == len(keys):
+                return vectors
+            found.update(zip(missing, vectors, strict=True))
+        return np.stack([found[key] for key in keys])
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -190,20 +213,29 @@ class Embedder:
             "weights": model.fingerprint,
             "preprocess": model.preprocess.as_json(),
             "training": {key: value for key, value in model.training.items() if key != "classes"},
+            "revision": model.rules.revision,
             "versions": {name: version(name) for name in ("torch", "pillow")},
         }
         if self.source and not is_function_name(self.source):
             record["weights_from"] = absolute_name(self.source)
-        return record
+        if is_pretrained(model.backbone):
+            record["may_have_seen_classes"] = (
+                "the network was pretrained on data that may include the test classes"
+            )
+        if "cut_short" in model.training:
+            record["training_cut_short"] = model.training["cut_short"]
+        return without_paths(record)
 
     @cached_property
     def _cache(self) -> EmbeddingCache | None:
-        """The cache whose key covers all that a vector depends on, but for the image."""
-        if self.source is None:
-            return None
+        return EmbeddingCache(self._key) if self.source else None
+
+    @cached_property
+    def _key(self) -> str:
+        """A hash of all that a vector depends on, but for the image."""
         backbone = self.model.backbone
-        key = fingerprint(
-            REVISION,
+        return fingerprint(
+            self.model.rules.revision,
             [self.provenance[name] for name in ("weights", "preprocess", "versions")],
             code_fingerprint(backbone) if is_function_name(backbone) else backbone,
             version(library_of(backbone)) if is_pretrained(backbone) else False,
@@ -211,15 +243,14 @@ class Embedder:
             self.model.rotations,
             self.device.type,
         )
-        return EmbeddingCache(key)
 
     def _feature_set(self, splits: dict[str, Split], of_images: dict[str, Any]) -> FeatureSet:
         return FeatureSet(
             splits,
             train_mean=mean_of(splits["train"].features) if "train" in splits else None,
             head=self.model.head,
-            provenance=of_images | self.provenance,
-            name=f"{of_images['dataset']}-{self.model.backbone}",
+            provenance=without_paths(self.provenance | of_images),
+            name=f"{of_images['dataset']}-{self.provenance['backbone']}",
         )
 
 

@@ -21,7 +21,7 @@ from .backbones import is_pretrained
 from .devices import pick_device
 from .embedder import Embedder, classes_seen
 from .forward import batch_size_for, embed_batches
-from .loading import model_for, with_default_network
+from .loading import model_for, with_default_network, with_whole_frame
 from .locations import model_files
 from .model import ImageModel
 from .options import EmbedOptions, ExtractOptions
@@ -45,6 +45,9 @@ def embed(options: EmbedOptions) -> Any:
     384
     """
     images = list(options.dataset) if isinstance(options.dataset, Iterator) else options.dataset
+    is_benchmark = isinstance(images, str) and DataSpec(images).benchmark is not None
+    if options.weights is None and not options.backbone and not is_benchmark:
+        options = with_whole_frame(options)  # with no network named, it embeds as `fit` does
     options = with_default_network(options, needs_text=_asks_for_text(options))
     if _names_a_dataset(images):
         features = _embed_dataset(options)
@@ -69,16 +72,30 @@ def extract_in_run(
     assert options.out is not None
     device = pick_device(options.device)
     dataset, model = _dataset_and_model(options, split_seed, quiet=True)
-    features = _dataset_features(Embedder(model, device, options.batch_size), dataset, options)
+    embedder = Embedder(model, device, options.batch_size, is_resumable=True)
+    features = _dataset_features(embedder, dataset, options)
     if grid:
         features.provenance["grid"] = grid
+        if at_edge := _at_edge(grid, model.training["settings"]):
+            features.provenance["at_edge"] = at_edge
     hdf5.write(options.out, features)
+
+
+def _at_edge(grid: dict[str, list[Any]], chosen: dict[str, Any]) -> list[str]:
+    """The settings whose best value may lie beyond those that were tried. None lies below 0."""
+    return [
+        f"{name}={chosen[name]:g}"
+        for name, values in grid.items()
+        if len(values) > 2
+        and all(isinstance(value, int | float) for value in values)
+        and chosen.get(name) in {min(values), max(values)} - {0}
+    ]
 
 
 def _names_a_dataset(images: object) -> bool:
     if not isinstance(images, str | Path):
         return False
-    is_one_photo = Path(images).is_file() and are_photos(images)
+    is_one_photo = Path(images).expanduser().is_file() and are_photos(images)
     return not is_one_photo
 
 
@@ -140,7 +157,7 @@ def _dataset_and_model(
     spec = DataSpec.of(options)
     dataset = open_dataset(spec, split_seed, quiet)
     model = model_for(options, dataset)
-    if is_pretrained(model.backbone):
+    if is_pretrained(model.backbone) and dataset.is_benchmark:
         log.warning(
             f"{model.backbone} was pretrained on data that may include the test classes, so its "
             "accuracy can't be compared with few-shot results."
@@ -173,7 +190,7 @@ def _embed_tensor(options: EmbedOptions, images: Any) -> np.ndarray:
             "A tensor of images takes a torch module, and no `preprocess` or `out`. Other "
             "weights take a folder, or a list of paths or PIL images."
         )
-    _refuse_idle(options, ["size", "labels", "names", "template"], "a tensor of images")
+    _refuse_idle(options, ["size", "labels", "frame", "names", "template"], "a tensor of images")
     tensor = torch.as_tensor(images)
     if tensor.ndim != 4 or not tensor.is_floating_point() or len(tensor) == 0:
         raise InputError(

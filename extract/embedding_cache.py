@@ -1,9 +1,10 @@
 """The embedding cache: an image's vector, found by its content and the model that made it."""
 
 import sqlite3
+import time
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 
@@ -13,16 +14,20 @@ from ..data.images.places import cache_root
 _CREATE = "CREATE TABLE IF NOT EXISTS vectors (photo TEXT PRIMARY KEY, vector, checksum)"
 _SELECT = "SELECT CAST(vector AS BLOB), checksum FROM vectors WHERE photo = ?"
 _INSERT = "INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)"
+_SECONDS_BETWEEN_SAVES = 5  # about the most work that a killed process loses
 
 
 class EmbeddingCache:
     """One model's vectors, by the digests of their images.
 
-    It only saves time, so when it fails there is a warning and the work goes on.
+    It only saves time, so when it fails there is a warning and the work goes on. One that
+    `is_temporary` only lets an interrupted extraction carry on.
     """
 
-    def __init__(self, key: str) -> None:
-        self.path = cache_root() / "embeddings" / f"{key}.sqlite"
+    def __init__(self, key: str, is_temporary: bool = False) -> None:
+        name = f"unfinished-{key}" if is_temporary else key
+        self.path = cache_root() / "embeddings" / f"{name}.sqlite"
+        self.is_temporary = is_temporary
         self._is_usable = True
 
     def read(self, digests: Iterable[str]) -> dict[str, np.ndarray]:
@@ -42,7 +47,33 @@ class EmbeddingCache:
             log.warning(f"The embedding cache had {damaged} damaged vectors, which are made again.")
         return found
 
-    def write(self, vectors: dict[str, np.ndarray]) -> None:
+    @contextmanager
+    def saving(self) -> Iterator[Callable[[dict[str, np.ndarray]], None]]:
+        """Yield a function that takes new vectors, which are written every few seconds."""
+        waiting: dict[str, np.ndarray] = {}
+        due = time.monotonic() + _SECONDS_BETWEEN_SAVES
+
+        def add(vectors: dict[str, np.ndarray]) -> None:
+            nonlocal due
+            waiting.update(vectors)
+            if time.monotonic() >= due:
+                self._write(waiting)
+                waiting.clear()
+                due = time.monotonic() + _SECONDS_BETWEEN_SAVES
+
+        try:
+            yield add
+            if self.is_temporary:  # brief work then never touches the disk
+                waiting.clear()
+        finally:
+            if waiting:
+                self._write(waiting)
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
+
+    def _write(self, vectors: dict[str, np.ndarray]) -> None:
         """Keep the vectors that are finite."""
         if not self._is_usable:
             return

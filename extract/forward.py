@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeGuard, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from .devices import constant, memory_advice, upload
 from .preprocessing import Preprocess
 
 M = TypeVar("M", bound=nn.Module)
+Receiver = Callable[[int, np.ndarray], None]  # of some vectors, after the position of the first
 
 # Weight decay leaves dead channels with subnormal weights, as in FEAT's checkpoints, and Intel CPUs
 # compute with those many times slower. Above this bound, products of two weights are normal too.
@@ -82,7 +83,10 @@ def _is_plain(module: nn.Module, kind: type[M]) -> TypeGuard[M]:
 
 def frozen(network: nn.Module, device: torch.device) -> nn.Module:
     """A copy for inference, with batch norms folded into the convolutions before them."""
+    if getattr(network, "hubless_frozen_for", None) == device:
+        return network
     network = duplicate(network).eval().requires_grad_(False)
+    vars(network)["hubless_frozen_for"] = device
     for module in list(network.modules()):
         if _is_plain(module, nn.Sequential):  # only that is sure to run its layers in turn
             _fold_batch_norms(module)
@@ -106,19 +110,26 @@ def embed_batches(
     count: int,
     device: torch.device,
     rotations: int = 1,
+    receive: Receiver | None = None,
 ) -> np.ndarray:
-    """The float32 features of `count` standardized images. `network` itself is left as it was."""
+    """The float32 features of `count` standardized images. `network` itself is left as it was.
+
+    `receive` is given the vectors as soon as they are made.
+    """
     network = frozen(network, device)
     features = np.empty(0, np.float32)  # its width is known only after the first batch
     start = 0
+    group_size = _BATCHES_PER_DOWNLOAD if device.type == "cuda" else 1
     advice = memory_advice("Embed fewer images at a time, with --batch-size, or smaller ones.")
     with torch.no_grad(), full_float32(device), advice:
         encoded = (encode(network, batch.to(device), rotations) for batch in batches)
-        while group := list(itertools.islice(encoded, _BATCHES_PER_DOWNLOAD)):
+        while group := list(itertools.islice(encoded, group_size)):
             vectors = torch.cat(group).cpu().numpy()
             if start == 0:
                 features = np.empty((count, vectors.shape[1]), np.float32)
             features[start : start + len(vectors)] = vectors
+            if receive:
+                receive(start, vectors)
             start += len(vectors)
     return features
 
@@ -138,6 +149,7 @@ def embed_pixels(
     description: str,
     rotations: int = 1,
     batch_size: int | None = None,
+    receive: Receiver | None = None,
 ) -> np.ndarray:
     """The float32 features of images that are read while earlier ones are embedded."""
     batch_size = batch_size or batch_size_for(preprocess.size, device)
@@ -149,4 +161,4 @@ def embed_pixels(
             for batch in uploaded.split(batch_size):
                 yield standardize(batch, preprocess)
 
-    return embed_batches(network, batches(), pixels.count, device, rotations)
+    return embed_batches(network, batches(), pixels.count, device, rotations, receive)

@@ -19,6 +19,7 @@ from .preprocessing import PREPROCESSING, ImageCollection, Preprocess, preproces
 from .published import published_layout, published_model
 from .statedicts import fill, find_state
 from .tensor_files import Metadata, is_safetensors, load_tensors
+from .upgrade import CURRENT_RULES, EmbeddingRules
 
 Options = TypeVar("Options", bound=NetworkOptions)
 
@@ -32,10 +33,20 @@ def with_default_network(options: Options, needs_text: bool = False) -> Options:
     return options.model_copy(update={"weights": weights})
 
 
+def with_whole_frame(options: Options) -> Options:
+    """`options`, showing all of a photo unless they say otherwise. Its subject may be anywhere."""
+    if options.frame or options.preprocess:
+        return options
+    return options.model_copy(update={"frame": "whole"})
+
+
 def model_for(
-    options: NetworkOptions, images: ImageCollection, recorded: Preprocess | None = None
+    options: NetworkOptions,
+    images: ImageCollection,
+    recorded: Preprocess | None = None,
+    rules: EmbeddingRules = CURRENT_RULES,
 ) -> ImageModel:
-    """The model that `options` name. `recorded` is the preprocessing that it was used with."""
+    """The model that `options` name. `recorded` and `rules` are those that it was used with."""
     weights, backbone = options.weights, options.backbone
     if weights is None and is_pretrained(backbone):
         weights = backbone
@@ -45,13 +56,20 @@ def model_for(
     with torch.random.fork_rng([]):  # building a network draws from the caller's generator
         if isinstance(weights, str | Path):
             model = load_model(
-                weights, images, backbone=backbone, preprocess=preprocess, size=options.size
+                weights,
+                images,
+                backbone=backbone,
+                preprocess=preprocess,
+                size=options.size,
+                projected=rules.keeps_projection,
             )
         else:
             model = _users_model(options, images, preprocess)
     if options.views:
         model = replace(model, preprocess=replace(model.preprocess, views=options.views))
-    return model
+    if options.frame == "whole":
+        model = replace(model, preprocess=model.preprocess.whole())
+    return replace(model, rules=rules)
 
 
 def _users_model(
@@ -83,16 +101,18 @@ def load_model(
     backbone: str | None = None,
     preprocess: str | Preprocess | None = None,
     size: int | None = None,
+    projected: bool = False,
 ) -> ImageModel:
     """The model in a run's folder, in a checkpoint or on a hub.
 
     The keywords override what the weights say or imply. A preprocessing that is named and isn't
     the weights' own draws a warning. A `Preprocess` was recorded with them, so it draws none.
+    `projected` keeps the last layer of a lone CLIP image tower, which fine-tuning leaves out.
     """
     backbone = backbone_name(backbone) if backbone else None
     asked = None if preprocess is None else _resolved(preprocess, images)
     if is_pretrained(str(weights)):
-        model = _hub_model(str(weights), backbone, asked)
+        model = _hub_model(str(weights), backbone, asked, projected)
     else:
         model = _stored_model(str(weights), images, backbone, asked)
     if isinstance(preprocess, str) and asked != model.preprocess:
@@ -105,10 +125,12 @@ def load_model(
     return replace(model, preprocess=chosen)
 
 
-def _hub_model(name: str, backbone: str | None, asked: Preprocess | None) -> ImageModel:
+def _hub_model(
+    name: str, backbone: str | None, asked: Preprocess | None, projected: bool
+) -> ImageModel:
     if backbone and backbone != name:
         raise InputError(f"{name} is a whole network, not a {backbone}. Leave out --backbone.")
-    network = create_backbone(name)
+    network = pretrained.download(name, projected)
     try:
         preprocess = pretrained.preprocessing(name, network)
     except InputError:  # we can't repeat its own, which matters only if no other was named

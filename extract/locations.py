@@ -5,6 +5,7 @@ from pathlib import Path
 from ..common.errors import InputError
 from ..common.usercode import is_function_name
 from .backbones import is_pretrained
+from .backbones.pretrained import refuse_open_clip
 from .runfolder import weights_file
 
 
@@ -14,6 +15,7 @@ def locate(weights: str) -> tuple[Path, str]:
     path = Path(weights).expanduser()
     if not path.exists() and Path(file).expanduser().is_file():
         return Path(file).expanduser(), part
+    refuse_open_clip(path)
     if (path / "config.json").is_file():
         raise InputError(f"{weights} is a Hugging Face model's folder. Name it hf:{weights}.")
     return weights_file(path), ""
@@ -23,6 +25,8 @@ def is_on_disk(weights: object) -> bool:
     """Whether this names a folder or a file that exists, with or without a `:PART`."""
     if not isinstance(weights, str | Path):
         return False
+    if is_pretrained(weights):
+        return _hub_folder(str(weights)) is not None
     return Path(weights).exists() or Path(str(weights).rpartition(":")[0]).is_file()
 
 
@@ -52,4 +56,5 @@ def absolute_name(weights: str) -> str:
 def _hub_folder(name: str) -> Path | None:
     """The folder of a hub's model, if the name is of one that lies on disk."""
     hub, _, rest = name.rpartition(":")
-    return Path(rest) if hub in ("hf", "timm:local-dir") and Path(rest).is_dir() else None
+    folder = Path(rest).expanduser()
+    return folder if hub in ("hf", "timm:local-dir") and folder.is_dir() else None

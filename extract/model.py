@@ -8,6 +8,7 @@ from torch import nn
 from ..common.storage import fingerprint
 from ..data.features.featureset import Head
 from .preprocessing import Preprocess
+from .upgrade import CURRENT_RULES, EmbeddingRules
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class ImageModel:
     head: Head | None = None
     training: dict[str, Any] = field(default_factory=dict)  # where the weights came from
     is_from_hub: bool = False  # the weights are those that `backbone` names, unchanged
+    rules: EmbeddingRules = CURRENT_RULES
 
     @property
     def rotations(self) -> int:

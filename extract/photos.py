@@ -1,5 +1,6 @@
 """The network that embeds photos for `fit` and `predict`, which may be one that a file records."""
 
+import re
 from pathlib import Path
 
 import torch
@@ -9,12 +10,14 @@ from ..common.usercode import is_function_name
 from ..data.features.featureset import FeatureSet
 from ..data.images.options import NetworkOptions
 from ..data.images.photos import Photos
+from ..data.images.places import located
 from .backbones import is_pretrained
 from .devices import pick_device
 from .embedder import Embedder
-from .loading import model_for, with_default_network
+from .loading import model_for, with_default_network, with_whole_frame
 from .locations import is_on_disk
 from .preprocessing import Preprocess
+from .upgrade import rules_of
 
 
 def embedder_for(
@@ -30,7 +33,7 @@ def embedder_for(
     photos = photos or Photos(None, [])
     device = pick_device(options.device)
     if like is None:
-        options = with_default_network(options, needs_text)
+        options = with_whole_frame(with_default_network(options, needs_text))
         embedder = Embedder.of(options, model_for(options, photos), device)
     else:
         embedder = _embedder_like(like, options, photos, device)
@@ -44,8 +47,9 @@ def _embedder_like(
 ) -> Embedder:
     """Vectors of two networks can't be compared, so other weights than those of `like` fail."""
     options = _with_recorded_network(options, like)
-    recorded = None if options.preprocess else _recorded_preprocess(like)
-    embedder = Embedder.of(options, model_for(options, photos, recorded), device)
+    recorded = None if options.preprocess or options.frame == "crop" else _recorded_preprocess(like)
+    model = model_for(options, photos, recorded, rules_of(like.provenance))
+    embedder = Embedder.of(options, model, device)
     if like.provenance.get("weights") not in (None, embedder.provenance["weights"]):
         raise InputError(
             f"{like.name} was made with other weights than those of "
@@ -58,8 +62,8 @@ def _embedder_like(
 def _with_recorded_network(options: NetworkOptions, features: FeatureSet) -> NetworkOptions:
     """`options`, with the weights and the backbone that they leave open taken from `features`."""
     weights, backbone = options.weights, options.backbone
-    recorded_backbone = features.provenance.get("backbone", "")
-    recorded_weights = features.provenance.get("weights_from")
+    recorded_backbone = _recorded(features, "backbone")
+    recorded_weights = _recorded(features, "weights_from")
     is_module = not isinstance(weights, str | Path | None)
     if is_function_name(recorded_backbone) and not backbone and not is_module:
         raise InputError(
@@ -69,16 +73,25 @@ def _with_recorded_network(options: NetworkOptions, features: FeatureSet) -> Net
         )
 
     if weights is None and recorded_weights:
-        if not is_pretrained(recorded_weights) and not is_on_disk(recorded_weights):
+        is_on_hub = is_pretrained(recorded_weights) and not re.search(":[./]", recorded_weights)
+        if not is_on_hub and not is_on_disk(recorded_weights):
             raise _weights_needed(features, f"{recorded_weights}, which is no longer there")
         weights = recorded_weights
     if weights is None:  # then the backbone has to bring its weights
         if not backbone and not is_pretrained(recorded_backbone):
             raise _weights_needed(features, _origin(features))
         backbone = backbone or recorded_backbone
-    elif recorded_weights and is_on_disk(weights):  # a bare state dict doesn't name its backbone
+    elif recorded_weights and not is_pretrained(weights) and is_on_disk(weights):
+        # A bare state dict doesn't name its backbone.
         backbone = backbone or recorded_backbone
     return options.model_copy(update={"weights": weights, "backbone": backbone})
+
+
+def _recorded(features: FeatureSet, key: str) -> str:
+    """A name in the provenance. A path leads to where it was, or else from the current folder."""
+    name = features.provenance.get(key, "")
+    original = located(features.provenance, name) or ""
+    return name if is_on_disk(name) and not is_on_disk(original) else original
 
 
 def _recorded_preprocess(features: FeatureSet) -> Preprocess | None:

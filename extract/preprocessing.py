@@ -52,16 +52,23 @@ class Preprocess:
     interpolation: str = "bilinear"
     squash: bool = False  # scale both sides to `resize`
     views: int = 1  # the flips and crops over which features are averaged
+    rounds_down: bool = False  # as `View` has it
 
     @property
     def view(self) -> View:
-        return View(self.size, self.resize, self.interpolation, self.squash)
+        return View(self.size, self.resize, self.interpolation, self.squash, self.rounds_down)
 
     def as_json(self) -> dict[str, Any]:
         values = asdict(self) | {"mean": list(self.mean), "std": list(self.std)}
         if self.views == 1:
             del values["views"]
+        if not self.rounds_down:
+            del values["rounds_down"]
         return values
+
+    def whole(self) -> "Preprocess":
+        """The same, but with all of the image squashed into the square."""
+        return replace(self, resize=self.size, squash=True, rounds_down=False)
 
     def at(self, size: int) -> "Preprocess":
         """The same framing at another size."""
@@ -72,7 +79,7 @@ class Preprocess:
         return replace(cls(**values), mean=tuple(values["mean"]), std=tuple(values["std"]))
 
     def __str__(self) -> str:
-        steps = [f"resize to {self.resize}"]
+        steps = [f"{'squash' if self.squash else 'resize'} to {self.resize}"]
         if self.resize != self.size:
             steps.append(f"centre crop {self.size}")
         steps.append("BGR" if self.bgr else "RGB")

@@ -7,8 +7,8 @@ import types
 from pathlib import Path
 
 _NEEDED = (
-    "PIL array_api_compat faiss filelock h5py jinja2 joblib matplotlib numpy pandas platformdirs "
-    "psutil pydantic rich safetensors scipy threadpoolctl torch torchvision typer"
+    "PIL array_api_compat faiss filelock h5py jinja2 joblib matplotlib numpy pandas pillow_heif "
+    "platformdirs psutil pydantic rich safetensors scipy threadpoolctl torch torchvision typer"
 )
 
 

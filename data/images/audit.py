@@ -11,6 +11,15 @@ from .cache import ImageCache
 from .split import ImageSplit
 
 
+def share_classes(splits: dict[str, ImageSplit]) -> bool:
+    """Whether most classes of each later split are the first one's. A few would be a leak."""
+    labelled = [set(split.classes) for split in splits.values() if split.classes]
+    if len(labelled) < 2:
+        return False
+    first, *others = labelled
+    return all(2 * len(other & first) > len(other) for other in others)
+
+
 def refuse_shared_classes(splits: dict[str, ImageSplit]) -> None:
     homes = defaultdict(list)
     for name, split in splits.items():
@@ -22,7 +31,7 @@ def refuse_shared_classes(splits: dict[str, ImageSplit]) -> None:
     if shared:
         raise InputError(
             f"These classes are in two splits: {listed(shared)}. Few-shot splits share no class, "
-            "so keep each in one."
+            "so keep each in one. For --protocol train-test, give every class to every split."
         )
 
 
@@ -62,7 +71,7 @@ def report_identical_images(splits: dict[str, ImageSplit]) -> None:
 def report_similar_classes(splits: dict[str, ImageSplit]) -> None:
     """Warn of labels such as 'wren', 'Wren' and 'wren.', which may have been meant as one."""
     spellings = defaultdict(list)
-    for label in (label for split in splits.values() for label in split.classes):
+    for label in dict.fromkeys(label for split in splits.values() for label in split.classes):
         spellings[unicodedata.normalize("NFKC", label).casefold().strip(" .")].append(repr(label))
     if alike := [" and ".join(labels) for labels in spellings.values() if len(labels) > 1]:
         log.warning(f"These are taken as different classes: {listed(alike, 4)}.")

@@ -1,6 +1,6 @@
 """The data sets that have names: their standard splits, and where to get them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.resources import files
 
@@ -15,6 +15,7 @@ class Benchmark:
     side: int  # of the images that networks see
     forms: str = ""  # that it can be read in
     origin: str = ""  # where to get it
+    misspellings: dict[str, str] = field(default_factory=dict)  # of classes, in some copies
 
     @cached_property
     def classes(self) -> dict[str, list[str]]:
@@ -40,6 +41,7 @@ def _counts(train: int, val: int, test: int) -> dict[str, int]:
 _CUB = "the CUB_200_2011 folder; class folders; CSV lists with an image folder"
 _CUB_ORIGIN = "https://www.vision.caltech.edu/datasets/cub_200_2011"
 _CIFAR = "cifar-100-python; class folders; MetaOptNet's or RFS's pickles; Parquet"
+_CIFAR_ON_THE_HUB = {"cra": "crab"}
 _DOWNLOAD = "this same command with --download"
 
 # The class lists are those of the works named in the titles.
@@ -92,6 +94,7 @@ _ALL = [
         side=32,
         forms=_CIFAR,
         origin=_DOWNLOAD,
+        misspellings=_CIFAR_ON_THE_HUB,
     ),
     Benchmark(
         name="cifar-fs",
@@ -100,6 +103,7 @@ _ALL = [
         side=32,
         forms=_CIFAR,
         origin=_DOWNLOAD,
+        misspellings=_CIFAR_ON_THE_HUB,
     ),
     Benchmark(
         name="inat",

@@ -32,7 +32,9 @@ from .pixels import Pixels, View
 from .places import cache_root
 from .source import Source
 
-REVISION = 1  # raise it when the same files would be stored otherwise
+# Raise one when the same files would be stored otherwise. A benchmark takes long to read again.
+_REVISION_OF_BENCHMARKS = 1
+_REVISION_OF_FOLDERS = 2
 
 
 class ImageCache:
@@ -45,7 +47,8 @@ class ImageCache:
         self.source = source
         self.upright = upright
         states = [file_state(file) for file in source.files]
-        version = fingerprint(REVISION, source.form, source.settings, upright, states)
+        revision = _REVISION_OF_FOLDERS if upright else _REVISION_OF_BENCHMARKS
+        version = fingerprint(revision, source.form, source.settings, upright, states)
         self.folder = cache_root() / "images" / fingerprint(place) / version
         self._lock = self.folder / "lock"
         stores.mark_in_use(self.folder)
@@ -100,7 +103,7 @@ class ImageCache:
         on_demand = Pixels(len(rows), resized)
         if view.size > LARGEST_FIXED_SIDE:
             return on_demand
-        path = self.folder / f"view-{fingerprint(view, rows)}.bin"
+        path = self.folder / f"view-{fingerprint(view.key, rows)}.bin"
 
         def write_view() -> None:
             require_disk(len(rows) * math.prod(shape), self.folder)

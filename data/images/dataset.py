@@ -14,7 +14,7 @@ from .assignment import assign_splits
 from .benchmarks import BENCHMARKS, Benchmark
 from .cache import ImageCache
 from .decoding import check_unreadable
-from .forms import fetch, glyphs, recognize
+from .forms import fetch, folders, glyphs, recognize
 from .options import DatasetOptions
 from .source import Source
 from .split import ImageSplit
@@ -47,12 +47,12 @@ class DataSpec:
         if self.benchmark:
             return self.benchmark.name
         # A folder that happens to be called `mini` wasn't checked against that benchmark.
-        folder = Path(self.dataset).resolve().name
+        folder = Path(self.dataset).expanduser().resolve().name
         return f"{folder}-folder" if folder in BENCHMARKS else folder
 
     def check_name(self) -> None:
         """Refuse what is neither a benchmark nor a folder, without reading any image."""
-        if not self.benchmark and not Path(self.dataset).is_dir():
+        if not self.benchmark and not Path(self.dataset).expanduser().is_dir():
             message = unknown("data set", self.dataset, BENCHMARKS)
             raise InputError(f"{message} It isn't a folder of images either.")
         if self.data and (not self.benchmark or self.name == "glyphs"):
@@ -76,6 +76,11 @@ class Dataset:
     @property
     def is_benchmark(self) -> bool:
         return self.name in BENCHMARKS
+
+    @property
+    def shares_classes(self) -> bool:
+        """Whether the splits divide the images of the same classes, and not the classes."""
+        return audit.share_classes(self.splits)
 
     @property
     def side(self) -> int | None:
@@ -112,7 +117,7 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
     """
     spec.check_name()
     benchmark = spec.benchmark
-    root, source = _find_benchmark(spec, benchmark) if benchmark else _find_folder(spec)
+    root, source = _find_benchmark(spec, benchmark) if benchmark else _find_folder(spec, quiet)
     # The place's exact text names the cache's folder, and a change would leave the old one behind.
     place = f"{benchmark.name if benchmark else None}:{root}:False"
     cache = ImageCache(source, place, upright=benchmark is None)
@@ -121,6 +126,9 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
         raise InputError(f"{root} holds no readable image. Check the folder.")
     if spec.name == "tiered":
         _name_numbered_classes(cache)
+    for wrong, right in benchmark.misspellings.items() if benchmark else ():
+        labels = cache.index.label
+        cache.index = cache.index._replace(label=np.where(labels == wrong, right, labels))
 
     if benchmark or cache.index.split[0]:
         split_seed = None  # there is nothing for us to divide
@@ -132,7 +140,8 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
             f"None of the classes in {root} belongs to {spec.name}. Check --data, or use "
             "--dataset FOLDER for images of your own."
         )
-    audit.refuse_shared_classes(splits)
+    if benchmark or not audit.share_classes(splits):
+        audit.refuse_shared_classes(splits)
 
     deviations = audit.deviations_from(splits, benchmark) if benchmark else []
     if spec.name == "cub" and not cache.index.box.any() and audit.is_uncropped(cache):
@@ -150,8 +159,10 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
     return dataset
 
 
-def _find_folder(spec: DataSpec) -> tuple[Path | None, Source]:
-    root = Path(spec.dataset).resolve()
+def _find_folder(spec: DataSpec, quiet: bool) -> tuple[Path | None, Source]:
+    root = Path(spec.dataset).expanduser().resolve()
+    if not quiet:
+        folders.report_unread_images(root)
     if source := recognize(root, None):
         return root, source
     raise InputError(

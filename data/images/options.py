@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from ...common.errors import InputError
-from ...common.options import Device, Options, option
+from ...common.options import AnyCase, Device, Options, option
 
 # Self-supervised, so it keeps what ImageNet's labels ignore; Apache-2.0; 88 MB, and quick on a CPU.
 DEFAULT_WEIGHTS = "hf:facebook/dinov2-small"
@@ -92,6 +92,11 @@ class NetworkOptions(DeviceOptions, DecodingOptions):
     preprocess: str | None = option(
         None,
         "How images are prepared, for weights that don't say: one of `hubless list preprocessing`.",
+    )
+    frame: AnyCase[Literal["whole", "crop"]] | None = option(
+        None,
+        "What the network sees of an image: the whole, or the centre crop of its makers. By "
+        "default the whole, but `extract` crops for a benchmark or a network that you name.",
     )
     size: Size | None = option(None, "The images' side in pixels. By default, the model's own.")
     views: Views | None = option(

@@ -1,6 +1,7 @@
 """A user's own photos: a folder, a list of paths, or PIL images. They are read only on demand."""
 
 import io
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ from ...common.progress import track
 from ...common.resources import free_cores, prefetch
 from .decoding import UnreadableImageError, decode, digest, fault_line, read
 from .forms import recognize
-from .forms.folders import SUFFIXES, images_below, loose_images
+from .forms.folders import images_below, loose_images, report_unread_images
 from .index import LARGEST_FIXED_SIDE
+from .kinds import is_image
 from .pixels import Pixels, View
 from .source import Entry
 
@@ -77,7 +79,8 @@ class PhotoReader:
     its pixels are asked for. One that fails then comes back black, and is listed in `faults`.
     """
 
-    def __init__(self, photos: Photos) -> None:
+    def __init__(self, photos: Photos, depth: int | None = None) -> None:
+        self._depth = depth  # as `decode` takes it
         self._entries = photos.entries
         self._causes: dict[str, str] = {}  # why a photo can't be read, by its digest
         # A PIL image loads itself when first read, which two threads mustn't start at once.
@@ -96,7 +99,7 @@ class PhotoReader:
     def view(self, view: View) -> Pixels:
         def one(position: int) -> np.ndarray:
             try:
-                return view.of(read(self._entries[position]))
+                return view.of(read(self._entries[position], depth=self._depth))
             except UnreadableImageError as cause:
                 self._causes[self.digests[position]] = str(cause)
                 return np.zeros((view.size, view.size, 3), np.uint8)
@@ -120,7 +123,7 @@ class PhotoReader:
 
 def _is_photo(item: object) -> bool:
     return isinstance(item, Image.Image) or (
-        isinstance(item, str | Path) and str(item).lower().endswith(SUFFIXES)
+        isinstance(item, str | Path) and is_image(os.path.expanduser(item))
     )
 
 
@@ -144,6 +147,7 @@ def find_photos(source: Any, in_classes: bool) -> Photos:
         return source
     if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         root = Path(source).expanduser().resolve()
+        report_unread_images(root)
         found = recognize(root, None) if in_classes else loose_images(root)
         if found is None:
             raise InputError(f"Found no images in {source}. Check the folder.")
@@ -172,20 +176,25 @@ def _entry(position: int, item: object) -> Entry:
 
 
 def _one_split(source: object, entries: list[Entry]) -> list[Entry]:
-    """All entries, or the test split of a few-shot data set. Other divisions are ambiguous."""
+    """The examples among a folder's entries: all, or those of one split if it has classes.
+
+    That is train if the splits share their classes, so that the others are left to test on.
+    """
     classes: dict[str | None, set[str | None]] = {}  # by split
     for entry in entries:
         classes.setdefault(entry.split, set()).add(entry.label)
-    if len(classes) == 1:
+    all_classes = set().union(*classes.values())
+    if len(classes) == 1 or all_classes == {None}:
         return entries
-    share_classes = sum(map(len, classes.values())) > len(set.union(*classes.values()))
-    if "test" not in classes or share_classes:
+    share_classes = sum(map(len, classes.values())) > len(all_classes)
+    split = "train" if share_classes else "test"
+    if split not in classes:
         raise InputError(
             f"{source} is divided into {listed(classes)}. Name the one folder that holds the "
-            f"examples, such as {source}/train."
+            "examples."
         )
-    log.info(f"{source} is divided into {listed(classes)}. The examples are its test split.")
-    return [entry for entry in entries if entry.split == "test"]
+    log.info(f"{source} is divided into {listed(classes)}. The examples are its {split} split.")
+    return [entry for entry in entries if entry.split == split]
 
 
 def taken_at(entry: Entry) -> float | None:

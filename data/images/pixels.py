@@ -1,5 +1,6 @@
 """Images of one size, as a network takes them."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -18,14 +19,21 @@ class View(NamedTuple):
     resize: int
     interpolation: str = "bilinear"
     squash: bool = False  # scale both sides to `resize`
+    rounds_down: bool = False  # an odd margin is halved as transformers does, not as torchvision
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What names its file in the image cache."""
+        return self if self.rounds_down else self[:-1]
 
     def of(self, picture: Image.Image) -> np.ndarray:
-        """The view's (size, size, 3) pixels, with the roundings of torchvision's transforms."""
+        """The view's (size, size, 3) pixels."""
         sides = (1, 1) if self.squash else picture.size
         width, height = (int(self.resize * side / min(sides)) for side in sides)
         picture = picture.resize((width, height), Image.Resampling[self.interpolation.upper()])
-        left = round((width - self.size) / 2)
-        top = round((height - self.size) / 2)
+        rounded = math.floor if self.rounds_down else round
+        left = rounded((width - self.size) / 2)
+        top = rounded((height - self.size) / 2)
         return np.asarray(picture.crop((left, top, left + self.size, top + self.size)))
 
 

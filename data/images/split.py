@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...common.storage import fingerprint
+from ..features.conversion import as_labels
 from .cache import ImageCache
 from .pixels import Pixels, View
 
@@ -32,7 +33,7 @@ class ImageSplit:
     def labels(self) -> np.ndarray | None:
         """Each image's class, or None unless all have one."""
         labels = self.cache.index.label[self.rows]
-        return labels if (labels != "").all() else None
+        return as_labels(labels, len(labels)) if (labels != "").all() else None
 
     @cached_property
     def classes(self) -> list[str]:

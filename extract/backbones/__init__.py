@@ -56,7 +56,7 @@ def create_backbone(name: str) -> "torch.nn.Module":
 
     name = backbone_name(name)
     if is_pretrained(name):
-        return download(name)
+        return download(name, projected=False)
     if is_function_name(name):
         network = load_function(name)()
         if not isinstance(network, torch.nn.Module):

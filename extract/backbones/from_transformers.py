@@ -15,12 +15,13 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ...common.errors import InputError, listed
+from ...data.images.options import DEFAULT_TEXT_WEIGHTS
 from ..forward import standardize
-from ..preprocessing import Preprocess
+from ..preprocessing import Constants, Preprocess
 from .pretrained import Blueprint, announce_download
 from .text_tower import TextTower
 
-_MISMATCH = 0.025  # mean difference of pixels in 0 to 1; a crop that is a pixel off gives 0.012
+_MISMATCH = 0.025  # mean difference of pixels in 0 to 1
 
 
 class Encoder(nn.Module):
@@ -34,6 +35,8 @@ class Encoder(nn.Module):
         )
         vision = getattr(model.config, "vision_config", model.config)
         self.patch_size = getattr(vision, "patch_size", None)
+        if _is_two_tower_classifier(model.config):
+            model.classifier = nn.Identity()  # its input is the vector that was fine-tuned
         self.method = "get_image_features" if hasattr(model, "get_image_features") else "forward"
         self.keywords = {}
         if "interpolate_pos_encoding" in inspect.signature(getattr(model, self.method)).parameters:
@@ -50,12 +53,30 @@ class Encoder(nn.Module):
         output = getattr(self.model, self.method)(pixel_values=images, **self.keywords)
         if isinstance(output, Tensor):
             return output
-        if (pooled := getattr(output, "pooler_output", None)) is not None:
-            return pooled.flatten(1)
+        for name in ("image_embeds", "logits", "pooler_output"):
+            if (vectors := getattr(output, name, None)) is not None:
+                return vectors.flatten(1)
         states = output.last_hidden_state  # (B, tokens, D) or (B, D, H, W)
         if states.ndim == 4:
             return states.mean((2, 3))
         return states[:, 0] if self.has_class_token else states.mean(1)
+
+
+def _saved_class(config: Any) -> str:
+    return config.architectures[0] if config.architectures else ""
+
+
+def _is_two_tower_classifier(config: Any) -> bool:
+    """Whether this is CLIP or its like, fine-tuned to classify and saved without its text tower."""
+    return hasattr(config, "text_config") and _saved_class(config).endswith("ImageClassification")
+
+
+def _model_class(config: Any, projected: bool = False) -> Any:
+    if _is_two_tower_classifier(config):
+        return transformers.AutoModelForImageClassification
+    if projected and _saved_class(config).endswith("VisionModelWithProjection"):
+        return getattr(transformers, _saved_class(config))
+    return transformers.AutoModel
 
 
 def _architecture(config: dict[str, Any]) -> Blueprint:
@@ -95,7 +116,7 @@ def _fetch(kind: Any, name: str, **options: Any) -> Any:
         except OSError:
             if Path(name).is_dir():
                 raise
-        if kind is transformers.AutoModel:
+        if "config" in options:  # only the weights are loaded with one
             announce_download(f"hf:{name}", name)
         return kind.from_pretrained(name, trust_remote_code=False, **options)
 
@@ -104,6 +125,16 @@ def _config(name: str) -> Any:
     config = _fetch(transformers.AutoConfig, name)
     if config.model_type == "timm_wrapper":
         raise InputError(f"hf:{name} is a timm model. Name it timm:hf-hub:{name}.")
+    if config.model_type in ("siglip2", "siglip2_vision_model"):
+        raise InputError(
+            f"hf:{name} is a NaFlex model, which takes each image in its own shape, and hubless "
+            f"gives networks squares. Choose one of a fixed size, such as {DEFAULT_TEXT_WEIGHTS}."
+        )
+    if any(hasattr(config, key) for key in ("image_token_id", "image_token_index")):
+        raise InputError(
+            f"hf:{name} is a language model that reads images ({config.model_type}), and gives no "
+            f"one vector for an image. Choose an image encoder, such as {DEFAULT_TEXT_WEIGHTS}."
+        )
     vision = getattr(config, "vision_config", config)
     takes_images = any(hasattr(vision, key) for key in ("num_channels", "image_size", "patch_size"))
     if config.is_encoder_decoder or not takes_images:
@@ -114,13 +145,10 @@ def _config(name: str) -> Any:
     return config
 
 
-def download(name: str) -> nn.Module:
-    model, report = _fetch(
-        transformers.AutoModel,
-        name,
-        config=_config(name),
-        output_loading_info=True,
-    )
+def download(name: str, projected: bool) -> nn.Module:
+    config = _config(name)
+    kind = _model_class(config, projected)
+    model, report = _fetch(kind, name, config=config, output_loading_info=True)
     unused = ("pooler.", "mask_token", "num_batches_tracked")
     missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
     if missing:
@@ -137,7 +165,11 @@ def text_tower(name: str) -> TextTower | None:
     folder = Path(name).expanduser()
     # Without its files, transformers would make up a tokenizer that knows no word.
     lacks_tokenizer = folder.is_dir() and not any(folder.glob("tokenizer*.json"))
-    if not hasattr(kind, "get_text_features") or lacks_tokenizer:
+    if (
+        not hasattr(kind, "get_text_features")
+        or lacks_tokenizer
+        or _is_two_tower_classifier(config)
+    ):
         return None
     tokenizer = _fetch(transformers.AutoTokenizer, name)
     return TextTower(_fetch(transformers.AutoModel, name, config=config), tokenizer)
@@ -150,7 +182,7 @@ def rebuild(name: str, blueprint: Blueprint | None) -> nn.Module:
             if blueprint
             else _config(name)
         )
-        return Encoder(transformers.AutoModel.from_config(config, trust_remote_code=False).float())
+        return Encoder(_model_class(config).from_config(config, trust_remote_code=False).float())
 
 
 def preprocessing(name: str, network: nn.Module) -> Preprocess:
@@ -169,7 +201,7 @@ def preprocessing(name: str, network: nn.Module) -> Preprocess:
 
     size = theirs.shape[-1]
     if theirs.shape[1:] == (3, size, size):
-        best = min(_readings(processor.to_dict(), size), key=mismatch)
+        best = min(_readings(processor, size), key=mismatch)
         if mismatch(best) < _MISMATCH:
             return best
     raise InputError(
@@ -178,11 +210,26 @@ def preprocessing(name: str, network: nn.Module) -> Preprocess:
     )
 
 
-def _readings(settings: dict[str, Any], size: int) -> Iterator[Preprocess]:
-    """Each preprocessing that some family would mean by a processor's settings."""
+def _constants(processor: Any) -> Constants:
+    """The stated constants, unless black and white show others. EfficientNet divides twice."""
+    settings = processor.to_dict()
     normalizes = settings.get("do_normalize")
     mean = _channels(settings["image_mean"] if normalizes else 0.0)
     std = _channels(settings["image_std"] if normalizes else 1.0)
+    plain = [Image.new("RGB", (64, 64), colour) for colour in ("black", "white")]
+    inputs = processor(plain, return_tensors="pt")["pixel_values"]
+    black, white = inputs.double().flatten(2).median(2).values.numpy()
+    measured_std = 1 / (white - black)
+    measured_mean = -black * measured_std
+    if np.allclose([measured_mean, measured_std], [mean, std], atol=1e-3):
+        return Constants(mean, std)
+    return Constants(_channels(measured_mean.round(5)), _channels(measured_std.round(5)))
+
+
+def _readings(processor: Any, size: int) -> Iterator[Preprocess]:
+    """Each preprocessing that some family would mean by a processor's settings."""
+    settings = processor.to_dict()
+    mean, std = _constants(processor)
     stated = settings.get("size") or {}
     resizes = [
         stated.get("shortest_edge") or stated.get("height") or size,
@@ -198,6 +245,7 @@ def _readings(settings: dict[str, Any], size: int) -> Iterator[Preprocess]:
             bgr=bool(settings.get("do_flip_channel_order")),
             interpolation=Image.Resampling(settings.get("resample", 2)).name.lower(),
             squash=squash,
+            rounds_down=not squash or resize > size,  # wherever there is a crop
         )
 
 

@@ -1,6 +1,6 @@
 """Networks that come pretrained from a hub, with their own preprocessing.
 
-Each library's module has `download(name)`, `preprocessing(name, network)` and
+Each library's module has `download(name, projected)`, `preprocessing(name, network)` and
 `rebuild(name, blueprint)`. A network keeps its blueprint, which is JSON, as `hubless_blueprint`.
 Stored beside fine-tuned weights, it lets them load with no download.
 """
@@ -9,6 +9,7 @@ import fnmatch
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,7 @@ def _hub(name: str) -> Iterator[tuple[ModuleType, str]]:
     """Yield our module for the network's library, and the name within its hub."""
     prefix, _, rest = name.partition(":")
     library = library_of(name)
+    refuse_open_clip(Path(rest.removeprefix("local-dir:")).expanduser())
     try:
         yield importlib.import_module(f".from_{library}", __package__), rest
     except (InputError, MemoryError):
@@ -58,6 +60,16 @@ def _hub(name: str) -> Iterator[tuple[ModuleType, str]]:
         raise InputError(
             f"Can't load {name} ({first_line(error)}). Check the name and network."
         ) from error
+
+
+def refuse_open_clip(folder: Path) -> None:
+    """Say how to use a model that lies in open_clip's own format."""
+    if (folder / "open_clip_config.json").is_file() and not (folder / "config.json").is_file():
+        raise InputError(
+            f"{folder} is in open_clip's format, which hubless doesn't read. Name the same weights "
+            "in timm, such as timm:vit_base_patch32_clip_224.laion2b, or give a copy in "
+            "transformers' format as hf:NAME."
+        )
 
 
 def announce_download(name: str, repository: str) -> None:
@@ -74,10 +86,13 @@ def announce_download(name: str, repository: str) -> None:
     log.info(f"Downloading {about}, once.")
 
 
-def download(name: str) -> "nn.Module":
-    """The network with its weights, which are fetched if they aren't on disk yet."""
+def download(name: str, projected: bool) -> "nn.Module":
+    """The network with its weights, which are fetched if they aren't on disk yet.
+
+    `projected` keeps the layer that maps a lone CLIP image tower into the space of its text.
+    """
     with _hub(name) as (hub, rest):
-        return hub.download(rest)
+        return hub.download(rest, projected)
 
 
 def preprocessing(name: str, network: "nn.Module") -> "Preprocess":

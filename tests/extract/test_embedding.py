@@ -63,7 +63,7 @@ def test_unreadable_photos_are_all_named(checkpoint, mixed):
 def test_skipped_photos_take_their_labels_with_them(checkpoint, mixed):
     found = embed(checkpoint, mixed, labels=[1, 2, 3, 4, 5], skip_unreadable=True)
     assert found["test"].labels.tolist() == [2, 5]
-    assert found.provenance["unreadable"] == [str(mixed[i]) for i in (0, 2, 3)]
+    assert found.provenance["unreadable"] == ["./cut.png", "./gone.jpg", "./copy.png"]
 
 
 def test_a_skipped_photo_gets_no_vector_in_the_cache(checkpoint, mixed):

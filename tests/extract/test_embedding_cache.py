@@ -1,5 +1,6 @@
 """A user's photo is embedded once for each model."""
 
+import itertools
 import sqlite3
 from contextlib import closing
 
@@ -7,9 +8,12 @@ import numpy as np
 import pytest
 from support import pictures, write_image
 
-from hubless.extract import create_backbone, embed, embedder
+from hubless.data import load_features
+from hubless.extract import create_backbone, embed, embedder, embedding_cache, forward
 from hubless.extract.checkpoints import save_model
+from hubless.extract.embedding import extract_in_run
 from hubless.extract.model import ImageModel
+from hubless.extract.options import ExtractOptions
 from hubless.extract.preprocessing import PREPROCESSING
 
 
@@ -70,10 +74,65 @@ def test_edited_code_has_its_own_vectors(birds, tmp_path):
     assert (pooled_by("Avg") < pooled_by("Max")).all()
 
 
-def test_many_photos_are_embedded_in_parts(checkpoint, birds, embedded, monkeypatch):
-    monkeypatch.setattr(embedder, "_PART", 4)
-    assert len(vectors(checkpoint, birds)) == 6
-    assert embedded == [4, 2]
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Raises a fault in the third batch, once."""
+
+    def arm(fault):
+        calls, encode = itertools.count(), forward.encode
+
+        def failing(*arguments):
+            if next(calls) == 2:
+                fault()
+            return encode(*arguments)
+
+        monkeypatch.setattr(forward, "encode", failing)
+
+    return arm
+
+
+def press_ctrl_c():
+    raise KeyboardInterrupt
+
+
+def test_an_interrupted_extraction_keeps_its_work(checkpoint, birds, embedded, interrupt):
+    interrupt(press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        embed(checkpoint, birds, batch_size=2)
+    embed(checkpoint, birds)
+    assert embedded == [6, 2]
+
+
+def test_work_is_saved_by_time_for_a_process_that_is_killed(
+    checkpoint, birds, tmp_path, interrupt, monkeypatch
+):
+    saved = []
+
+    def count_saved():
+        [path] = tmp_path.glob("cache/embeddings/*")
+        with closing(sqlite3.connect(path)) as connection:
+            saved.extend(connection.execute("SELECT photo FROM vectors"))
+
+    monkeypatch.setattr(embedding_cache, "_SECONDS_BETWEEN_SAVES", 0)
+    interrupt(count_saved)
+    embed(checkpoint, birds, batch_size=2)
+    assert len(saved) == 4
+
+
+def test_a_runs_extraction_resumes_and_leaves_nothing(
+    checkpoint, birds, tmp_path, embedded, interrupt
+):
+    options = ExtractOptions(
+        weights=checkpoint, dataset=str(birds), out=tmp_path / "f.h5", batch_size=2
+    )
+    interrupt(press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        extract_in_run(options, split_seed=None, grid=None)
+    extract_in_run(options, split_seed=None, grid=None)
+    assert embedded == [6, 2]
+    assert not list(tmp_path.glob("cache/embeddings/*"))
+    expected = vectors(checkpoint, birds, batch_size=2)
+    np.testing.assert_array_equal(load_features(options.out)["test"].features, expected)
 
 
 def test_a_damaged_vector_is_made_again(checkpoint, birds, tmp_path, embedded, log):

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ....common.errors import InputError, listed, log
-from ....common.storage import OUTPUT_MARK, is_hidden
+from ....common.storage import OUTPUT_MARK, is_hidden, walk
 from ...splits import split_of
 from ..benchmarks import Benchmark
+from ..kinds import SUFFIXES as SUFFIXES
+from ..kinds import is_image, is_unread_image
 from ..source import Entry, Source
-
-# HEIC is listed though Pillow can't read it, so that such photos are reported, not passed over.
-_KINDS = "jpg jpeg jfif png bmp gif tif tiff webp ppm pgm avif heic"
-SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -36,13 +34,27 @@ def image_names(folder: Path) -> list[str]:
     names = os.listdir(folder)
     if OUTPUT_MARK in names:  # a report's figures
         return []
-    return sorted(n for n in names if n.lower().endswith(SUFFIXES) and not is_hidden(n))
+    return sorted(n for n in names if not is_hidden(n) and is_image(f"{folder}/{n}"))
 
 
 def images_below(folder: Path) -> list[str]:
     """The images in `folder` and in its subfolders, as paths relative to it."""
     deeper = [f"{sub.name}/{name}" for sub in subfolders(folder) for name in images_below(sub)]
     return image_names(folder) + deeper
+
+
+def report_unread_images(root: Path) -> None:
+    """Warn of the images below `root` that no listing holds."""
+    unread = [
+        path.relative_to(root)
+        for path in walk(root)
+        if is_unread_image(path) and not (path.parent / OUTPUT_MARK).exists()
+    ]
+    if unread:
+        log.warning(
+            f"Left out {len(unread)} images in {root.name}, as they are spare copies or of formats "
+            f"that hubless doesn't read: {listed(unread, 4)}. To use them, save them as JPEG."
+        )
 
 
 def class_entries(root: Path, folders: Iterable[Path], split: str | None) -> list[Entry]:
@@ -81,6 +93,8 @@ def split_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
             used.append(folder.name)
     if used and not benchmark:
         _check_other_folders(root, used)
+    if {entry.label for entry in entries} == {"images"}:  # YOLO's layout, with `labels` beside it
+        entries = [entry._replace(label=None) for entry in entries]
     return file_source("split folders", entries)
 
 
@@ -101,17 +115,37 @@ def class_folders(root: Path, benchmark: Benchmark | None) -> Source | None:
     """`<class>/` folders, or else a user's loose images."""
     if benchmark:
         return _benchmark_classes(root, benchmark)
+    if source := _splits_without_classes(root):
+        return source
     if entries := class_entries(root, subfolders(root), None):
         _refuse_strays(root)
         return file_source("class folders", entries)
     return loose_images(root)
 
 
+def _splits_without_classes(root: Path) -> Source | None:
+    """`{train,valid,test}/` folders of loose images. A `train` beside `bus` is a class."""
+    folders = [folder.name for folder in subfolders(root) if images_below(folder)]
+    splits = [name for name in folders if split_of(name)]
+    if len(splits) < 2 and splits != folders:
+        return None
+    _check_other_folders(root, splits)
+    entries = [
+        Entry(split_of(folder), None, f"{folder}/{name}", f"{root}/{folder}/{name}")
+        for folder in splits
+        for name in images_below(root / folder)
+    ]
+    if entries:
+        _refuse_strays(root)
+    return file_source("split folders without classes", entries)
+
+
 def _benchmark_classes(root: Path, benchmark: Benchmark) -> Source | None:
     """The folders that the benchmark's list names. They may lie in a folder such as `images`."""
     for place in [root, *subfolders(root)]:
         for parent in filter(Path.is_dir, [place, place / "data"]):
-            classes = [f for f in subfolders(parent) if f.name in benchmark.split_of_class]
+            listed_names = benchmark.split_of_class.keys() | benchmark.misspellings.keys()
+            classes = [f for f in subfolders(parent) if f.name in listed_names]
             if classes:
                 return file_source("class folders", class_entries(parent, classes, None))
     return None

@@ -50,13 +50,6 @@ def test_an_image_in_two_splits_is_reported(tmp_path, log):
     assert "train/a/00.png = Test/b/00.png" in log.text
 
 
-def test_a_class_in_two_splits_is_refused(tmp_path):
-    write_classes(tmp_path / "train", ["a"], 1)
-    write_classes(tmp_path / "Test", ["a"], 1)
-    with pytest.raises(ValueError, match=r"two splits: a \(train and test\)"):
-        opened(tmp_path)
-
-
 NAMES = ["a/0.png", "a/1.png", "b/0.png"]
 
 

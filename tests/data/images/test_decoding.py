@@ -5,10 +5,11 @@ import io
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from support import encoded
 from torchvision import transforms
 
 from hubless.data.images.dataset import DataSpec, open_dataset
-from hubless.data.images.decoding import decode
+from hubless.data.images.decoding import decode, read
 from hubless.data.images.photos import find_photos, taken_at, thumbnail
 from hubless.data.images.pixels import View
 
@@ -86,3 +87,46 @@ def test_the_time_that_a_photo_was_taken(tmp_path, text, seconds):
     Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg", exif=tags)
     [entry] = find_photos(tmp_path, in_classes=False).entries
     assert taken_at(entry) == seconds
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_png_is_as_bright_whatever_bits_it_fills(bits):
+    values = (GREY * (2**bits - 1) / 255).round().astype(np.uint16)
+    assert (np.asarray(decode(encoded(values), None, True))[..., 0] == GREY).all()
+
+
+def test_a_dark_png_that_was_widened_from_8_bits_stays_dark():
+    values = (GREY // 20 * 257).astype(np.uint16)
+    assert (np.asarray(decode(encoded(values), None, True))[..., 0] == GREY // 20).all()
+
+
+def test_a_phones_heic_is_upright_and_has_its_time(tmp_path):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    tags[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "1970:01:01 00:00:07"}
+    Image.new("RGB", (64, 32), "teal").save(tmp_path / "a.HEIC", exif=tags.tobytes())
+    [entry] = find_photos(tmp_path, in_classes=False).entries
+    assert (read(entry).size, taken_at(entry)) == ((32, 64), 7)
+    np.testing.assert_allclose(read(entry).getpixel((9, 9)), (0, 128, 128), atol=4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_200_megapixels_are_read_at_a_fraction(tmp_path):
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "a.jpg")
+    picture = decode(str(tmp_path / "a.jpg"), None, True)
+    assert (picture.size, picture.getpixel((9, 9))) == ((4080, 3060), (90, 90, 90))
+
+
+def test_a_photo_past_the_limit_is_refused_by_its_size(tmp_path):
+    Image.new("1", (24_000, 24_000)).save(tmp_path / "a.png")
+    with pytest.raises(ValueError, match=r"a\.png \(over 260 megapixels"):
+        opened(tmp_path)
+
+
+def test_no_image_is_passed_over_in_silence(tmp_path, log):
+    for name in ("a.jpe", "download", "b.jpg_large", "a.jpg_original", "c.NEF"):
+        Image.new("RGB", (8, 8)).save(tmp_path / name, "JPEG")
+    (tmp_path / "notes.txt").write_text("no image")
+    found = find_photos(tmp_path, in_classes=False)
+    assert [entry.id for entry in found.entries] == ["a.jpe", "b.jpg_large", "download"]
+    assert "a.jpg_original, c.NEF. To use them" in log.text
