@@ -37,6 +37,8 @@ OUTPUT_KINDS = {
     "sheet": OutputKind("the page of `hubless predict`", (".html", ".htm")),
     "episodes": OutputKind("episodes that `hubless evaluate` exported", (".npz",)),
     "search": OutputKind("what `hubless search` exported", (".npz",)),
+    "run": OutputKind("a TREC run that `hubless search` wrote", (".run", ".trec", ".txt")),
+    "matches": OutputKind("the page of `hubless search`", (".html", ".htm")),
     "results": OutputKind("a table of results", (".csv",)),
     "report": OutputKind("part of a report", (".html", ".tex", ".md", ".csv", ".png", ".pdf")),
 }

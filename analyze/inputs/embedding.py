@@ -1,6 +1,9 @@
 """Turning photos into vectors. This is the only module of stage two that calls stage one."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
+
+import numpy as np
 
 from ...common.errors import listed, log
 from ...data.features.featureset import FeatureSet
@@ -45,12 +48,16 @@ class Network:
         skip_unreadable = skip_unreadable or self.options.skip_unreadable
         return self._loaded(photos, like).photos(photos, labels, skip_unreadable)
 
-    def note_unused(self) -> None:
+    def sentences(self, texts: Sequence[str], like: FeatureSet | None = None) -> np.ndarray:
+        """(n, D) a unit vector for each sentence, in the photos' space."""
+        return self._loaded(Photos(None, []), like).sentences(texts)
+
+    def note_unused(self, besides: Collection[str] = ()) -> None:
         """Warn of each option about the network that was given, when nothing will be embedded."""
         flags = [
             declared.flag
             for name, declared in NetworkOptions.declared().items()
-            if getattr(self.options, name) != declared.default
+            if getattr(self.options, name) != declared.default and name not in besides
         ]
         if flags:
             log.warning(f"No photo is embedded here, so there is no use for {listed(flags)}.")
@@ -63,5 +70,7 @@ class Network:
             if like is None and not self.is_named:
                 log.info(f"Using the network {self._default}. --weights takes another.")
                 options = options.model_copy(update={"weights": self._default})
-            self._embedder = embedder_for(options, photos, like)
+            self._embedder = embedder_for(
+                options, photos, like, self._default == DEFAULT_TEXT_WEIGHTS
+            )
         return self._embedder

@@ -92,6 +92,12 @@ class ResultStore:
             return name
         return claim_name(out, name, file, content)
 
+    def name_of_set(self, features: FeatureSet, split: str) -> str:
+        """The same for a feature set, of which this split is read."""
+        if self._loaded.options.out is None:
+            return features.name
+        return self.name_of(features.name, _named_file(features), features[split].fingerprint)
+
     def find(self, kind: type[R], identity: Identity) -> R | None:
         """The stored result of this identity, if there is one that can be reused."""
         # Nothing can tell for sure whether a user's function, or what it calls, has changed.

@@ -68,11 +68,11 @@ class Ranking:
         rows = len(self.gallery.features)
         return rows if self.own_rows is None else rows - 1
 
-    def among(self, rows: np.ndarray) -> Self:
-        """The same costs for these gallery rows alone, which are then numbered from 0."""
+    def among(self, rows: np.ndarray, subset: Space) -> Self:
+        """The same costs for these gallery rows alone. `subset` is their space, numbered from 0."""
         return replace(
             self,
-            gallery=self.gallery.subset(rows),
+            gallery=subset,
             weight=None if self.weight is None else self.weight[rows],
             bias=None if self.bias is None else self.bias[rows],
         )

@@ -102,6 +102,7 @@ class SearchSetup:
     query_split: str
     bank: str | None = None
     truth: str | None = None
+    metric: str | None = None  # unless it is the one that the normalization implies
     seed: int | None = None  # if rows were sampled or held out
     with_scores: bool = False  # `search` keeps the answers' scores, and `hubness` doesn't
 

@@ -1,6 +1,7 @@
 """The tables of searches and of hubness: for each result, for its hubs, and for its answers."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from .naming import MethodNames
 from .searches import Search
 
 TOP_HUBS = 10
+_NAMES_IN_A_CELL = 3
 
 
 def search_table(records: Sequence[Search]) -> pd.DataFrame:
@@ -28,6 +30,7 @@ def search_table(records: Sequence[Search]) -> pd.DataFrame:
             "cosine_mean": record.cosine_mean,
             "cosine_std": record.cosine_std,
             "top_prototype_share": record.top_prototype_share,
+            "attracting_names": _attracting_names(record),
             "duplicates": record.duplicates,
             "held_out": record.held_out or None,
             "seed": record.geometry_seed if record.has_geometry else record.setup.seed,
@@ -54,6 +57,48 @@ def hub_table(records: Sequence[Search], most: int = TOP_HUBS) -> pd.DataFrame:
     return to_frame(rows)
 
 
+def name_hub_table(records: Sequence[Search]) -> pd.DataFrame:
+    """A row for each class name, those that are nearest to most images of other classes first."""
+    # Names are compared with the raw vectors, so any normalization's record will do.
+    having = {(r.features, r.split, r.n): r for r in records if len(r.name_confusions)}
+    return to_frame(
+        {"features": record.features, "split": record.split, "n": record.n} | row
+        for record in having.values()
+        for row in name_hubs(record)
+    )
+
+
+def name_hubs(record: Search) -> list[Columns]:
+    """What each class name attracts, with the most harmful first."""
+    classes, names, counts = record.name_confusions.T
+    size = len(record.classes)
+    images = np.bincount(classes, counts, size).astype(int)
+    attracted = np.bincount(names, counts, size).astype(int)
+    foreign = np.bincount(names, counts * (classes != names), size).astype(int)
+    # Pairs are taken from the smallest up, so that each name keeps its largest.
+    strays = record.name_confusions[classes != names]
+    main_victims = {name: victim for victim, name, _ in sorted(strays.tolist(), key=itemgetter(2))}
+    return [
+        {
+            "name": str(record.classes[code]),
+            "images": int(images[code]),
+            "occurrence": int(attracted[code]),
+            "other_classes": int(foreign[code]),
+            "mostly_from": str(record.classes[main_victims[code]]) if foreign[code] else None,
+        }
+        for code in np.argsort(-foreign, kind="stable")
+        if images[code]
+    ]
+
+
+def _attracting_names(record: Search) -> str | None:
+    """The names that take most images from other classes, as in `wren (120), lark (35)`."""
+    if len(record.name_confusions) == 0:
+        return None
+    worst = [hub for hub in name_hubs(record)[:_NAMES_IN_A_CELL] if hub["other_classes"]]
+    return ", ".join(f"{hub['name']} ({hub['other_classes']})" for hub in worst) or "none"
+
+
 def neighbor_table(record: Search, queries: slice) -> pd.DataFrame:
     """A row for each of these queries' answers."""
     rows = record.neighbors[queries]
@@ -67,6 +112,7 @@ def neighbor_table(record: Search, queries: slice) -> pd.DataFrame:
             "rank": np.tile(np.arange(record.k) + 1, len(rows)),
             "id": record.ids_of(rows).ravel(),
             "score": record.scores[queries].ravel(),
+            "metric": record.metric,
         }
     )
 
@@ -81,6 +127,7 @@ def _leading_columns(records: Sequence[Search]) -> dict[Search, Columns]:
             "features": record.features,
             "split": record.split,
             **names.of(record),
+            "metric": record.metric,
             "query": setup.query,
             "query_split": None if setup.query_split == record.split else setup.query_split,
             "bank": setup.bank,

@@ -3,6 +3,7 @@
 Hubness is a search whose queries are the gallery's own rows, so it has the same record.
 """
 
+from collections.abc import Iterable
 from dataclasses import field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,11 +13,14 @@ from pydantic.dataclasses import dataclass
 
 from ...common.storage import fingerprint
 from ..nearest import occurrence
+from .grouping import grouped
 from .identity import NO_UNKNOWN_FIELDS, SearchSetup
+from .measures import Measure, Measures, in_order, of_first_answers
 from .records import RanStep, Record
 
-RECALLS = (1, 5, 10)
+FEWEST_QUERIES_FOR_HUBNESS = 20  # with fewer, nearly every row is found once or never
 PLAIN = [RanStep("none", {})]
+_METRIC_TITLES = {"cosine": "cosine", "dot": "inner product", "euclidean": "Euclidean distance"}
 
 
 def _empty(dtype: type, dimensions: int = 1) -> Any:
@@ -35,6 +39,7 @@ class Search(Record):
     neighbors: np.ndarray  # (queries, k) gallery rows, best first
     plain_neighbors: np.ndarray = _empty(np.int32, 2)  # the same with no reduction, if there is one
     scores: np.ndarray = _empty(float, 2)  # like `neighbors`
+    metric: str | None = None  # that was ranked by, or corrected; `hubness` doesn't say
     duplicates: int  # gallery rows that equal an earlier one
 
     query_ids: np.ndarray  # (queries,)
@@ -47,9 +52,13 @@ class Search(Record):
     found_codes: np.ndarray = _empty(np.int32)  # (m,) positions in `classes`
 
     # With a truth: each query's first right answer's place, from 1. It is 0 if there is none
-    # within `depth`, and −1 for a query that is left out.
+    # among the first k or 10, and −1 for a query that is left out.
     ranks: np.ndarray = _empty(np.int32)
     plain_ranks: np.ndarray = _empty(np.int32)
+    # (scored queries,) with a field for each measure that reads all the right answers.
+    marks: np.ndarray = _empty(float)
+    plain_marks: np.ndarray = _empty(float)
+    main_measure: str = "mrr@10"  # which tuning maximizes, and by which a correction is said to pay
     held_out: int = 0  # queries that tuning took
 
     # `hubness` also describes the gallery's cosines with its mean.
@@ -63,6 +72,9 @@ class Search(Record):
     centres: np.ndarray = _empty(np.float32, 2)  # (classes, D)
     subset_rows: np.ndarray = _empty(np.int32, 2)  # (subsets, m), for Figure 3 of Fei et al.
     subset_neighbors: np.ndarray = _empty(np.int32, 3)  # (subsets, m, k) places in the subset
+    # For a feature set with text: a class, the class whose name is nearest to some of its images,
+    # and the number of those. The classes are positions in `classes`.
+    name_confusions: np.ndarray = _empty(np.int64, 2)  # (pairs, 3)
 
     @cached_property
     def outcome(self) -> str:
@@ -91,8 +103,25 @@ class Search(Record):
         return self.ran["reduce"] == PLAIN
 
     @property
+    def metric_title(self) -> str:
+        return _METRIC_TITLES.get(self.metric or "", "")
+
+    @property
+    def score_title(self) -> str:
+        """What its scores are, as in `the cosine` or `the cosine, corrected by csls`."""
+        if not self.is_plain:
+            reduction = self.chosen.spelling if self.chosen else self.reduce
+            return f"the {self.metric_title}, corrected by {reduction}"
+        return f"{'minus ' if self.metric == 'euclidean' else ''}the {self.metric_title}"
+
+    @property
     def has_geometry(self) -> bool:
         return self.geometry_seed is not None
+
+    @property
+    def shows_hubness(self) -> bool:
+        """Whether its k-occurrence is worth showing: it was asked for, or has enough queries."""
+        return not self.setup.with_scores or self.setup.queries >= FEWEST_QUERIES_FOR_HUBNESS
 
     @property
     def scored_queries(self) -> str:
@@ -128,23 +157,34 @@ class Search(Record):
             return self.query_codes[rows]
         return self.found_codes[np.searchsorted(self.found_rows, rows)]
 
-    def measures(self, plain: bool = False) -> dict[str, np.ndarray]:
-        """Each measure of retrieval, for each query that is scored. Recall is in percent."""
+    def measures(self, plain: bool = False) -> Measures:
+        """Each measure of retrieval, for each query that is scored."""
         ranks = (self.plain_ranks if plain else self.ranks)[self.ranks >= 0]
         if len(ranks) == 0:
             return {}
-        found = {}
-        for k in sorted({*RECALLS, self.k}):
-            found[f"recall@{k}"] = 100.0 * ((ranks > 0) & (ranks <= k))
-        found[f"mrr@{depth(self.k)}"] = reciprocal_ranks(ranks)
-        return found
+        marks = self.plain_marks if plain else self.marks
+        found = {name: marks[name] for name in marks.dtype.names or ()}
+        found |= of_first_answers(ranks, self.k)
+        return {name: found[name] for name in in_order(found)}
 
 
-def depth(k: int) -> int:
-    """How far down each ranking a right answer is looked for."""
-    return max(k, *RECALLS)
+def measure_groups(records: Iterable[Search]) -> dict[str, list[str]]:
+    """The measures of these searches, for a table each: `recall`, `success` and `ranking`.
 
+    Success is left out where it only repeats recall.
+    """
+    names: list[str] = []
+    success_differs = False
+    for record in records:
+        measures = record.measures()
+        names += measures
+        for name, values in measures.items():
+            recall = measures.get(name.replace("success", "recall"))
+            success_differs |= recall is None or not np.array_equal(values, recall)
 
-def reciprocal_ranks(ranks: np.ndarray) -> np.ndarray:
-    """1/rank, and 0 for a miss."""
-    return (ranks > 0) / np.maximum(ranks, 1)
+    def group(name: str) -> str:
+        measure = Measure.named(name)
+        return measure.kind if measure.is_percentage else "ranking"
+
+    groups = grouped(in_order(names), group)
+    return {key: own for key, own in groups.items() if key != "success" or success_differs}

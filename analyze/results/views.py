@@ -13,11 +13,20 @@ from .accuracy_tables import accuracy_table, class_table, confusion_table
 from .folders import each_once
 from .naming import reading_order
 from .records import Accuracy, Record
-from .search_tables import hub_table, search_table
+from .search_tables import hub_table, name_hub_table, search_table
 from .searches import Search
 from .store import RECORDS, read_record, record_files
 
-_VIEWS = ("accuracy", "per_class", "confusions", "hubness", "hubs", "search", "search_hubs")
+_VIEWS = (
+    "accuracy",
+    "per_class",
+    "confusions",
+    "hubness",
+    "hubs",
+    "name_hubs",
+    "search",
+    "search_hubs",
+)
 _SETTINGS = "views.json"  # beside the records
 
 
@@ -47,6 +56,7 @@ def write_tables(folder: Path, records: Sequence[Record], baseline: str | None =
         "confusions": confusion_table(accuracies),
         "hubness": search_table(of_hubness),
         "hubs": hub_table(of_hubness),
+        "name_hubs": name_hub_table(of_hubness),
         "search": search_table(of_search),
         "search_hubs": hub_table(of_search),
     }

@@ -7,12 +7,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...common.errors import listed, log
+from ...data.features.class_text import ClassText
 from ...data.features.featureset import Split, row_blocks
 from ..methods import equations
 from ..methods.classifiers.centroid import Centroid
 from ..methods.pipeline import Pipeline
-from ..nearest.exact import nearest
+from ..nearest.exact import best, nearest
 from ..nearest.occurrence import cosine_spread, top_prototype_share
+from ..nearest.ranking import Ranking
 from ..nearest.space import Centred, Space
 from ..scoring import score_with
 from ..tasks.episodes import Episodes, sample_episodes
@@ -52,6 +54,22 @@ def describe(
             for space, found in zip(spaces, _within(subsets, spaces, subset_k), strict=True):
                 described[space] |= {"subset_rows": subsets, "subset_neighbors": found}
     return described
+
+
+def name_confusions(split: Split, text: ClassText) -> np.ndarray:
+    """(pairs, 3): a class, the class whose name is nearest to some of its images, and how many.
+
+    Only the split's classes that have a name take part. The nearest has the largest cosine.
+    """
+    text_rows = text.rows_of(split.classes)
+    named = np.flatnonzero(text_rows >= 0)
+    if len(named) < 2:
+        return np.empty((0, 3), np.int64)
+    # The names are of one length, so inner products order them as cosines do.
+    names = Space("none", text.vectors[text_rows[named]])
+    [found] = best([Ranking(Space("none", split.features), names, 1, "dot")])
+    pairs = np.column_stack([split.codes, named[found.rows[:, 0]]])[text_rows[split.codes] >= 0]
+    return np.column_stack(np.unique(pairs, axis=0, return_counts=True))
 
 
 def spread_of(described: Fields) -> Fields:

@@ -4,18 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from ...common.errors import log
 from ..inputs.result_store import ResultStore
 from ..methods.reductions.base import Plain
 from ..methods.spelling import Spelling, distinct, swept
 from ..methods.training_set import reads_of
+from ..results.caveats import Caveats
 from ..results.grouping import grouped
 from ..results.identity import Identity, Input, SearchSetup
-from ..results.records import Caveats, Chosen
-from ..results.searches import Search, depth
+from ..results.measures import USUAL_DEPTH
+from ..results.records import Chosen
+from ..results.searches import Search
 from . import geometry, record_fields
 from .checks import REVISION
 from .export import of_one_length
+from .given_truth import GivenTruth
 from .problem import SearchProblem
 from .record_fields import Fields
 from .reduced import Retrieved, all_reductions, answer_all, reduction_of, suits
@@ -39,6 +44,23 @@ class _SearchMethod:
         return reduction_of(self.reduction) == Plain()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """What a search's answers are measured by."""
+
+    given: GivenTruth
+    truth: Truth
+    measure: str  # which tuning maximizes, and by which a correction is said to pay
+    tuning: TuningQueries | None = None
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """(queries,) whether tuning took each, which leaves it out of the measures."""
+        if self.tuning and self.tuning.are_held_out:
+            return self.tuning.deciding
+        return np.zeros_like(self.truth.scored)
+
+
 @dataclass(eq=False, kw_only=True)
 class Searcher:
     """Searches one problem under each method, for both `search` and `hubness`."""
@@ -47,13 +69,17 @@ class Searcher:
     ks: Sequence[int]
     seed: int
     with_scores: bool  # of the answers; without them, the gallery's geometry is described
-    truth: Truth | None = None
-    tuning: TuningQueries | None = None
+    scoring: Scoring | None = None
+
+    @property
+    def tuning(self) -> TuningQueries | None:
+        return self.scoring.tuning if self.scoring else None
 
     def records(
         self, norms: list[Spelling] | None, reductions: list[Spelling] | None
     ) -> list[Search]:
         """Make a record for each method and k. None means the usual norms, or all reductions."""
+        self.problem.note_own_rows()
         norms = swept(norms or self.problem.loaded.default_norms(whole_split=True), "normalization")
         methods = [method for norm in norms for method in self._methods(norm, reductions)]
         for method in methods:
@@ -94,7 +120,7 @@ class Searcher:
 
     def _all_that_can_run(self, norm: Spelling) -> list[Spelling]:
         usable = []
-        for reduction in all_reductions():
+        for reduction in all_reductions(self.problem.metric):
             candidates = candidates_of(reduction) if self.tuning else [reduction]
             if any(suits(candidate, self.problem.under(norm)) for candidate in candidates):
                 usable.append(reduction)
@@ -104,8 +130,8 @@ class Searcher:
 
     def _note_lengths(self, norm: Spelling, reductions: list[Spelling]) -> None:
         on_cosines = [r.name for r in reductions if reduction_of(r).on_cosines]
-        gallery = self.problem.under(norm).gallery
-        if on_cosines and not gallery.sphere and not of_one_length(gallery):
+        sets = self.problem.under(norm)
+        if on_cosines and sets.metric == "euclidean" and not of_one_length(sets.gallery):
             self.problem.loaded.say(
                 f"under `{norm.name}`, {on_cosines[0]} also makes the vectors unit, which may be "
                 "part of its effect. To see the reduction's own, compare under `l2`."
@@ -128,19 +154,27 @@ class Searcher:
     def _look_up(self, method: _SearchMethod) -> None:
         """Give the method its identities, and those of its records that are stored."""
         problem = self.problem
-        bank = problem.bank_set if reduction_of(method.reduction).uses_bank else None
-        settings = {"revision": REVISION}
+        inputs = self._inputs_read(method)
+        settings: Fields = {"revision": REVISION}
+        if self.scoring:
+            settings["measure"] = self.scoring.measure
+        metric = problem.metric
+        if metric and metric == problem.implied_metric(method.norm):
+            metric = None
         if self._has_geometry(method):
             settings["geometry_seed"] = self.seed
+            if text := problem.loaded.features.text:
+                settings["text"] = text.fingerprint
         for k in self.ks:
             setup = SearchSetup(
                 k=k,
                 n=len(problem.gallery),
                 queries=len(problem.queries),
-                query=None if problem.query_set is None else problem.query_set.name,
+                query=self._names.get("queries"),
                 query_split=problem.query_split,
-                bank=None if bank is None else bank.name,
-                truth=self.truth.given.name if self.truth else None,
+                bank=self._names.get("bank") if reduction_of(method.reduction).uses_bank else None,
+                truth=self._names.get("truth"),
+                metric=metric,
                 seed=self._rows_seed,
                 with_scores=self.with_scores,
             )
@@ -149,7 +183,7 @@ class Searcher:
                 setup,
                 tuned=["reduce"] if method.tuned else [],
                 reads=reads_of(method.norm.methods),
-                inputs=self._inputs_read(method),
+                inputs=inputs,
                 settings=settings,
             )
             if stored := self._store.find(Search, method.identities[k]):
@@ -164,23 +198,39 @@ class Searcher:
         return inputs
 
     @cached_property
+    def _names(self) -> dict[str, str]:
+        """What the queries, the bank and the truth are called, where there are any."""
+        problem = self.problem
+        names = {}
+        if problem.query_set is not None:
+            names["queries"] = self._store.name_of_set(problem.query_set, problem.query_split)
+        if problem.bank_set is not None:
+            names["bank"] = self._store.name_of_set(problem.bank_set, "train")
+        if self.scoring:
+            given = self.scoring.given
+            names["truth"] = given.name
+            if problem.loaded.options.out is not None:
+                names["truth"] = self._store.name_of(given.name, given.path, given.fingerprint)
+        return names
+
+    @cached_property
     def _inputs(self) -> dict[str, Input]:
         """All that is read beside the gallery. Only results that are stored need these hashes."""
-        problem = self.problem
+        problem, names = self.problem, self._names
         if problem.loaded.options.out is None:
             return {}
         inputs = {}
         queries = "the gallery"
         if problem.query_set is not None:
-            queries = f"{problem.query_set.name} ({problem.query_split})"
+            queries = f"{names['queries']} ({problem.query_split})"
             inputs["queries"] = Input(queries, problem.query_set[problem.query_split].fingerprint)
-        if problem.bank_set is not None and problem.bank is not None:
-            inputs["bank"] = Input(problem.bank_set.name, problem.bank.fingerprint)
-        if self.truth:
-            given = self.truth.given
-            inputs["truth"] = Input(given.name, given.fingerprint)
-            if self.tuning and not self.tuning.are_held_out:
-                inputs["val queries"] = Input(f"{queries} by {given.name}", self.tuning.fingerprint)
+        if problem.bank is not None:
+            inputs["bank"] = Input(names["bank"], problem.bank.fingerprint)
+        if self.scoring:
+            inputs["truth"] = Input(names["truth"], self.scoring.given.fingerprint)
+        if self.tuning and not self.tuning.are_held_out:
+            source = f"{queries} by {names['truth']}"
+            inputs["val queries"] = Input(source, self.tuning.fingerprint)
         return inputs
 
     # What is computed
@@ -188,9 +238,12 @@ class Searcher:
     def _tune(self, methods: list[_SearchMethod]) -> None:
         tunable = [method for method in methods if method.tuned]
         for same_norm in grouped(tunable, lambda method: method.norm.name).values():
+            assert self.scoring is not None
             assert self.tuning is not None
             reductions = [method.reduction for method in same_norm]
-            choices = self.tuning.choose(reductions, same_norm[0].norm, self.problem)
+            choices = self.tuning.choose(
+                reductions, same_norm[0].norm, self.problem, self.scoring.measure
+            )
             for method, (winner, chosen) in zip(same_norm, choices, strict=True):
                 method.reduction = winner
                 method.chosen = chosen
@@ -199,17 +252,24 @@ class Searcher:
         """Search once, as deep as any k or measure needs, for all the methods and every k."""
         sets = {method.norm.name: self.problem.under(method.norm) for method in methods}
         k = max(self.ks)
-        if self.truth:
+        if self.scoring:
             searchable_rows = next(iter(sets.values())).ranking(1).choices
-            k = max(k, min(depth(k), searchable_rows))
+            k = max(k, min(USUAL_DEPTH, searchable_rows))
         # The geometry comes first, as it refuses rows that can't be normalized.
         described = self._describe_galleries(methods)
         searches = [(sets[m.norm.name], reduction_of(m.reduction)) for m in methods]
         plain_searches = [(own, Plain()) for own in sets.values()]
         found = answer_all([*searches, *plain_searches], k, self.with_scores)
-        plain = dict(zip(sets, found[len(methods) :], strict=True))
-        for method, own in zip(methods, found[: len(methods)], strict=True):
-            self._save(method, own, plain[method.norm.name], described.get(method, {}))
+        marks = []
+        if self.scoring:
+            marks = self.scoring.truth.marks(found, max(self.ks), self.problem.gpu)
+        for own, method in enumerate(methods):
+            plain = len(methods) + list(sets).index(method.norm.name)
+            fields = self._problem_fields | described.get(method, {})
+            if self.scoring:
+                scored = self.scoring.truth.scored & ~self.scoring.held_out
+                fields |= record_fields.of_marks(marks[own], marks[plain], scored)
+            self._save(method, found[own], found[plain], fields)
 
     def _describe_galleries(self, methods: list[_SearchMethod]) -> dict[_SearchMethod, Fields]:
         """For `hubness`, the fields that describe each method's normalized gallery."""
@@ -221,6 +281,10 @@ class Searcher:
         stored = self.problem.loaded.options.out is not None
         subset_k = max(self.ks) if stored else None
         full = geometry.describe(in_full, self.problem.gallery, self.seed, subset_k)
+        text = self.problem.loaded.features.text
+        if in_full and text and self.problem.gallery.labels is not None:
+            confusions = geometry.name_confusions(self.problem.gallery, text)
+            full = {space: own | {"name_confusions": confusions} for space, own in full.items()}
         spreads = {
             space: geometry.spread_of(full[space] if space in full else geometry.to_mean(space))
             for space in dict.fromkeys(spaces.values())
@@ -231,17 +295,16 @@ class Searcher:
         }
 
     def _save(
-        self, method: _SearchMethod, own: Retrieved, plain: Retrieved, described: Fields
+        self, method: _SearchMethod, own: Retrieved, plain: Retrieved, shared: Fields
     ) -> None:
-        shared = self._problem_fields | described
-        if self.truth:
-            shared |= record_fields.of_ranks(self.truth, self.tuning, own, plain)
+        if self.with_scores:
+            shared = shared | {"metric": own.ranking.metric}
         for k, identity in method.identities.items():
             at_k = record_fields.of_answers(
                 self.problem, k, own, None if method.is_plain else plain
             )
-            if "subset_neighbors" in described:
-                at_k["subset_neighbors"] = described["subset_neighbors"][..., :k]
+            if "subset_neighbors" in shared:
+                at_k["subset_neighbors"] = shared["subset_neighbors"][..., :k]
             method.records[k] = self._store.save(
                 Search,
                 identity,
@@ -262,4 +325,8 @@ class Searcher:
 
     @cached_property
     def _problem_fields(self) -> Fields:
-        return record_fields.of_problem(self.problem)
+        fields = record_fields.of_problem(self.problem)
+        if self.scoring:
+            fields["main_measure"] = self.scoring.measure
+            fields["held_out"] = int(self.scoring.held_out.sum())
+        return fields

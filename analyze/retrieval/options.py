@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ...common.errors import InputError
-from ...common.options import REQUIRED, Device, Options, Seed, Several, option
+from ...common.options import REQUIRED, AnyCase, Device, Options, Seed, Several, option
+from ...data.images.options import NetworkOptions
 from ..inputs.options import (
     FEATURES,
     LABELS,
@@ -16,9 +17,12 @@ from ..inputs.options import (
     ResultOptions,
     SplitName,
 )
-from ..nearest import MOST_NEIGHBORS
+from ..nearest import MOST_NEIGHBORS, Metric
 
 NeighborCount = Annotated[int, Field(ge=1, le=MOST_NEIGHBORS)]
+
+PAGE_FILE = "matches.html"
+_PHOTOS_OR_FEATURES = f"folder, list of paths or PIL images, {FEATURES}"
 
 
 def _reduce_option() -> Any:
@@ -72,6 +76,23 @@ class LabelledQueryOptions(QueryOptions):
         return self
 
 
+class MetricOption(Options):
+    """What ranks the normalized rows."""
+
+    metric: AnyCase[Metric] | None = option(
+        None,
+        "What ranks the rows after --norm. By default, the cosine under a normalization that gives "
+        "all rows one length, and otherwise the Euclidean distance.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lengths_are_kept_where_they_count(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if str(values.get("metric")).strip().lower() in ("dot", "euclidean"):
+            return {"norm": "none"} | values
+        return values
+
+
 class HubnessOptions(LabelledQueryOptions, ManySetsOptions):
     """What `hubness` was asked."""
 
@@ -101,33 +122,52 @@ class HubnessOptions(LabelledQueryOptions, ManySetsOptions):
     seed: Seed = option(0, "The seed that subsets of the rows are drawn with.")
 
 
-class SearchOptions(LabelledQueryOptions, ResultOptions):
+class SearchOptions(MetricOption, LabelledQueryOptions, ResultOptions, NetworkOptions):
     """What `search` was asked."""
 
     gallery: Any = option(
         REQUIRED,
-        "The features to search in. NAME=FILE gives a file a name.",
-        takes=FEATURES,
+        "The photos or the features to search in. NAME=FILE gives a file a name.",
+        takes=_PHOTOS_OR_FEATURES,
+        metavar="PHOTOS|FEATURES",
         argument=True,
+    )
+    query: Any = option(
+        None,
+        "The queries: features, a photo, a folder of photos or a sentence. By default, each "
+        "gallery row looks for the others.",
+        takes=f"sentence, list of sentences, {_PHOTOS_OR_FEATURES}",
+        metavar="FEATURES|PHOTOS|SENTENCE",
     )
     k: NeighborCount = option(10, "The number of answers for each query.")
     # Under `l2` the plain search is by cosine, like most reductions.
     norm: Any = option(
         "l2",
-        "The normalizations. l2 ranks by cosine, and none by Euclidean distance.",
+        "The normalizations. With --metric dot or euclidean, the default is none.",
         takes=METHODS,
         comma_list=True,
     )
     reduce: Any = _reduce_option()
     truth: Any = option(
         None,
-        "The right answers: pairs of a query's id and a gallery id, `rows` for row i of each, or "
-        "`labels` for the rows of the query's class.",
+        "The right answers: judgements that pair a query's id with a gallery id, `rows` for row i "
+        "of each, or `labels` for the rows of the query's class.",
         takes="'rows', 'labels', path, DataFrame, pairs, or a dict from query ids to answers",
         metavar="FILE|rows|labels",
     )
     tune: bool = option(
         False, "Choose each reduction's parameters on validation or held-out queries."
+    )
+    measure: AnyCase[str] | None = option(
+        None,
+        "What --tune maximizes, and what decides whether a correction pays, such as recall@1. By "
+        "default, ndcg@10 for judgements with grades, and otherwise mrr@10.",
+    )
+    run: Path | None = option(None, "Write the answers as a TREC run.", metavar="FILE")
+    html: Path | None = option(
+        None,
+        f"The page of each query beside its matches. For photos, it is {PAGE_FILE} by default.",
+        metavar="FILE",
     )
     export: Path | None = option(
         None, "Save the corrected gallery for an inner-product index.", metavar="FILE.npz"
@@ -138,17 +178,19 @@ class SearchOptions(LabelledQueryOptions, ResultOptions):
     def _tuning_needs_the_truth(self) -> Self:
         if self.tune and self.truth is None:
             raise InputError("--tune chooses by the right answers. Give --truth too.")
+        if self.measure and self.truth is None:
+            raise InputError("--measure needs the right answers. Give --truth too.")
         return self
 
 
-class NeighborsOptions(QueryOptions, ReadingOptions):
+class NeighborsOptions(MetricOption, QueryOptions, ReadingOptions):
     """What `neighbors` was asked."""
 
     features: Any = option(REQUIRED, "The gallery.", takes=FEATURES)
     k: NeighborCount = option(5, "The number of neighbours of each query.")
     norm: Any = option(
         "none",
-        "The normalization. none ranks by Euclidean distance, and l2 by cosine.",
+        "The normalization. Unless `metric` is given, none ranks by distance and l2 by cosine.",
         takes="str or function",
     )
     reduce: str = option("none", "The hubness reduction, such as 'csls(k=10)'.")

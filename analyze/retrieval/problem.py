@@ -13,9 +13,12 @@ from ..inputs.sources import LoadedSplit
 from ..methods.fitter import Fitter
 from ..methods.reductions.base import Sets
 from ..methods.spelling import Spelling
+from ..nearest import Metric
 from ..nearest.space import Space
 from ..tasks.sampling import random_bits, shuffled
+from .export import of_one_length, read_bank
 from .options import QueryOptions
+from .own_rows import are_equal, find_own_rows, vector_hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,11 @@ class SearchProblem:
     query_set: FeatureSet | None
     bank_set: FeatureSet | None
     gpu: bool
+    metric: Metric | None = None  # None for the one that each normalization implies
+    own_by_vector: bool = False  # see `find_own_rows`
     sample_seed: int | None = None  # if the gallery or the queries are a sample of their split
     _normalized: dict[str, Sets] = field(default_factory=dict, init=False)
+    _with_metric: dict[str, Sets] = field(default_factory=dict, init=False)
 
     @classmethod
     def load(
@@ -57,13 +63,8 @@ class SearchProblem:
                 like=loaded.features,
             )
             queries = replace(query_set[query_split])  # a copy, so never the gallery itself
-            if np.array_equal(queries.features, gallery.features):
-                log.warning(
-                    "The queries are the gallery's own rows, so each finds itself. Leave out "
-                    "--query to search one set, or choose other rows with --query-split."
-                )
         if options.bank is not None:
-            bank_set = load_role(options.bank, "bank", hints, like=loaded.features)
+            bank_set = load_role(read_bank(options.bank), "bank", hints, like=loaded.features)
         return cls(loaded, gallery, queries, query_split, query_set, bank_set, gpu)
 
     @property
@@ -78,6 +79,35 @@ class SearchProblem:
     @property
     def bank(self) -> Split | None:
         return None if self.bank_set is None else self.bank_set["train"]
+
+    @cached_property
+    def own_rows(self) -> np.ndarray | None:
+        """(queries,) each one's own row of the gallery, or −1. None if no query has one."""
+        return find_own_rows(self.queries, self.gallery, self.own_by_vector)
+
+    def note_own_rows(self) -> None:
+        if self.within:
+            return
+        if self.own_rows is not None:
+            log.info(
+                f"{np.sum(self.own_rows >= 0):,} of the {len(self.queries):,} queries are in the "
+                "gallery too. A query's own row is left out of its answers."
+            )
+        elif are_equal(self.queries, self.gallery):
+            log.warning(
+                "The queries are the gallery's vectors under other ids, so each finds its copy. "
+                "To search within one set, leave out --query."
+            )
+
+    def implied_metric(self, norm: Spelling) -> Metric:
+        """Distances rank, and so do cosines where the normalization gives all rows one length."""
+        sets = self._by_distance(norm)
+        if sets.gallery.sphere:
+            return "cosine"
+        if sets.gallery.is_raw and sets.gallery.features is self.gallery.features:
+            return "euclidean"
+        samples = np.concatenate([sets.queries.sample(), sets.gallery.sample()])
+        return "cosine" if of_one_length(Space(norm.name, samples)) else "euclidean"
 
     @cached_property
     def bank_holds_queries(self) -> bool:
@@ -102,20 +132,35 @@ class SearchProblem:
 
     def under(self, norm: Spelling) -> Sets:
         """The gallery, queries and bank, all normalized by the gallery's training statistics."""
+        if norm.name not in self._with_metric:
+            sets = self._by_distance(norm)
+            if self.metric == "cosine" and not sets.gallery.sphere:
+                sets = sets.unit
+            metric = self.metric or self.implied_metric(norm)
+            self._with_metric[norm.name] = replace(sets, metric=metric)
+        return self._with_metric[norm.name]
+
+    def _by_distance(self, norm: Spelling) -> Sets:
         if norm.name not in self._normalized:
             self._normalized[norm.name] = self._normalize(norm)
         return self._normalized[norm.name]
 
     def _normalize(self, norm: Spelling) -> Sets:
-        def space(split: Split, whose: str) -> Space:
+        def space(split: Split, whose: str, gallery_rows: np.ndarray | None) -> Space:
             with concerning(whose):
                 plain = Fitter(split.features, self.loaded.training).space(norm)
             values = {item.name: getattr(plain, item.name) for item in fields(plain)}
+            values["row_keys"] = gallery_rows
             return _NamedSpace(**values, whose=whose)
 
-        gallery = space(self.gallery, self.name)
-        queries = gallery if self.within else space(self.queries, "among the queries")
-        bank = queries if self.bank is None else space(self.bank, "in the bank")
+        gallery = space(self.gallery, self.name, np.arange(len(self.gallery)))
+        queries = gallery
+        if not self.within:
+            queries = space(self.queries, "among the queries", self.own_rows)
+        bank = queries
+        if self.bank is not None:
+            in_gallery = find_own_rows(self.bank, self.gallery, self.own_by_vector)
+            bank = space(self.bank, "in the bank", in_gallery)
         if not gallery.dimensions == queries.dimensions == bank.dimensions:
             raise InputError(
                 f"`{norm.name}` gives the gallery and the queries different dimensions. Make it "
@@ -145,4 +190,4 @@ def _sample(name: str, split: Split, samples: int, seed: int) -> Split:
 
 
 def _row_hashes(split: Split) -> list[int]:
-    return [hash(row.astype(np.float32).tobytes()) for row in split.features]
+    return [vector_hash(row) for row in split.features]

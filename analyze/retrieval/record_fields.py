@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..nearest.copies import copy_numbers
+from ..results.measures import Measures
 from .problem import SearchProblem
 from .reduced import Retrieved
-from .truth import Truth
-from .tuning import TuningQueries
+from .truth import Marks
 
 Fields = dict[str, Any]
 
@@ -46,15 +46,16 @@ def of_answers(problem: SearchProblem, k: int, own: Retrieved, plain: Retrieved 
     return fields
 
 
-def of_ranks(
-    truth: Truth, tuning: TuningQueries | None, own: Retrieved, plain: Retrieved
-) -> Fields:
-    """The places of the first right answers. Queries that tuning took are left out."""
-    held_out = np.zeros(len(own.rows), bool)
-    if tuning and tuning.are_held_out:
-        held_out = tuning.deciding
+def of_marks(own: Marks, plain: Marks, scored: np.ndarray) -> Fields:
+    """How the `scored` queries did, with the reduction and without."""
     return {
-        "ranks": np.where(held_out, -1, truth.ranks(own.rows)),
-        "plain_ranks": np.where(held_out, -1, truth.ranks(plain.rows)),
-        "held_out": int(held_out.sum()),
+        "ranks": np.where(scored, own.ranks, -1),
+        "plain_ranks": np.where(scored, plain.ranks, -1),
+        "marks": _as_table(own.of_all_answers)[scored],
+        "plain_marks": _as_table(plain.of_all_answers)[scored],
     }
+
+
+def _as_table(measures: Measures) -> np.ndarray:
+    dtype = [(name, float) for name in measures]
+    return np.asarray(np.rec.fromarrays(list(measures.values()), dtype))

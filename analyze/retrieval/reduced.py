@@ -10,6 +10,7 @@ from ..methods.parsing import Spelled, choices
 from ..methods.reductions import REDUCTIONS
 from ..methods.reductions.base import Reduction, Sets
 from ..methods.spelling import Spelling
+from ..nearest import Metric
 from ..nearest.exact import best, check_depth
 from ..nearest.ranking import Found, Ranking
 
@@ -26,16 +27,27 @@ def parse_reductions(value: Spelled) -> list[Spelling]:
     return choices(value, cast(Any, REDUCTIONS))
 
 
-def all_reductions() -> list[Spelling]:
-    return parse_reductions(list(REDUCTIONS))
+def all_reductions(metric: Metric | None = None) -> list[Spelling]:
+    """Every reduction, or those that make sense under a metric."""
+    names = [name for name, kind in REDUCTIONS.items() if metric in (None, *kind.metrics)]
+    return parse_reductions(names)
 
 
-def asked_reductions(value: Spelled, bank: object) -> list[Spelling] | None:
+def asked_reductions(
+    value: Spelled, bank: object, metric: Metric | None = None
+) -> list[Spelling] | None:
     """Parse --reduce. `all` gives None, as which reductions can run depends on the sets' sizes."""
     items = value if isinstance(value, list | tuple) else [value]
     if len(items) == 1 and isinstance(items[0], str) and items[0].strip().lower() == "all":
         return None
     reductions = parse_reductions(value)
+    for reduction in map(reduction_of, reductions):
+        if metric and metric not in reduction.metrics:
+            usable = ", ".join(spelling.name for spelling in all_reductions(metric))
+            raise InputError(
+                f"{reduction.name} is defined for the metric {' or '.join(reduction.metrics)}, and "
+                f"makes no sense under --metric {metric}. Choose from: {usable}."
+            )
     if bank is not None and not any(reduction_of(spelling).uses_bank for spelling in reductions):
         users = ", ".join(name for name, kind in REDUCTIONS.items() if kind.uses_bank)
         log.warning(f"--bank has no effect, as only these reductions learn from it: {users}.")

@@ -1,17 +1,15 @@
 """Queries against a gallery."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ...common.errors import InputError, listed, log
+from ...common.errors import InputError, listed, log, unknown
 from ...common.options import takes
-from ...common.outputs import check_output, output
-from ...data.delimited import to_csv
-from ...data.features.featureset import row_blocks
+from ...common.outputs import check_output
 from ..inputs.options import ResultOptions
 from ..inputs.parallel import for_each, raise_errors
 from ..inputs.sources import LoadedSplit, find_sources
@@ -21,26 +19,29 @@ from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
 from ..nearest import faiss_routines
 from ..results import views
-from ..results.search_tables import neighbor_table, search_table
+from ..results.measures import measure_names
+from ..results.search_tables import search_table
 from ..results.searches import Search
+from . import export
+from .answer_files import check_run, write_neighbors, write_run
 from .checks import reads_of_all
-from .export import check_exportable, check_lengths, write_export
-from .measuring import Searcher
-from .options import NeighborsOptions, SearchOptions
+from .given_truth import GivenTruth
+from .measuring import Scoring, Searcher
+from .options import PAGE_FILE, NeighborsOptions, SearchOptions
+from .page import write_page
+from .photos import Media
 from .problem import SearchProblem
 from .reduced import all_reductions, answer, asked_reductions, reduction_of
-from .truth import GivenTruth
 from .tuning import TuningQueries, is_tunable
 
 NEIGHBORS_FILE = "neighbors.csv"
-_ANSWERS_AT_ONCE = 1 << 18  # that are turned into text
 
 
 @takes(NeighborsOptions, positional=["features", "k"])
 def neighbors(options: NeighborsOptions) -> np.ndarray:
     """Find each query's k nearest rows, exactly, with ties going to the lower row.
 
-    Without `query`, each row is a query, and is not its own neighbour.
+    Without `query`, each row is a query. A query's own row is never among its neighbours.
 
     Returns
     -------
@@ -51,12 +52,14 @@ def neighbors(options: NeighborsOptions) -> np.ndarray:
         split=options.split, base=options.base, key=options.key, columns=options.columns
     )
     norm = _only_one(parse_norms(options.norm))
-    reduction = _only_one(asked_reductions(options.reduce, options.bank))
+    reduction = _only_one(asked_reductions(options.reduce, options.bank, options.metric))
     sources = find_sources(options.features, reading)
     if len(sources) > 1 or norm is None or reduction is None:
         raise InputError("`neighbors` takes one feature set, one normalization and one reduction.")
     loaded = LoadedSplit(sources[0], reading, also=reads_of_all([norm]), queries=options.query)
     problem = SearchProblem.load(loaded, options, faiss_routines.use_gpu(options.device))
+    problem = replace(problem, metric=options.metric)
+    problem.note_own_rows()
     sets = problem.under(norm)
     loaded.note_unused_base(reads_of(norm.methods))
     [found] = answer(sets, [reduction_of(reduction)], options.k, scored=False)
@@ -65,86 +68,148 @@ def neighbors(options: NeighborsOptions) -> np.ndarray:
 
 @takes(SearchOptions, positional=["gallery", "query"])
 def search(
-    options: SearchOptions, show: Callable[[list[Search]], None] | None = None
+    options: SearchOptions,
+    show: Callable[[list[Search], Path | None], None] | None = None,
+    usual_page: Path | None = None,
 ) -> pd.DataFrame:
     """Find each query's best gallery rows under each reduction, and measure the answers.
 
-    The answers themselves go to `out`, and `neighbors` returns them.
+    The answers themselves go to `out`, `run` and `html`, and `neighbors` returns them.
 
     Returns
     -------
     DataFrame
         A row for each normalization and reduction, with the hubness of its answers and, given
-        `truth`, their recall and MRR.
+        `truth`, their recall, success, nDCG, MAP and MRR.
     """
     norms = parse_norms(options.norm)
-    reductions = asked_reductions(options.reduce, options.bank)
+    reductions = asked_reductions(options.reduce, options.bank, options.metric)
     if options.tune and not any(map(is_tunable, reductions or all_reductions())):
         log.warning("--tune has no effect, as no reduction has a parameter left to choose.")
         options = options.model_copy(update={"tune": False})
-    if options.export:
-        _check_export(norms, reductions, options.tune)
-    gpu = faiss_routines.use_gpu(options.device)
-    given = None if options.truth is None else GivenTruth.read(options.truth)
-    sources = find_sources(options.gallery, options)
+    _check_methods(options, norms, reductions)
+    media = Media(options)
+    page = options.html
+    if page is None and media.are_given:
+        page = options.out / PAGE_FILE if options.out else usual_page
+    command = _SearchCommand(
+        options=options,
+        norms=norms,
+        reductions=reductions,
+        given=None if options.truth is None else GivenTruth.read(options.truth, options.k),
+        media=media,
+        page=page,
+        gpu=faiss_routines.use_gpu(options.device),
+    )
+    views.check_folder(options.out)
+    command.check_outputs([options.gallery, options.query, options.bank])
+
+    sources = find_sources(media.gallery(), options)
     if len(sources) > 1:
         names = listed(source.name for source in sources)
         raise InputError(f"A search has one gallery, not {names}. Name one.")
-    views.check_folder(options.out)
-
-    measure = partial(
-        _search, options=options, norms=norms, reductions=reductions, given=given, gpu=gpu
-    )
+    queries = None if media.are_given else options.query
     records, errors = for_each(
-        sources, options, measure, jobs=1, also=reads_of_all(norms), queries=options.query
+        sources, options, command.run, jobs=1, also=reads_of_all(norms), queries=queries
     )
     raise_errors(errors)
     if options.out:
         views.write_views(options.out)
-        _write_neighbors(options.out / NEIGHBORS_FILE, records)
+        write_neighbors(options.out / NEIGHBORS_FILE, records)
     if show:
-        show(records)
+        show(records, page)
     return search_table(records)
 
 
-def _search(
-    loaded: LoadedSplit,
-    options: SearchOptions,
-    norms: list[Spelling] | None,
-    reductions: list[Spelling] | None,
-    given: GivenTruth | None,
-    gpu: bool,
-) -> list[Search]:
-    problem = SearchProblem.load(loaded, options, gpu, options.query_labels, options.tune)
-    inputs = [
-        loaded.features,
-        loaded.base,
-        problem.query_set,
-        problem.bank_set,
-        given and given.path,
-    ]
-    check_output(options.export, "search", inputs, "--export")
-    if options.out:
-        check_output(options.out / NEIGHBORS_FILE, "results", inputs)
-    if options.export and norms and reductions:
-        for reduction in reductions:
-            check_lengths(reduction_of(reduction), problem.under(norms[0]))
+@dataclass(frozen=True, kw_only=True)
+class _SearchCommand:
+    """What `search` knows before it loads the gallery, and what it then does."""
 
-    truth = given.checked_between(problem.queries, problem.gallery) if given else None
-    tuning = TuningQueries.find(problem, truth, options.seed) if truth and options.tune else None
-    searcher = Searcher(
-        problem=problem,
-        ks=[options.k],
-        seed=options.seed,
-        with_scores=True,
-        truth=truth,
-        tuning=tuning,
-    )
-    records = searcher.records(norms, reductions)
-    if options.export and norms:
-        exported = next((record for record in records if not record.is_plain), records[0])
-        write_export(options.export, exported, problem.under(norms[0]), problem.gallery.row_ids)
-    return records
+    options: SearchOptions
+    norms: list[Spelling] | None
+    reductions: list[Spelling] | None
+    given: GivenTruth | None
+    media: Media
+    page: Path | None
+    gpu: bool
+
+    def check_outputs(self, inputs: list[object]) -> None:
+        options = self.options
+        inputs = [*inputs, *self.media.files, self.given and self.given.path]
+        outputs = [
+            (options.export, "search", "--export"),
+            (options.run, "run", "--run"),
+            (self.page, "matches", "--html"),
+            (options.out and options.out / NEIGHBORS_FILE, "results", "--out"),
+        ]
+        places = [path.resolve() for path, _, _ in outputs if path]
+        if len(set(places)) < len(places):
+            raise InputError("Two outputs would be the same file. Give them different names.")
+        for path, kind, flag in outputs:
+            check_output(path, kind, inputs, flag)
+
+    def run(self, loaded: LoadedSplit) -> list[Search]:
+        options = self.media.beside(loaded.features)
+        problem = SearchProblem.load(loaded, options, self.gpu, options.query_labels, options.tune)
+        by_labels = self.given is not None and self.given.by_labels
+        problem = replace(problem, metric=options.metric, own_by_vector=by_labels)
+        self.check_outputs([loaded.features, loaded.base, problem.query_set, problem.bank_set])
+        _note_files_metric(problem, self.norms)
+        if options.run:
+            check_run(problem)
+        if options.export and self.norms and self.reductions:
+            for reduction in self.reductions:
+                export.check_lengths(reduction_of(reduction), problem.under(self.norms[0]))
+
+        k = options.k
+        if "k" not in options.model_fields_set:  # the default makes way for a tiny gallery
+            k = max(1, min(k, len(problem.gallery) - (problem.own_rows is not None)))
+        scoring = self._scoring(problem)
+        searcher = Searcher(
+            problem=problem, ks=[k], seed=options.seed, with_scores=True, scoring=scoring
+        )
+        records = searcher.records(self.norms, self.reductions)
+        self._write(records, problem, scoring)
+        return records
+
+    def _scoring(self, problem: SearchProblem) -> Scoring | None:
+        if self.given is None:
+            return None
+        options = self.options
+        truth = self.given.checked_for(problem)
+        measure = options.measure or ("ndcg@10" if truth.has_grades else "mrr@10")
+        tuning = None
+        if options.tune:
+            tuning = TuningQueries.find(problem, self.given, truth, options.seed)
+        return Scoring(given=self.given, truth=truth, measure=measure, tuning=tuning)
+
+    def _write(
+        self, records: list[Search], problem: SearchProblem, scoring: Scoring | None
+    ) -> None:
+        options = self.options
+        corrected = next((record for record in records if not record.is_plain), records[0])
+        if options.export and self.norms:
+            sets = problem.under(self.norms[0])
+            export.check_like_earlier(options.bank, export.reduction_that_ran(corrected), sets)
+            bank = problem.bank or problem.queries
+            export.write_export(options.export, corrected, sets, problem.gallery, bank)
+        if options.run:
+            write_run(options.run, corrected, scoring.held_out if scoring else None)
+        if self.page:
+            gallery = queries = self.media.pictured(
+                "gallery", problem.loaded.features, problem.gallery
+            )
+            if problem.query_set is not None:
+                queries = self.media.pictured("query", problem.query_set, problem.queries)
+            write_page(self.page, records, gallery, queries)
+
+
+def _note_files_metric(problem: SearchProblem, norms: list[Spelling] | None) -> None:
+    """A file of ann-benchmarks says which metric it is meant for."""
+    meant = problem.loaded.features.provenance.get("distance")
+    meant = {"angular": "cosine", "dot": "dot", "euclidean": "euclidean"}.get(str(meant))
+    if meant and norms and not problem.metric and meant != problem.implied_metric(norms[0]):
+        problem.loaded.say(f"its vectors are meant for --metric {meant}, which wasn't given.")
 
 
 def _only_one(spellings: list[Spelling] | None) -> Spelling | None:
@@ -154,29 +219,20 @@ def _only_one(spellings: list[Spelling] | None) -> Spelling | None:
     return spellings[0]
 
 
-def _check_export(
-    norms: list[Spelling] | None, reductions: list[Spelling] | None, tune: bool
+def _check_methods(
+    options: SearchOptions, norms: list[Spelling] | None, reductions: list[Spelling] | None
 ) -> None:
-    """--export saves one method. `none` may stand beside it, to be compared with."""
+    """--export and --run save one method. `none` may stand beside it, to be compared with."""
+    if options.measure and options.measure not in measure_names(options.k):
+        error = unknown("measure", options.measure, measure_names(options.k))
+        raise InputError(f"{error} For another depth, set --k to it.")
     corrections = [r for r in reductions or [] if reduction_of(r) != Plain()] or reductions
-    if not corrections or len(corrections) > 1 or (corrections[0].lists and not tune):
-        raise InputError("--export saves one reduction. Name one with --reduce.")
-    check_exportable(reduction_of(corrections[0]))
-    if _only_one(norms) is None:
-        raise InputError("--export saves one normalization. Name one with --norm.")
-
-
-def _write_neighbors(path: Path, records: list[Search]) -> None:
-    """Some queries at a time, as the text takes many times the memory of the row numbers."""
-    with (
-        output(path, "results") as temporary,
-        temporary.open("w", encoding="utf-8", newline="") as file,
-    ):
-        has_header = False
-        for record in records:
-            for queries in row_blocks(len(record.neighbors), record.k, _ANSWERS_AT_ONCE):
-                header, _, lines = to_csv(neighbor_table(record, queries)).partition("\n")
-                if not has_header:
-                    file.write(header + "\n")
-                    has_header = True
-                file.write(lines)
+    for flag, path in (("--export", options.export), ("--run", options.run)):
+        if path is None:
+            continue
+        if not corrections or len(corrections) > 1 or (corrections[0].lists and not options.tune):
+            raise InputError(f"{flag} saves one reduction. Name one with --reduce.")
+        if _only_one(norms) is None:
+            raise InputError(f"{flag} saves one normalization. Name one with --norm.")
+    if options.export and corrections:
+        export.check_exportable(reduction_of(corrections[0]))

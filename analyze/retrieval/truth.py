@@ -1,214 +1,125 @@
-"""The right answers of a search."""
+"""The right answers of a search, and how good a ranking is by them."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ...common.errors import InputError, listed, log
-from ...common.storage import fingerprint
-from ...data.features.featureset import Split
-from .truth_tables import Cells, cells_of_file, cells_of_object, id_pairs
+from ..nearest.exact import best
+from ..results import measures
+from ..results.measures import USUAL_DEPTH, Measures
+from .reduced import Retrieved
 
-_NO_LABEL = "-1"
-_WHOLE_NUMBER_AS_FLOAT = re.compile(r"\d+\.0+|\d\.\d{18}e\+0\d")  # as np.savetxt writes one
+
+class RightAnswers(NamedTuple):
+    """Pairs of a query and a group of gallery rows that is right for it. Each field is (pairs,)."""
+
+    queries: np.ndarray
+    groups: np.ndarray
+    grades: np.ndarray  # above 0
+    counts: np.ndarray  # how many answers the group makes: a class's rows, or 1 for an id
+
+    def only(self, pairs: np.ndarray) -> "RightAnswers":
+        return RightAnswers(*(column[pairs] for column in self))
+
+
+class Marks(NamedTuple):
+    """How one ranking did for each query, whether or not the query is scored."""
+
+    ranks: np.ndarray  # of the first right answer, from 1, or else 0
+    of_all_answers: Measures
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """Which gallery rows are right for each query.
+    """Which gallery rows are right for each query, and how right.
 
-    Each query and each gallery row is in a group, such as that of its id or its class. The rows of
-    a gallery group are right for the queries of a group that it is paired with.
+    Each gallery row is in a group, which is that of its id or of its class. A right answer that
+    the gallery lacks has a group with no rows, and so counts as never found.
     """
 
-    given: "GivenTruth"
-    query_groups: np.ndarray  # (queries,)
-    gallery_groups: np.ndarray  # (n,)
-    pairs: np.ndarray  # (m, 2) distinct pairs of a query group and a gallery group
-    within: bool  # the queries are the gallery, and none can find itself
+    gallery_groups: np.ndarray  # (n,) with −1 for a row that is neither right nor wrong
+    right: RightAnswers
+    scored: np.ndarray  # (queries,) bool
+    groups_count_once: bool = False  # whether finding a second row of a group gains nothing
+    has_grades: bool = False  # whether they were given, even if all are 1
+    own_rows: np.ndarray | None = None  # (queries,) gallery rows, or −1
 
-    def is_right(self, rows: np.ndarray) -> np.ndarray:
-        """Whether each of these (queries, k) gallery rows is right for its query."""
-        groups = self.gallery_groups.max() + 1
-        found = self.query_groups[:, None] * groups + self.gallery_groups[rows]
-        right = self.pairs[:, 0] * groups + self.pairs[:, 1]
-        return np.isin(found, right)
+    def without(self, own_rows: np.ndarray | None) -> "Truth":
+        """The same, with no query's own row among its answers. If that was all, it isn't scored."""
+        if own_rows is None:
+            return self
+        own_groups = np.where(own_rows < 0, -1, self.gallery_groups[own_rows])
+        is_own = self.right.groups == own_groups[self.right.queries]
+        right = self.right._replace(counts=self.right.counts - is_own)
+        rest = replace(self, right=right.only(right.counts > 0), own_rows=own_rows)
+        return replace(rest, scored=self.scored & ((rest.totals > 0) | (self.totals == 0)))
 
     @cached_property
-    def answerable(self) -> np.ndarray:
-        """(queries,) whether the gallery holds a right answer."""
-        asking, answering = self.pairs.T
-        sizes = np.bincount(self.gallery_groups)[answering]
-        counts = np.bincount(asking, sizes, self.query_groups.max() + 1)[self.query_groups]
-        if self.within:
-            own_rows = np.arange(len(counts))[:, None]
-            counts = counts - self.is_right(own_rows)[:, 0]
-        return counts > 0
+    def totals(self) -> np.ndarray:
+        """(queries,) how many right answers each has."""
+        return np.bincount(self.right.queries, self.right.counts, len(self.scored))
 
-    def ranks(self, rows: np.ndarray) -> np.ndarray:
-        """(queries,) the first right row's place, from 1; 0 for a miss, −1 if unanswerable."""
-        right = self.is_right(rows)
-        ranks = np.where(right.any(1), right.argmax(1) + 1, 0)
-        return np.where(self.answerable, ranks, -1).astype(np.int32)
+    @cached_property
+    def in_gallery(self) -> np.ndarray:
+        """(pairs,) whether the gallery holds each of the right answers."""
+        return self.right.groups <= self.gallery_groups.max()
 
+    def marks(self, searches: Sequence[Retrieved], k: int, gpu: bool) -> list[Marks]:
+        """The marks of searches that went as deep as k and as 10, if there are so many rows."""
+        depth = max(k, USUAL_DEPTH)
+        ideal = self._ideal_grades(depth)
+        marks = []
+        for rows in self._judged_answers(searches, depth, gpu):
+            grades = self._grades(rows)
+            of_all_answers = measures.of_all_answers(grades, ideal, self.totals, k)
+            marks.append(Marks(measures.first_ranks(grades), of_all_answers))
+        return marks
 
-@dataclass(frozen=True, eq=False)
-class GivenTruth:
-    """What --truth says, before it meets any queries."""
+    def _judged_answers(
+        self, searches: Sequence[Retrieved], depth: int, gpu: bool
+    ) -> list[np.ndarray]:
+        """Each search's best rows among those that are right or wrong."""
+        judged = np.flatnonzero(self.gallery_groups >= 0)
+        answers = [search.rows for search in searches]
+        if len(judged) < len(self.gallery_groups):
+            galleries = {search.ranking.gallery for search in searches}
+            parts = {gallery: gallery.subset(judged) for gallery in galleries}
+            rankings = [s.ranking.among(judged, parts[s.ranking.gallery]) for s in searches]
+            rankings = [replace(r, k=max(1, min(depth, r.choices))) for r in rankings]
+            answers = [judged[found.rows] for found in best(rankings, gpu)]
+        if answers[0].shape[1] == len(judged) - 1:
+            # If some query has an own row, every search of a tiny gallery stops one row short.
+            answers = [np.column_stack([rows, judged.sum() - rows.sum(1)]) for rows in answers]
+        return answers
 
-    name: str
-    table: Cells | None = None  # None for `rows` and `labels`
-    path: Path | None = None
+    def _grades(self, rows: np.ndarray) -> np.ndarray:
+        """The grade of each of these (queries, depth) gallery rows for its query."""
+        groups = self.gallery_groups[rows]
+        span = max(self.gallery_groups.max(), self.right.groups.max()) + 1
+        right_pairs = self.right.queries * span + self.right.groups
+        found_pairs = np.arange(len(rows))[:, None] * span + groups
+        order = np.argsort(right_pairs)
+        places = order[np.searchsorted(right_pairs[order], found_pairs).clip(max=len(order) - 1)]
+        grades = np.where(right_pairs[places] == found_pairs, self.right.grades[places], 0.0)
+        if self.own_rows is not None:
+            grades[rows == self.own_rows[:, None]] = 0
+        if self.groups_count_once:
+            _, first_places = np.unique(found_pairs, return_index=True)
+            is_first = np.zeros(grades.shape, bool)
+            is_first.flat[first_places] = True
+            grades[~is_first] = 0
+        return grades
 
-    @classmethod
-    def read(cls, truth: Any) -> Self:
-        if isinstance(truth, str) and truth.strip().lower() in ("rows", "labels"):
-            return cls(truth.strip().lower())
-        if not isinstance(truth, str | Path):
-            return cls("pairs", cells_of_object(truth))
-        path = Path(truth).expanduser()
-        if not path.exists():
-            raise InputError(f"--truth {truth} is no file. Give a file, `rows` or `labels`.")
-        return cls(path.name, cells_of_file(path), path)
-
-    @property
-    def by_rows(self) -> bool:
-        return self.table is None and self.name == "rows"
-
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint(self.table)
-
-    def can_cover(self, queries: Split, gallery: Split) -> bool:
-        """Whether it can speak of other splits too. Row numbers in a file can't."""
-        if self.table is not None:
-            return queries.ids is not None and gallery.ids is not None
-        if self.by_rows:
-            return len(queries) == len(gallery)
-        return all(_labelled(split).labels is not None for split in (queries, gallery))
-
-    def checked_between(self, queries: Split, gallery: Split) -> Truth:
-        """The truth of a search that is to be scored, which needs some right answers."""
-        truth = self.between(queries, gallery, strict=True)
-        if not truth.answerable.any():
-            raise InputError(
-                f"By --truth {self.name}, no query has a right answer in the gallery. Check that "
-                "both sides name their classes or ids alike."
-            )
-        if count := np.sum(~truth.answerable):
-            log.warning(
-                f"{count:,} of the {len(queries):,} queries have no right answer in the gallery, "
-                "and are left out of recall and MRR."
-            )
-        return truth
-
-    def between(self, queries: Split, gallery: Split, strict: bool) -> Truth:
-        """Unless `strict`, pairs with unknown ids are passed over without a word."""
-        if self.table is not None:
-            return self._by_ids(self.table, queries, gallery, strict)
-        if self.by_rows:
-            return self._by_rows(queries, gallery)
-        return self._by_labels(queries, gallery)
-
-    def _by_ids(self, table: Cells, queries: Split, gallery: Split, strict: bool) -> Truth:
-        # Rows that share an id are right together.
-        query_groups, query_ids = pd.factorize(_tidy(queries.row_ids))
-        gallery_groups, gallery_ids = pd.factorize(_tidy(gallery.row_ids))
-        named_queries, named_answers = id_pairs(self.name, table, query_ids, gallery_ids).T
-        asking = _positions(named_queries, query_ids)
-        answering = _positions(named_answers, gallery_ids)
-        if strict:
-            swapped = (asking < 0).all() and (_positions(named_answers, query_ids) >= 0).any()
-            self._check_queries(named_queries, asking >= 0, queries, bool(swapped))
-            self._check_answers(named_answers[(asking >= 0) & (answering < 0)], gallery)
-        known = (asking >= 0) & (answering >= 0)
-        pairs = np.unique(np.column_stack([asking, answering])[known], axis=0)
-        return Truth(self, query_groups, gallery_groups, pairs, within=queries is gallery)
-
-    def _check_queries(
-        self, named: np.ndarray, known: np.ndarray, queries: Split, swapped: bool
-    ) -> None:
-        if not known.any():
-            mend = "Put the queries' ids first." if swapped else _what_ids_are("queries", queries)
-            raise InputError(f"{self.name} names no query: {listed(named, 3)}. {mend}")
-        if known.all():
-            return
-        foreign = listed(dict.fromkeys(named[~known]), 3)
-        fault = f"{self.name} names queries that aren't among those searched: {foreign}."
-        # A file may cover other splits' queries too. A row number can only be a mistake.
-        if queries.ids is None:
-            raise InputError(f"{fault} {_what_ids_are('queries', queries)}")
-        log.warning(f"{fault} Their pairs are skipped.")
-
-    def _check_answers(self, absent: np.ndarray, gallery: Split) -> None:
-        if len(absent):
-            raise InputError(
-                f"{self.name} names answers that aren't in the gallery: "
-                f"{listed(dict.fromkeys(absent), 3)}. {_what_ids_are('gallery', gallery)} "
-                "Correct those pairs, or remove them."
-            )
-
-    def _by_rows(self, queries: Split, gallery: Split) -> Truth:
-        if queries is gallery:
-            raise InputError("--truth rows needs --query, as a row can't find itself. Add --query.")
-        if len(queries) != len(gallery):
-            raise InputError(
-                f"--truth rows pairs row i with row i, but there are {len(queries):,} queries and "
-                f"{len(gallery):,} gallery rows. Give a file of pairs, or `labels`."
-            )
-        if queries.ids is not None and gallery.ids is not None:
-            ours, theirs = list(queries.ids), list(gallery.ids)
-            if ours != theirs and set(ours) == set(theirs):
-                log.warning(
-                    "The queries and the gallery have the same ids in another order, and --truth "
-                    "rows goes by the order. To pair equal ids, give a file of pairs."
-                )
-        rows = np.arange(len(queries))
-        return Truth(self, rows, rows, np.column_stack([rows, rows]), within=False)
-
-    def _by_labels(self, queries: Split, gallery: Split) -> Truth:
-        within = queries is gallery
-        queries, gallery = _labelled(queries), _labelled(gallery)
-        for side, split in (("gallery has", gallery), ("queries have", queries)):
-            if split.labels is None:
-                raise InputError(
-                    f"--truth labels needs labels, and the {side} none. Add them to the file, or "
-                    "give a file of pairs."
-                )
-        in_gallery = pd.Index(gallery.classes).get_indexer(pd.Index(queries.classes))
-        shared = np.flatnonzero((in_gallery >= 0) & (queries.classes != _NO_LABEL))
-        pairs = np.column_stack([shared, in_gallery[shared]])
-        return Truth(self, queries.codes, gallery.codes, pairs, within)
-
-
-def _labelled(split: Split) -> Split:
-    """The split with its labels, even if some rows have none."""
-    return split if split.some_labels is None else replace(split, labels=split.some_labels)
-
-
-def _tidy(ids: np.ndarray) -> pd.Index:
-    """macOS spells the accents of file names in two code points, and people type them in one."""
-    return pd.Index(ids, dtype=str).str.strip().str.normalize("NFC")
-
-
-def _positions(cells: np.ndarray, ids: pd.Index) -> np.ndarray:
-    """Where each cell's id is among `ids`, or −1."""
-    found = ids.get_indexer(_tidy(cells))
-    # Our own CSV files put an apostrophe before an id that a spreadsheet would run.
-    missing = np.flatnonzero(found < 0)
-    found[missing] = ids.get_indexer(_tidy(cells[missing]).str.removeprefix("'"))
-    for row in np.flatnonzero(found < 0):
-        if _WHOLE_NUMBER_AS_FLOAT.fullmatch(cells[row]):
-            found[row] = ids.get_indexer([str(float(cells[row])).removesuffix(".0")])[0]
-    return found
-
-
-def _what_ids_are(side: str, split: Split) -> str:
-    if split.ids is None:
-        return f"With no ids in the {side}, give row numbers from 0 to {len(split) - 1}."
-    return f"Ids in the {side} look like {listed(map(repr, split.ids[:2].tolist()))}."
+    def _ideal_grades(self, depth: int) -> np.ndarray:
+        """(queries, at most `depth`) the grades of each query's right answers, highest first."""
+        right = self.right.only(np.lexsort((-self.right.grades, self.right.queries)))
+        repeats = np.minimum(right.counts, depth)
+        queries, grades = np.repeat(right.queries, repeats), np.repeat(right.grades, repeats)
+        places = np.arange(len(queries)) - np.searchsorted(queries, queries)
+        kept = places < depth
+        ideal = np.zeros((len(self.scored), places[kept].max() + 1))
+        ideal[queries[kept], places[kept]] = grades[kept]
+        return ideal

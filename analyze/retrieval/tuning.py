@@ -8,13 +8,14 @@ import numpy as np
 from ...common.errors import InputError, log
 from ...common.storage import fingerprint
 from ..methods.spelling import Spelling, combinations
+from ..results.measures import USUAL_DEPTH, Measure, of_first_answers
 from ..results.records import Chosen
-from ..results.searches import depth, reciprocal_ranks
 from ..tasks.sampling import random_bits, shuffled
 from ..tuning import Tuner
+from .given_truth import GivenTruth
 from .problem import SearchProblem
 from .reduced import answer, reduction_of, suits
-from .truth import GivenTruth, Truth
+from .truth import Truth
 
 _HELD_OUT_ONE_IN = 5
 _FEWEST_QUERIES = 10
@@ -41,13 +42,13 @@ class TuningQueries:
     held_out_by: int | None  # the seed that drew them, if they are among the queries to be scored
 
     @classmethod
-    def find(cls, problem: SearchProblem, truth: Truth, seed: int) -> Self:
+    def find(cls, problem: SearchProblem, given: GivenTruth, truth: Truth, seed: int) -> Self:
         """Validation queries that have right answers, or else a fifth of the problem's own."""
-        for other in _validation_problems(problem, truth.given):
-            known = truth.given.between(other.queries, other.gallery, strict=False)
-            if known.answerable.any():
-                return cls(other, known, known.answerable, held_out_by=None)
-        rows = np.flatnonzero(truth.answerable)
+        for other in _validation_problems(problem, given):
+            known = given.unchecked_for(other)
+            if known.in_gallery.any():
+                return cls(other, known, known.scored, held_out_by=None)
+        rows = np.flatnonzero(truth.scored)
         if len(rows) < _FEWEST_QUERIES:
             raise InputError(
                 f"--tune needs validation queries, or at least {_FEWEST_QUERIES} queries with "
@@ -70,13 +71,13 @@ class TuningQueries:
     def fingerprint(self) -> str:
         queries, gallery = self.problem.queries, self.problem.gallery
         return fingerprint(
-            queries.fingerprint, gallery.fingerprint, self.truth.pairs, self.deciding
+            queries.fingerprint, gallery.fingerprint, *self.truth.right, self.deciding
         )
 
     def choose(
-        self, reductions: list[Spelling], norm: Spelling, scored: SearchProblem
+        self, reductions: list[Spelling], norm: Spelling, scored: SearchProblem, measure: str
     ) -> list[tuple[Spelling, Chosen]]:
-        """For each reduction, its candidate of the highest MRR@10 that can also run on `scored`."""
+        """For each reduction, its best candidate by `measure` that can also run on `scored`."""
         sets = self.problem.under(norm)
         rivals = []
         for reduction in reductions:
@@ -86,12 +87,13 @@ class TuningQueries:
 
         # All are scored first, as one pass over the gallery serves any number of them.
         entered = [candidate for candidates in rivals for candidate in candidates]
-        k = min(depth(1), sets.ranking(1).choices)
+        depth = Measure.named(measure).depth
+        k = min(max(depth, USUAL_DEPTH), sets.ranking(1).choices)
         answers = answer(sets, [reduction_of(candidate) for candidate in entered], k, scored=False)
-        marks = {
-            candidate.definition: reciprocal_ranks(self.truth.ranks(found.rows)[self.deciding])
-            for candidate, found in zip(entered, answers, strict=True)
-        }
+        marks = {}
+        for candidate, own in zip(entered, self.truth.marks(answers, depth, sets.gpu), strict=True):
+            measures = own.of_all_answers | of_first_answers(own.ranks, depth)
+            marks[candidate.definition] = measures[measure][self.deciding]
 
         where = (
             f"{self.deciding.sum():,} {'held-out' if self.are_held_out else 'validation'} queries"

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING
 
 from ...analyze.retrieval.options import HubnessOptions
 from .flags import with_flags
+from .search import shortened
 
 if TYPE_CHECKING:
     from ...analyze.results.searches import Search
 
 _HUBS_SHOWN = 3
+_NAMES_SHOWN = 5
 _MEASURES = {
     "skewness": "skewness",
     "robin_hood": "Robin Hood",
@@ -22,6 +24,13 @@ _DIRECTION = {
     "top_prototype_share": "busiest prototype's share (even: 0.2)",
 }
 
+_NAME_COUNTS = {
+    "mostly_from": "mostly from",
+    "images": "its class's images",
+    "occurrence": "attracts",
+    "other_classes": "of other classes",
+}
+
 
 @with_flags(HubnessOptions)
 def command(options: HubnessOptions) -> None:
@@ -31,7 +40,7 @@ def command(options: HubnessOptions) -> None:
 
 
 def _show(records: "list[Search]", options: HubnessOptions) -> None:
-    from ...analyze.results.search_tables import hub_table, search_table
+    from ...analyze.results.search_tables import hub_table, name_hub_table, search_table
     from .. import printing
 
     method = ["features", "norm"]
@@ -54,9 +63,16 @@ def _show(records: "list[Search]", options: HubnessOptions) -> None:
     printing.frame(title, each_norm, printing.as_named("features", "norm") | _DIRECTION, left=2)
 
     hubs = hub_table(deepest, _HUBS_SHOWN)
+    hubs["id"] = hubs["id"].map(shortened)
     names = [name for name in (*method, "id", "class") if name in hubs]
     counts = {"k": "k", "n": "n", "occurrence": "attracts", "other_classes": "of other classes"}
     printing.frame("Top hubs", hubs, printing.as_named(*names) | counts, left=len(names))
+
+    name_hubs = name_hub_table(records)
+    if not name_hubs.empty:
+        worst = name_hubs.query("other_classes > 0").groupby("features").head(_NAMES_SHOWN)
+        columns = printing.as_named("features", "name") | _NAME_COUNTS
+        printing.frame("Class names that attract other classes' images", worst, columns, left=3)
 
     if options.out:
         from ...analyze.report.plots.catalogue import write_search_figures

@@ -149,10 +149,10 @@ class Plain(Reduction):
     def scores(self, ranking: Ranking, found: Found, plain: Found) -> np.ndarray:
         if ranking.metric == "euclidean":
             return negated(np.sqrt(found.costs))
-        sphere = ranking.gallery.sphere
-        has_length_of_zn = ranking.metric == "cosine" and sphere and sphere.own_mean
-        squared_length = ranking.gallery.dimensions if has_length_of_zn else 1
-        return similarity_at_no_cost(ranking) - found.costs / (2 * squared_length)
+        if ranking.metric == "dot":
+            return negated(found.costs / 2)
+        [vector] = ranking.gallery.take(slice(1))  # all are of its length, which under ZN isn't 1
+        return 1 - found.costs / (2 * vector @ vector)
 
 
 @dataclass(frozen=True)

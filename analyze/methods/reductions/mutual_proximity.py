@@ -68,8 +68,8 @@ class _ProximityRanking(Ranking):
     query_moments: np.ndarray
     gallery_moments: np.ndarray
 
-    def among(self, rows: np.ndarray) -> Self:
-        return replace(super().among(rows), gallery_moments=self.gallery_moments[:, rows])
+    def among(self, rows: np.ndarray, subset: Space) -> Self:
+        return replace(super().among(rows, subset), gallery_moments=self.gallery_moments[:, rows])
 
     def cost(self, squared: np.ndarray, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         d = np.sqrt(squared)

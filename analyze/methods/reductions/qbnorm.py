@@ -25,6 +25,7 @@ class QBNorm(InvertedSoftmax):
     )
 
     def check(self, sets: Sets) -> None:
+        super().check(sets)
         self._require_neighbours(self.k, of=sets.bank, among=sets.gallery, called="gallery")
 
     def ranking(self, sets: Sets, k: int) -> Ranking:

@@ -2,10 +2,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ....common.errors import InputError
 from ...nearest import pairs
 from ...nearest.ranking import Found, Ranking
 from ..base import parameter
 from .base import Reduction, Sets
+
+_FEWEST_QUERIES = 10  # that can be their own bank; one alone would score every row the same
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,14 @@ class InvertedSoftmax(Reduction):
         most=1e6,
         grid=(5, 10, 20, 50, 100),
     )
+
+    def check(self, sets: Sets) -> None:
+        count = len(sets.queries.features)
+        if sets.bank is sets.queries and count < _FEWEST_QUERIES:
+            raise InputError(
+                f"{self} learns from the queries, and needs {_FEWEST_QUERIES} or more, not "
+                f"{count}. Give others like them with --bank."
+            )
 
     def ranking(self, sets: Sets, k: int) -> Ranking:
         return sets.ranking(k, bias=self.bias(sets))

@@ -22,14 +22,15 @@ def comparisons(results: Results) -> Iterator[tuple[str, list[Search]]]:
 
     def plain_search(record: Search) -> Hashable:
         gallery = (results.features(record), record.split, record.n)
-        queries = (record.setup.query, record.setup.query_split)
+        queries = (record.setup.query, record.setup.query_split, record.setup.metric)
         first_answers = record.answers(plain=True)[:, 0].tobytes()
         return gallery, queries, results.label(record), first_answers
 
-    for same in grouped(results.searches, plain_search).values():
+    for same in grouped((r for r in results.searches if r.shows_hubness), plain_search).values():
         deepest = max(same, key=lambda record: record.k)
         norm = results.names(deepest)["norm"]
         names = [results.features(deepest), deepest.split, deepest.setup.query, norm]
+        names.append(deepest.setup.metric)
         stem = "-".join(style.slug(name) for name in names if name)
         yield stem, [record for record in same if record.k == deepest.k]
 

@@ -5,27 +5,56 @@ from collections.abc import Iterator
 from ...nearest import occurrence
 from ...results.grouping import grouped
 from ...results.intervals import student_interval
-from ...results.searches import Search
+from ...results.measures import SUCCESS_NOTE, Measure
+from ...results.search_tables import name_hubs
+from ...results.searches import Search, measure_groups
 from ..cells import Cell
 from ..notes import data_notes
 from ..results import Results
 from ..titles import joined
 from .table import TIE, Row, Table
 
+_SKEWNESS = "Skewness"
+_NEVER_FOUND = "Never found (%)"
+_NAMES_SHOWN = 5
+# For each group of measures: the table's name, and its caption.
+_TABLES = {
+    "recall": ("search", "Recall of each search: the percentage of right answers in the first k."),
+    "success": ("search-success", f"Success of each search. {SUCCESS_NOTE}"),
+    "ranking": ("search-ranking", "How well each search orders its answers, from 0 to 1."),
+}
+
 
 def search_tables(results: Results) -> Iterator[Table]:
-    if scored := [record for record in results.searches if record.setup.truth]:
-        yield _table("search", "Search.", scored, results)
-    if unscored := [record for record in results.searches if not record.setup.truth]:
-        yield _table("search-hubness", "Hubness of searches.", unscored, results)
+    scored = [record for record in results.searches if record.setup.truth]
+    for place, (group, measures) in enumerate(measure_groups(scored).items()):
+        name, title = _TABLES[group]
+        is_first = place == 0  # which is that of success, for records that have no recall
+        table = Table("search" if is_first else name, title, ["Method"])
+        yield _filled(table, scored, measures, results, with_hubness=is_first)
+    unscored = [r for r in results.searches if not r.setup.truth and r.shows_hubness]
+    if unscored:
+        table = Table("search-hubness", "Hubness of each search.", ["Method"])
+        yield _filled(table, unscored, [], results, with_hubness=True)
+    if named := [record for record in results.hubness if len(record.name_confusions)]:
+        yield _name_table(named, results)
 
 
-def _table(name: str, title: str, records: list[Search], results: Results) -> Table:
-    table = Table(name, title, ["Normalization", "Reduction"])
+def _filled(
+    table: Table, records: list[Search], measures: list[str], results: Results, with_hubness: bool
+) -> Table:
+    if measures:
+        records = [record for record in records if record.measures().keys() & set(measures)]
     for heading, same in grouped(records, lambda record: _heading(record, results)).items():
-        table.sections[heading] = _rows(same, results)
-    table.columns = sorted(table.filled_columns, key=_column_order)
-    table.notes = list(_notes(records, results))
+        rows = _rows(same, measures, results)
+        for record, row in rows.items():
+            if with_hubness and record.shows_hubness:
+                row.cells |= _hubness_cells(record)
+        table.sections[joined(heading, *_shared_method(same, results))] = list(rows.values())
+    columns = [column for name in measures for column in _columns_of(name)]
+    filled = table.filled_columns
+    table.columns = [column for column in [*columns, _SKEWNESS, _NEVER_FOUND] if column in filled]
+    table.notes = list(_notes(table, records, results))
     return table
 
 
@@ -42,71 +71,111 @@ def _heading(record: Search, results: Results) -> str:
     return joined(*parts)
 
 
-def _column_of(measure: str) -> str:
-    """R@1 for recall@1, and MRR@10 for mrr@10."""
-    return measure.replace("recall", "R").upper()
+def _shared_method(records: list[Search], results: Results) -> Iterator[str]:
+    """The normalization and the metric, where all of a section's rows have the same."""
+    if len(norms := {results.marked(record, "norm") for record in records}) == 1:
+        yield f"under {norms.pop()}"
+    if len(metrics := {record.metric_title for record in records} - {""}) == 1:
+        yield f"by {metrics.pop()}"
 
 
-def _column_order(column: str) -> tuple[bool, bool, int, bool]:
-    """Recalls by depth and then MRR, each followed by its gain, and then hubness."""
-    measure, _, depth = column.removeprefix("Δ ").partition("@")
-    return not depth, measure == "MRR", int(depth or 0), column.startswith("Δ")
+def _method(record: Search, records: list[Search], results: Results) -> str:
+    """The reduction, with whatever else tells it from the others of its section."""
+    label = results.reduction_title(record)
+    if len({results.marked(other, "norm") for other in records}) > 1:
+        label = f"{results.marked(record, 'norm')} / {label}"
+    if record.metric and len({other.metric for other in records} - {None}) > 1:
+        label += f", by {record.metric_title}"
+    return label
 
 
-def _rows(records: list[Search], results: Results) -> list[Row]:
+def _columns_of(name: str) -> tuple[str, str]:
+    """The columns of a measure and of its gain, such as R@1 and Δ R@1."""
+    title = Measure.named(name).title.replace("recall", "R").replace("success", "S")
+    return title, f"Δ {title}"
+
+
+def _rows(records: list[Search], measures: list[str], results: Results) -> dict[Search, Row]:
     # `search` and `hubness` may both have stored a method's answers, and it gets one row.
-    by_labels = {(results.marked(r, "norm"), results.reduction_title(r)): r for r in records}
-    rows = {record: Row(list(labels), _cells(record)) for labels, record in by_labels.items()}
+    by_label = {_method(record, records, results): record for record in records}
+    rows = {record: Row([label], _cells(record, measures)) for label, record in by_label.items()}
     for rivals in grouped(rows, lambda r: (r.transductive, r.scored_queries)).values():
-        if len(rivals) > 1:
-            _mark_best({record: rows[record] for record in rivals})
-    return list(rows.values())
+        for name in measures:
+            column, _ = _columns_of(name)
+            cells = {r: rows[r].cells[column] for r in rivals if column in rows[r].cells}
+            if len(cells) > 1:
+                _mark_best(cells, name)
+    return rows
 
 
-def _cells(record: Search) -> dict[str, Cell]:
+def _cells(record: Search, measures: list[str]) -> dict[str, Cell]:
     cells = {}
     plain = record.measures(plain=True)
-    for measure, values in record.measures().items():
-        column = _column_of(measure)
-        decimals = 3 if measure.startswith("mrr") else 1
+    for name, values in record.measures().items():
+        if name not in measures:
+            continue
+        column, gain_column = _columns_of(name)
+        decimals = Measure.named(name).decimals
         cells[column] = Cell(float(values.mean()), decimals=decimals, records=[record])
         if not record.is_plain:
-            gains = values - plain[measure]
+            gains = values - plain[name]
             interval = student_interval(gains)
-            cells[f"Δ {column}"] = Cell(float(gains.mean()), interval, decimals, signed=True)
-    counts = record.counts()
-    cells["Skewness"] = Cell(occurrence.skewness(counts), records=[record])
-    cells["Never found (%)"] = Cell(100 * float((counts == 0).mean()), decimals=1)
+            cells[gain_column] = Cell(float(gains.mean()), interval, decimals, signed=True)
     return cells
 
 
-def _mark_best(rivals: dict[Search, Row]) -> None:
+def _hubness_cells(record: Search) -> dict[str, Cell]:
+    counts = record.counts()
+    return {
+        _SKEWNESS: Cell(occurrence.skewness(counts), records=[record]),
+        _NEVER_FOUND: Cell(100 * float((counts == 0).mean()), decimals=1),
+    }
+
+
+def _mark_best(rivals: dict[Search, Cell], measure: str) -> None:
     """The rivals scored the same queries, so their differences are paired over those."""
-    measures = {record: record.measures() for record in rivals}
-    for measure in next(iter(measures.values())):
-        best = max((own[measure] for own in measures.values()), key=lambda values: values.mean())
-        for record, row in rivals.items():
-            own, cell = measures[record][measure], row.cells[_column_of(measure)]
-            gaps = best - own
-            cell.best = bool(own.mean() == best.mean())
-            cell.tied = not cell.best and bool(gaps.mean() <= student_interval(gaps))
+    values = {record: record.measures()[measure] for record in rivals}
+    best = max(values.values(), key=lambda own: own.mean())
+    for record, cell in rivals.items():
+        gaps = best - values[record]
+        cell.best = bool(values[record].mean() == best.mean())
+        cell.tied = not cell.best and bool(gaps.mean() <= student_interval(gaps))
 
 
-def _notes(records: list[Search], results: Results) -> Iterator[str]:
-    if records[0].setup.truth:
+def _notes(table: Table, records: list[Search], results: Results) -> Iterator[str]:
+    cells = [cell for row in table.rows for cell in row.cells.values()]
+    if any(cell.signed for cell in cells):
         yield (
-            "R@k is the percentage of queries with a right answer among their first k, and MRR@k "
-            "counts a later one as 0. Δ is the gain over no reduction under the same "
-            "normalization, with a paired 95 % interval over the queries."
+            "Δ is the gain over no reduction under the same normalization, with a paired 95 % "
+            "interval over the queries."
         )
-        yield (
-            f"Bold is the best of its block, and {TIE} is within the paired interval of it. "
-            "Transductive rows compete among themselves."
-        )
-    yield "Skewness is of the gallery's k-occurrence; a row that no query finds has 0."
+    if any(cell.best for cell in cells):
+        yield f"Bold is the best of its block, and {TIE} is within the paired interval of it."
+    if _SKEWNESS in table.columns:
+        yield "Skewness is of the gallery's k-occurrence; a row that no query finds has 0."
     if any(record.transductive for record in records):
-        yield "Transductive rows learned from the test queries themselves."
-    for place in dict.fromkeys(record.chosen.where for record in records if record.chosen):
-        yield f"Tuned rows took the parameters of the highest MRR@10 on {place}."
+        yield "Transductive rows learned from the test queries, and compete among themselves."
+    for record in records:
+        if record.chosen:
+            measure = Measure.named(record.main_measure).title
+            yield f"Tuning chose by {measure} on {record.chosen.where}."
     for record in records:  # one at a time, as no two galleries are compared
         yield from data_notes([record], results)
+
+
+def _name_table(records: list[Search], results: Results) -> Table:
+    title = (
+        "The class names that attract most images of other classes, when each image takes the "
+        "name of the largest cosine."
+    )
+    columns = {"Images": "images", "Attracts": "occurrence", "Of other classes": "other_classes"}
+    table = Table("name-hubs", title, ["Name", "Mostly from"], list(columns))
+    for record in records:
+        table.sections[results.search_title(record)] = [
+            Row(
+                [hub["name"], hub["mostly_from"] or ""],
+                {column: Cell(hub[key], decimals=0) for column, key in columns.items()},
+            )
+            for hub in name_hubs(record)[:_NAMES_SHOWN]
+        ]
+    return table

@@ -46,7 +46,7 @@ def test_stored_records_give_the_csv_files_that_were_stored_with_them(folder, tm
     views = [path for path in (FIXTURES / folder).glob("*.csv") if path.stem != "neighbors"]
     assert views
     for path in views:
-        theirs = pd.read_csv(path)
+        theirs = pd.read_csv(path).rename(columns=lambda name: name.replace("recall", "success"))
         # Hubness had left out the columns that only a reduction needed.
         kept = [c for c in theirs if c not in ("reduce", "plain_occurrence", "queries")]
         kept = [c for c in kept if not c.endswith("ci95")]  # which weren't Student's

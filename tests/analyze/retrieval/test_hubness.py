@@ -151,3 +151,17 @@ def test_the_command_draws_its_figures(cli, tmp_path):
     cli("hubness", tmp_path / "a.h5", "--norm", "zn", "--out", tmp_path / "out")
     drawn = {path.stem for path in tmp_path.glob("out/figures/*.png")}
     assert drawn == {"k-occurrence-a-h5-test", "knn-matrix-a-h5-test"}
+
+
+def test_the_class_names_that_attract_other_classes_images(tmp_path, cli):
+    """Two of five larks and one of five owls lie nearest to the wren's name."""
+    nearest_names = [0] * 5 + [1, 1, 1, 0, 0] + [2, 2, 2, 2, 0]
+    x = 7 * np.eye(4)[nearest_names] + np.random.default_rng(0).normal(0, 0.1, (15, 4))
+    labels = np.repeat(["wren", "lark", "owl"], 5)
+    text, names = np.eye(4)[::-1], ["absent", "owl", "lark", "wren"]
+    np.savez(tmp_path / "a.npz", features=x, labels=labels, text=text, class_names=names)
+    shown = cli("hubness", tmp_path / "a.npz", "--out", tmp_path / "out").out
+    assert ["a.npz", "wren", "lark", "5", "8", "3"] in map(str.split, shown.splitlines())
+    assert set(hubness(tmp_path / "a.npz").attracting_names) == {"wren (3)"}
+    assert pd.read_csv(tmp_path / "out" / "name_hubs.csv").other_classes.tolist() == [3, 0, 0]
+    assert report.tables(tmp_path / "out")["name-hubs"]["Attracts"].tolist() == [8, 3, 4]

@@ -111,6 +111,15 @@ def test_what_used_the_test_queries_is_marked(log):
         ({"query": Q[:50], "reduce": "nnn"}, "128 neighbours from the bank, which offers 50"),
         ({"reduce": "cls"}, "Did you mean 'csls'"),
         ({"reduce": "csls", "tune": True}, "--truth"),
+        ({"truth": "rows", "measure": "recall@7"}, "set --k"),
+        ({"measure": "recall@1"}, "--truth"),
+        ({"query": Q[:3], "reduce": "softmax"}, "10 or more, not 3"),
+        ({"metric": "dot", "reduce": "ls"}, "no sense under --metric dot.*none, csls, nnn"),
+        ({"metric": "euclidean", "reduce": "csls"}, "no sense under --metric euclidean"),
+        ({"reduce": "csls,ls", "run": "x.run"}, "one reduction"),
+        ({"run": "x.txt", "html": "x.txt"}, "the same file"),
+        ({"query": "queries.npy"}, "no file or folder"),
+        ({"query": "one.jpg"}, "no photo one.jpg"),
         ({"norm": "cs_l2"}, "whole split"),
         ({"reduce": "mp", "export": "x.npz"}, "depends on the query"),
         ({"reduce": "csls,ls", "export": "x.npz"}, "one reduction"),
@@ -132,7 +141,8 @@ def test_mistakes_are_refused(tmp_path, monkeypatch, options, cause):
         ({"seed": 1}, "--seed has no effect"),
         ({"base": BANK}, "--base has no effect"),
         ({"reduce": "csls", "norm": "none"}, "also makes the vectors unit"),
-        ({"query": G}, "each finds itself"),
+        ({"query": G}, "own row is left out"),
+        ({"size": 32}, "no use for --size"),
     ],
 )
 def test_what_may_surprise_is_noted(log, options, note):
@@ -186,6 +196,95 @@ def test_a_changed_input_supersedes_the_searches_that_read_it(files, log, change
     assert f"in {changed}" in log.text
 
 
+@pytest.mark.parametrize("role", ["query", "bank", "truth"])
+def test_files_of_one_name_in_two_folders_keep_their_results(files, role):
+    for shift, folder in enumerate(["de", "tr"]):
+        (files / folder).mkdir()
+        pairs = np.column_stack([np.arange(200), np.roll(np.arange(200), shift)])
+        np.save(f"{folder}/x.npy", pairs if role == "truth" else Q + shift)
+    for folder in ["de", "tr", "de"]:
+        search(G, **{"query": Q, role: f"{folder}/x.npy"}, reduce="csls", out="out")
+    assert sorted(pd.read_csv("out/search.csv")[role]) == ["tr/x.npy", "x.npy"]
+
+
+LONG = G * np.linspace(0.3, 3, 200, dtype=np.float32)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("options", "metric", "scores"),
+    [
+        ({}, "cosine", 1 - cdist(Q, LONG, "cosine")),
+        ({"norm": "zn"}, "cosine", 1 - cdist(Q, LONG, "correlation")),
+        ({"norm": "l2+zn"}, "cosine", 1 - cdist(Q, LONG, "correlation")),
+        ({"norm": "none"}, "euclidean", -cdist(Q, LONG)),
+        ({"norm": "none", "metric": "cosine"}, "cosine", 1 - cdist(Q, LONG, "cosine")),
+        ({"metric": "euclidean"}, "euclidean", -cdist(Q, LONG)),
+        ({"metric": "Dot"}, "dot", Q.astype(float) @ LONG.T),
+    ],
+)
+def test_the_metric_ranks_and_scores_and_is_named(tmp_path, options, metric, scores):
+    assert search(LONG, Q, out=tmp_path, **options).metric.item() == metric
+    answers = pd.read_csv(tmp_path / "neighbors.csv")
+    assert answers.id.tolist() == first(-scores).ravel().tolist()
+    assert answers.score.to_numpy() == approx(-np.sort(-scores)[:, :10].ravel())
+    if "metric" in options:
+        assert (neighbors(LONG, 10, query=Q, **options) == first(-scores)).all()
+
+
+def test_a_folder_holds_each_metric_once(tmp_path):
+    for metric in (None, "euclidean", "dot"):
+        search(LONG, Q, norm="none", metric=metric, truth="rows", out=tmp_path)
+    assert sorted(pd.read_csv(tmp_path / "search.csv").metric) == ["dot", "euclidean"]
+    assert len(report.tables(tmp_path)["search"]) == 2
+
+
+def test_all_reductions_are_those_that_suit_the_metric():
+    assert search(G, Q, reduce="all", metric="dot").reduce.tolist() == ["none", "csls", "nnn"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"reduce": "csls"}, {"reduce": "softmax", "norm": "zn"}, {"reduce": "nnn", "metric": "dot"}],
+)
+def test_three_new_rows_are_exported_as_they_would_have_been_with_the_rest(files, options):
+    search(LONG, Q, bank="bank.h5", export="whole.npz", **options)
+    search(LONG[:-3], Q, bank=files / "bank.h5", export="index.npz", **options)
+    search(LONG[-3:], Q, bank="index.npz", export="new.npz", **options)
+    whole, old, new = (np.load(f"{name}.npz") for name in ("whole", "index", "new"))
+    joined = np.r_[old["gallery"], new["gallery"]]
+    assert joined == approx(whole["gallery"], rel=1e-5)
+    assert (
+        first(-old["queries"] @ joined.T, 5) == neighbors(LONG, query=Q, bank=BANK, **options)
+    ).all()
+    assert old["bank_name"] == "bank.h5"
+
+
+@pytest.mark.parametrize("other", [{"reduce": "csls(k=5)"}, {"norm": "zn"}, {"metric": "dot"}])
+def test_new_rows_that_would_not_fit_an_export_are_refused(files, other):
+    search(G, Q, reduce="csls", export="index.npz")
+    with pytest.raises(ValueError, match=r"--norm l2 --metric cosine --reduce 'csls\(k=10\)'"):
+        search(G[:3], Q, bank="index.npz", export="new.npz", **{"reduce": "csls"} | other)
+
+
+def test_a_stored_export_of_the_second_format_serves_as_a_bank(tmp_path):
+    stored = FIXTURES / "search2" / "index.npz"
+    gallery = FIXTURES / "search1" / "gallery.h5"
+    search(gallery, reduce="csls(k=3)", bank=stored, export=tmp_path / "new.npz")
+    assert np.load(tmp_path / "new.npz")["gallery"] == approx(np.load(stored)["gallery"], abs=1e-6)
+    with pytest.raises(ValueError, match="holds no bank"):
+        search(gallery, reduce="csls(k=3)", bank=FIXTURES / "search1" / "index.npz")
+
+
+def test_a_handful_of_queries_gets_its_answers_with_short_ids_and_no_hubness(files, cli):
+    save_features("few.h5", Q[:2], ids=["start" + "\n\x1b" * 200 + "end", "q1"])
+    shown = cli("search", "g.h5", "--query", "few.h5", "--out", "out").out
+    assert "by the cosine" in shown
+    assert "skewness" not in shown
+    assert "\x1b" not in shown
+    assert max(map(len, shown.splitlines())) < 100
+    assert not (files / "out" / "figures").exists()
+
+
 def test_an_export_replaces_no_input(files):
     np.savez("g.npz", features=G)
     with pytest.raises(ValueError, match="would overwrite the input"):
@@ -215,7 +314,7 @@ def test_a_report_has_the_table_and_the_figure(files):
     hubness("g.h5", query="q.h5", norm="l2", k=5, out="out")
     shown = report.tables("out")
     table = shown["search"]
-    assert table.Reduction.tolist() == ["none", "csls (transductive)", "ls"]
+    assert table.Method.tolist() == ["none", "csls (transductive)", "ls"]
     assert table["R@1"].tolist() == approx(found["recall@1"].tolist())
     assert table["Δ R@10 ci95"][1] == approx(found["recall@10_gain_ci95"][1])
     assert shown["search-hubness"].Skewness[0] == approx(
@@ -245,8 +344,11 @@ def test_a_stored_search_and_an_export_of_the_first_formats_still_hold(tmp_path)
     sets = folder / "gallery.h5", folder / "queries.h5"
     options = {"reduce": "csls(k=3)", "truth": "rows", "k": 2}
     stored = report.tables(folder)["search"]
+    assert "S@1" in stored  # it was called recall, which needs more than was stored
     search(*sets, **options, out=folder, export=tmp_path / "index.npz")
-    pd.testing.assert_frame_equal(stored, report.tables(folder)["search"])
+    stored.columns = stored.columns.str.replace("S@", "R@")
+    again = report.tables(folder)["search"]
+    pd.testing.assert_frame_equal(stored.select_dtypes("number"), again.select_dtypes("number"))
     old, new = np.load(FIXTURES / "search1" / "index.npz"), np.load(tmp_path / "index.npz")
     assert old["gallery"] == approx(new["gallery"], abs=1e-6)
     assert set(old) <= set(new)

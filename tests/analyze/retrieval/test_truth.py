@@ -1,5 +1,9 @@
 """The right answers of a search, and tuning by them."""
 
+import gzip
+import json
+
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +28,7 @@ def test_labels_allow_several_right_answers_and_none(log):
     gallery, queries = x[30::2], x[1::2]  # the first class is missing from the gallery
     table = search((gallery, labels[30::2]), (queries, labels[1::2]), truth="labels")
     right = labels[30::2][first(cdist(queries, gallery, "cosine"))] == labels[1::2, None]
-    assert (table.scored[0], table["recall@5"][0]) == (
+    assert (table.scored[0], table["success@5"][0]) == (
         105,
         approx(100 * right[15:, :5].any(1).mean()),
     )
@@ -44,10 +48,13 @@ TRUTHS = {
     "swapped": "gallery,query\ng0,q0\ng5,q1\ng1,q1\ng199,q2\n",
     "pandas": ",0,1\n0,q0,g0\n1,q1,g5\n2,q1,g1\n3,q2,g199\n",
     "beir": "query-id\tcorpus-id\tscore\nq0\tg0\t1\nq1\tg5\t2\nq1\tg1\t1\nq2\tg199\t1\nq2\tg2\t0\n",
-    "trec": "q0 0 g0 1\nq1 0 g5 1\nq1 0 g1 1\nq2 0 g199 1\nq2 0 g2 0\nq9 0 g9 0\n",
+    "trec": "q0 0 g0 1\nq1 0 g5 1\nq1 0 g1 1\nq2 0 g199 1\nq2 0 g2 0\n",
+    "trec rounds": 'q0\t0.5 g0 1\nq1 "a,b  g5 1\r\nq1 4 g1 1\nq1 5 g1 0\nq2 x g199 1\nq2 0 g2 -1\n',
     "more columns": "rel,doc,note,qid\n1,g0,,q0\n1,g5,x,q1\n1,g1,,q1\n1,g199,,q2\n0,g2,,q2\n",
     "other splits": "q0,g0\nq1,g5\nv7,g7\nq1,g1\nq2,g199\n",
     "mapping": {"q0": "g0", "q1": ["g5", "g1"], "q2": {"g199"}},
+    "grades": {"q0": {"g0": 1, "g1": 0}, "q1": {"g5": 2, "g1": True}, "q2": "g199"},
+    "triples": [("q0", "g0", 1), ("q1", "g5", 2), ("q1", "g1", 1), ("q2", "g199", 1)],
     "frame": pd.DataFrame({"q": ["q0", "q1", "q1", "q2"], "g": ["g0", "g5", "g1", "g199"]}),
 }
 
@@ -75,6 +82,49 @@ def test_pairs_of_row_numbers(files, name):
     assert search(G, G[order], truth=name)["recall@1"].item() == 100
 
 
+@pytest.mark.parametrize("name", ["a.txt.gz", "a.json", "records.json", "a.jsonl", "a.parquet"])
+def test_published_forms_of_judgements(files, name):
+    records = [{"query-id": f"q{i}", "corpus-id": f"g{i}", "score": i % 3} for i in range(9)]
+    lines = "".join(f"q{i} Q0 g{i} {i % 3}\n" for i in range(9))
+    grades = {f"q{i}": {f"g{i}": i % 3} for i in range(9)}
+    (files / "a.txt.gz").write_bytes(gzip.compress(lines.encode()))
+    (files / "a.json").write_text(json.dumps(grades, indent=1))
+    (files / "records.json").write_text(json.dumps(records))
+    (files / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pd.DataFrame(records).to_parquet("a.parquet")
+    found, expected = (search("g.h5", "q.h5", truth=truth) for truth in (name, grades))
+    assert (found.scored[0], found["ndcg@10"][0]) == (9, expected["ndcg@10"][0])
+
+
+@pytest.mark.parametrize("name", ["a.txt.gz", "many.parquet", "long.parquet"])
+def test_judgements_that_would_unpack_past_the_free_memory_are_refused(files, monkeypatch, name):
+    (files / "a.txt.gz").write_bytes(gzip.compress(b"q0 0 g0 1\n" * 100_000))
+    pd.DataFrame({"query": ["q0"] * 100_000, "answer": "g0"}).to_parquet("many.parquet")
+    pd.DataFrame({"query": ["q0"] * 1000, "answer": "g" * 10_000}).to_parquet("long.parquet")
+    monkeypatch.setattr("hubless.common.resources.free_memory", lambda: 10**7)
+    with pytest.raises(ValueError, match=f"{name}.*of memory"):
+        search("g.h5", "q.h5", truth=name)
+
+
+@pytest.mark.parametrize("truth", ["ann.hdf5", "nearest.ivecs"])
+def test_a_benchmark_of_approximate_search(files, log, truth):
+    nearest = first(cdist(Q[:50], G), 100)
+    with h5py.File("ann.hdf5", "w") as file:
+        file.update(train=G, test=Q[:50], neighbors=nearest, distances=np.ones((50, 100)))
+        file.attrs["distance"] = "euclidean"
+    np.c_[np.full(50, 100), nearest].astype("<i4").tofile("nearest.ivecs")
+    assert search("ann.hdf5", "ann.hdf5", truth=truth, metric="euclidean")["recall@10"][0] == 100
+    assert search("ann.hdf5", "ann.hdf5", truth=truth)["recall@10"][0] < 100
+    assert log.text.count("meant for --metric euclidean") == 1
+
+
+def test_ids_with_spaces_and_numbers_are_not_taken_for_a_trec_file(files):
+    save_features("g.h5", np.eye(3), ids=[f"doc {i}" for i in range(3)])
+    save_features("q.h5", np.eye(3), ids=[f"query {i}" for i in range(3)])
+    (files / "truth.tsv").write_text("".join(f"query {i}\tdoc {i}\n" for i in range(3)))
+    assert search("g.h5", "q.h5", truth="truth.tsv")["recall@1"].item() == 100
+
+
 def test_ids_that_look_like_a_header_a_number_or_a_formula(files):
     ids = ["query", "id", "007", "-x", "cafe\u0301"]
     save_features("g.h5", np.eye(5), ids=ids)
@@ -89,7 +139,7 @@ def test_ids_that_look_like_a_header_a_number_or_a_formula(files):
     [
         ("g0,q0\ng1,q1\n", "queries' ids first"),
         ("0,0\n1,1\n", "look like 'q0'"),
-        ("q0,g0\nq1,g999\n", "aren't in the gallery: g999"),
+        ("q0,0\nq1,g999\n", "aren't in the gallery: 0, g999.*look like 'g0'"),
         ("q0,g0,g1\nq1,g1,g2\n", "third column"),
         ("q0,g0\nq1\nq2,g2\n", "line 'q1'"),
         ("query,id,score\nq0,g0,high\n", "score 'high'"),
@@ -115,6 +165,24 @@ def test_tuning_on_validation_queries_never_sees_the_test_answers(files):
     assert row["mrr@10"] == search(G, Q, reduce=row.chosen, truth="rows")["mrr@10"][0]
     save_features("q.h5", {"val": val[1], "test": G + 0.01})  # where alpha=0 is never beaten
     assert search("g.h5", "q.h5", reduce=spelled, truth="rows", tune=True).chosen[0] == row.chosen
+
+
+@pytest.mark.parametrize(("measure", "used"), [(None, "ndcg@10"), ("recall@1", "recall@1")])
+def test_tuning_maximizes_the_measure(files, measure, used):
+    rng = np.random.default_rng(4)
+    near = first(cdist(Q, G, "cosine"), 20)
+    truth = {f"q{q}": {f"g{g}": rng.integers(4) for g in near[q]} for q in range(200)}
+    for q in range(200):
+        truth[f"q{q}"] = {f"g{q}": 1} | {
+            name: 9 * grade for name, grade in truth[f"q{q}"].items() if q % 2
+        }
+    ids = np.array(list(truth))
+    save_features("q.h5", {"val": (Q[:100], None, ids[:100]), "test": (Q[100:], None, ids[100:])})
+    options = {"reduce": "nnn(k=10,alpha=[0.1,0.4,0.7,1])", "truth": truth, "bank": "bank.h5"}
+    merits = search("g.h5", "q.h5", query_split="val", **options).set_index("reduce")
+    assert merits["ndcg@10"].idxmax() != merits["recall@1"].idxmax()
+    chosen = search("g.h5", "q.h5", tune=True, measure=measure, **options).chosen.item()
+    assert chosen == merits[used].idxmax()
 
 
 def test_queries_held_out_for_tuning_are_in_no_score(files):

@@ -101,7 +101,7 @@ def test_queries_labelled_minus_one_stay():
 def test_distractors_labelled_minus_one_are_searched():
     marked = np.where(np.arange(120) < 4, -1, Y)
     [row] = search(X, X[:8], truth="labels", labels=marked, query_labels=marked[:8]).iloc
-    assert (row["scored"], row["recall@1"]) == (4, 100)
+    assert (row["scored"], row["n"]) == (4, 120)
 
 
 @pytest.mark.parametrize("kind", [int, float, str])

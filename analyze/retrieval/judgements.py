@@ -1,25 +1,28 @@
-"""Reading pairs of ids, from a plain table or from relevance judgements as BEIR and TREC have."""
+"""Which columns of a table are the queries, their answers and the answers' grades."""
 
 import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...common.errors import InputError, concerning, listed, log, reading
-from ...data.delimited import read_rows
-from ...data.features.containers import container
-from ...data.features.containers.npy import read_npy
-from ...data.features.featureset import to_numpy
-
-Cells = list[list[str]]  # a table's lines, of which the first may be a header
+from ...common.errors import InputError, listed, log
+from .judgement_files import Cells
 
 _QUERY = re.compile(r"q|q.?id|query.*|source.*", re.IGNORECASE)
 _ANSWER = re.compile(r"id|(answer|gallery|corpus|doc|target).*", re.IGNORECASE)
 _RELEVANCE = {"score", "relevance", "relevant", "rel", "label", "grade"}
-_TREC_HEADER = ["query", "", "answer", "relevance"]
+_TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+class Judgements(NamedTuple):
+    """The lines of a table. Each array is (lines,), and the ids are text."""
+
+    queries: np.ndarray
+    answers: np.ndarray
+    grades: np.ndarray  # above 0 for a right answer
+    has_grades: bool  # otherwise they are all 1
 
 
 class _TruthColumns(NamedTuple):
@@ -30,47 +33,12 @@ class _TruthColumns(NamedTuple):
     relevance: int | None = None
 
 
-def cells_of_file(path: Path) -> Cells:
-    form = container(path)
-    if form == "text":
-        return read_rows(path)
-    if form not in ("npy", "parquet"):
-        raise InputError(f"--truth can't read {path}. Save the pairs as CSV, Parquet or .npy.")
-    with concerning(path), reading(path, "this kind of file"):
-        return cells_of_object(read_npy(path) if form == "npy" else pd.read_parquet(path))
-
-
-def cells_of_object(truth: Any) -> Cells:
-    """Read a DataFrame, pairs, or a mapping from a query's id to one gallery id or several."""
-    header = ["query id", "gallery id"]
-    if isinstance(truth, pd.DataFrame):
-        if all(isinstance(column, str) for column in truth.columns):
-            header = list(truth.columns)
-        rows = truth.astype(object).to_numpy()
-    elif isinstance(truth, Mapping):
-        rows = [(query, one) for query, answers in truth.items() for one in _items(answers)]
-    else:
-        rows = _items(to_numpy(truth) if hasattr(truth, "detach") else truth)
-    lines = [[str(cell).strip() for cell in _items(row)] for row in rows]
-    if any(len(line) != len(header) for line in lines):
-        raise InputError(
-            "truth must be 'rows', 'labels', a file, pairs (query id, gallery id), or a mapping "
-            "such as dict(enumerate(answers)). Give one of those."
-        )
-    return [header, *lines]
-
-
-def _items(value: Any) -> list[Any]:
-    """The items of an array or a collection, or else the value alone."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return list(value)
-    return [value]
-
-
-def id_pairs(name: str, cells: Cells, query_ids: pd.Index, gallery_ids: pd.Index) -> np.ndarray:
-    """(pairs, 2) texts: a query's id and that of a right answer."""
+def read_judgements(
+    name: str, readings: Sequence[Cells], query_ids: pd.Index, gallery_ids: pd.Index
+) -> Judgements:
+    """The judgements in a table. Of several readings, the first that names a query is taken."""
+    fitting = (cells for cells in readings if any(line[0] in query_ids for line in cells[1:]))
+    cells = next(fitting, readings[0])
     header, lines = _header_and_lines(name, cells, query_ids, gallery_ids)
     columns = _find_columns(name, header) if header else _TruthColumns(0, 1)
     used = [column for column in columns if column is not None]
@@ -82,30 +50,35 @@ def id_pairs(name: str, cells: Cells, query_ids: pd.Index, gallery_ids: pd.Index
                 "right gallery id. A third column has to be headed `relevance` or `score`, and "
                 "filled in."
             )
+    grades = np.ones(len(lines))
     if columns.relevance is not None:
-        lines = _relevant(name, header[columns.relevance], lines, columns.relevance)
-    if not lines:
+        texts = [line[columns.relevance] for line in lines]
+        grades = _grades(name, header[columns.relevance], texts)
+    if not (grades > 0).any():
         raise InputError(f"{name} holds no right answer. Give one pair of ids on each line.")
-    return np.array([[line[columns.query], line[columns.answer]] for line in lines], object)
+    return Judgements(
+        queries=np.array([line[columns.query] for line in lines], object),
+        answers=np.array([line[columns.answer] for line in lines], object),
+        grades=grades,
+        has_grades=columns.relevance is not None,
+    )
 
 
-def _relevant(name: str, heading: str, lines: Cells, column: int) -> Cells:
-    """The lines whose relevance is above 0."""
-    grades = pd.to_numeric([line[column].replace(",", ".") for line in lines], "coerce")
-    if np.isnan(grades).any():
-        odd = lines[np.isnan(grades).argmax()][column]
+def _grades(name: str, heading: str, texts: list[str]) -> np.ndarray:
+    numbers = [_TRUTH_VALUES.get(text.lower(), text.replace(",", ".")) for text in texts]
+    grades = np.asarray(pd.to_numeric(numbers, "coerce"), float)
+    if not np.isfinite(grades).all():
+        odd = texts[np.isfinite(grades).argmin()]
         raise InputError(
             f"{name} has the {heading} '{odd}'. Give a number, above 0 for a right answer."
         )
-    return [line for line, grade in zip(lines, grades, strict=True) if grade > 0]
+    return grades
 
 
 def _header_and_lines(
     name: str, cells: Cells, query_ids: pd.Index, gallery_ids: pd.Index
 ) -> tuple[list[str], Cells]:
     """The header is empty for a table of bare pairs."""
-    if all(len(line) == 4 and line[1] in ("0", "Q0") for line in cells):
-        return _TREC_HEADER, cells
     first, *rest = cells
     if _is_header(first, query_ids, gallery_ids):
         return first, rest
