@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ....common.errors import DamagedFileError
+from ....common.errors import DamagedFileError, refuse_placeholder
 from ....common.resources import require_memory
 from ...splits import split_of
 from ..conversion import to_numpy
@@ -25,14 +25,15 @@ _START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[ *[\[{\r\n])')
 
 def _is_json(path: Path, start: bytes) -> bool:
     is_named_so = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    return bool(_START.match(start)) or (is_named_so and start.lstrip()[:1] in (b"[", b"{"))
+    return bool(_START.match(start)) or (is_named_so and bool(start.strip()))
 
 
 @contextmanager
 def _open(path: Path) -> Iterator[Contents]:
+    refuse_placeholder(path)
     require_memory(4 * path.stat().st_size, path)
     values = list(_values_in(path))
-    is_one_record = len(values) == 1 and path.suffix.lower() in (".jsonl", ".ndjson")
+    is_one_record = isinstance(values[0], dict) and path.suffix.lower() in (".jsonl", ".ndjson")
     value = values if len(values) > 1 or is_one_record else values[0]
     records = _records(value)
     yield Contents(table=_table(records)) if records else Contents(arrays_in(value))
@@ -57,8 +58,12 @@ def _values_in(path: Path) -> Iterator[Any]:
 def _with_arrays(record: dict[str, Any]) -> dict[str, Any]:
     """Pack each vector as soon as it is read. As a list, it takes four times the memory."""
     for key, value in record.items():
-        if isinstance(value, list) and set(map(type, value)) in ({float}, {int, float}):
+        types = Counter(map(type, value)) if isinstance(value, list) else Counter()
+        numbers = types[float] + types[int]
+        if types[float] and numbers == types.total():
             record[key] = np.array(value)
+        elif types[float] and 2 * numbers > types.total():  # its gaps are reported as NaN is
+            record[key] = np.array([x if isinstance(x, int | float) else np.nan for x in value])
     return record
 
 

@@ -18,7 +18,7 @@ from ..names import LABEL_WORD, column_key, column_part
 from .label_source import LabelSource
 from .labels import as_numbered_classes, checked_labels, named_as_labels, repeats
 
-_MARKS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+_MARKS = {"": 0, "0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
 _NO_CLASS = ("unlabeled", "unlabelled")  # Roboflow's column for photos without a label
 
 
@@ -78,32 +78,42 @@ def read_labels(path: Path, picked: str | None = None, without: str | None = Non
 
 def _with_one_hot_as_labels(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Make one column `label` of a column of 0 and 1 for each class, as Roboflow writes them."""
-    classes = [name for name in columns if name and _holds_marks(name, columns[name])]
-    if len(classes) < 2 or len({column.shape for column in columns.values()}) > 1:
+    if len({column.shape for column in columns.values()}) > 1:
         return columns
-    marks = np.array([[_MARKS[str(cell).lower()] for cell in columns[name]] for name in classes]).T
+    marks = {name: _marks(column) for name, column in columns.items() if column.ndim == 1}
+    classes = [name for name in marks if _is_of_a_class(name, columns[name], marks[name])]
     others = {name: column for name, column in columns.items() if name not in classes}
-    counts = marks.sum(1)
-    # They may also be unrelated flags, beside the labels or with the labels among them.
-    has_rival = named_as_labels(classes, column_key) or any(map(repeats, others.values()))
     is_called_labels = any(column_key(name) in ("label", "labels") for name in classes)
-    if named_as_labels(list(others), column_key) or is_called_labels:
+    if len(classes) < 2 or is_called_labels or named_as_labels(list(others), column_key):
         return columns
+    table = np.array([marks[name] for name in classes]).T
+    counts = table.sum(1)
+    # They may also be unrelated flags, beside the labels or with the labels among them.
+    has_rival = named_as_labels(classes, column_key) or any(
+        repeats(column) and any(map(as_text, column.tolist())) for column in others.values()
+    )
     if has_rival and (counts != 1).any():
         return columns
-    if (counts > 1).any():
-        row = int(np.argmax(counts > 1))
+    for row in np.flatnonzero(~np.isin(counts, (0, 1))):
+        cells = [f"{name} = {columns[name][row]}" for name in classes if marks[name][row] != 0]
         raise InputError(
-            f"Row {row + 1} below the header marks {listed(np.array(classes)[marks[row] == 1])}. "
-            "Give each image one class, or name the column of the labels with --key labels=NAME."
+            f"Row {row + 1} below the header has {listed(cells)}. Give each image a 1 in one "
+            "class and 0 in the others, or name the column of the labels with --key labels=NAME."
         )
     names = np.array(["" if name.lower() in _NO_CLASS else name for name in classes], object)
-    return others | {"label": np.where(counts == 1, names[marks.argmax(1)], "")}
+    return others | {"label": np.where(counts == 1, names[table.argmax(1)], "")}
 
 
-def _holds_marks(name: str, column: np.ndarray) -> bool:
-    is_of_ids = column_part(name) == "ids" and not repeats(column)
-    return column.ndim == 1 and not is_of_ids and all(str(c).lower() in _MARKS for c in column)
+def _marks(column: np.ndarray) -> np.ndarray:
+    """Each cell as 0 or 1, or as NaN if it is neither."""
+    return np.array([_MARKS.get(as_text(cell).lower(), np.nan) for cell in column.tolist()])
+
+
+def _is_of_a_class(name: str, column: np.ndarray, marks: np.ndarray) -> bool:
+    """Whether most of a column is marks. A typing error is then reported, and hides no class."""
+    is_of_ids = not name or (column_part(name) == "ids" and not repeats(column))
+    is_filled = np.array([bool(as_text(cell)) for cell in column.tolist()])
+    return not is_of_ids and 2 * np.isfinite(marks[is_filled]).sum() > is_filled.sum()
 
 
 def _from_arrays(path: Path) -> LabelSource:
@@ -175,7 +185,7 @@ def _is_header(rows: list[list[str]], number: int, named: list[str]) -> bool:
         is_named = column_key(cell) in named and not cell.isdigit()  # a number counts the columns
         if (is_named or column_part(cell) in ("labels", "ids")) and cell not in cells_below:
             return True
-        if cells_below and cell.lower() not in _MARKS:
+        if any(cells_below) and cell.lower() not in _MARKS:
             above_marks += all(other.lower() in _MARKS for other in cells_below)
     return above_marks > 1
 

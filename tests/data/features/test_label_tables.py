@@ -52,6 +52,10 @@ def test_a_column_for_each_class():
     assert read(f"filename, Unlabeled, lark, wren\n{rows}") == ["lark", "wren", None, None]
 
 
+def test_a_column_for_each_class_with_blanks_for_zeros():
+    assert read("file,lark,wren,notes\nIMG_1,1,,\nIMG_2,,1,\n")[:2] == ["lark", "wren"]
+
+
 def test_flags_beside_the_labels_are_no_classes():
     text = "file,species,dark,blurred\nIMG_1,wren,0,1\nIMG_2,wren,0,0\nIMG_3,lark,0,0\n"
     assert read(text, column="species") == ["wren", "wren", "lark", None]
@@ -68,7 +72,8 @@ def test_flags_beside_the_labels_are_no_classes():
         ("file,label\nIMG_1,x\nIMG_2,x\nIMG_1,y\n", "labels may/IMG_1.JPG twice"),
         ("file,label\nIMG_1,x\nIMG_1,y\n", "labels may/IMG_1.JPG twice"),
         ("file,label\nIMG_1,\nIMG_2,\n", "label is empty"),
-        ("file,a,b\nIMG_1,1,1\nIMG_2,0,1\n", "Row 1 below the header marks a, b"),
+        ("file,a,b\nIMG_1,1,1\nIMG_2,0,1\n", "Row 1 below the header has a = 1, b = 1"),
+        ("file,a,b\nIMG_1,1,0\nIMG_2,0,1\nIMG_3,0,l\n", "Row 3 below the header has b = l"),
         ("\n".join(["file", *IDS]), "has no labels"),
         ("\n".join(IDS), "has no labels"),
         ("x\ny\n", "2 labels for 4 images"),

@@ -51,6 +51,16 @@ def test_json_from_id_to_vector_and_to_label():
     assert load_features("f.json", labels="kinds.json")["test"].labels.tolist() == KINDS
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"x": [null, 0.5, 1.5]}', "NaN or infinity in rows 0"), ("# notes\n{}", "JSON in line 1")],
+)
+def test_faulty_json_lines(text, cause):
+    Path("f.jsonl").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        load_features("f.jsonl")
+
+
 def test_only_json_with_vectors_counts_in_a_folder():
     Path("f.jsonl").write_text("\n".join(map(json.dumps, RECORDS)))
     Path("config.json").write_text('{"features": 512, "mean": [0.5, 0.5]}')
