@@ -26,7 +26,25 @@ def means(s, y, q=None, u=None):
     return y.T @ s / y.sum(0)[:, None]
 
 
+def distance_factor(s, y, q, least, most):
+    """What brings the mean squared distance from the nearest prototype into this range."""
+    spread = squares(q, means(s, y)).min(1).mean()
+    return np.clip(spread, least, most) / spread
+
+
+def support_weights(y, balanced):
+    return y @ (y.sum(0).mean() / y.sum(0)) if balanced else np.ones(len(y))
+
+
+def mean_errors(s, y):
+    """(ways, D): each mean's expected squared error, less that of a class of the mean size."""
+    shots = y.sum(0)
+    variance = np.square(s - y @ means(s, y)).sum(0) / max(len(s) - len(shots), 1)
+    return np.outer(1 / shots - 1 / shots.mean(), variance)
+
+
 def soft_kmeans(s, y, q, temperature, steps):
+    temperature = temperature or 10 * distance_factor(s, y, q, 0.5, 2)
     w = means(s, y)
     for _ in range(steps):
         logits = -temperature / 2 * squares(q, w)
@@ -48,9 +66,15 @@ def bdcspn(s, y, q, temperature):
     return -squares(q, rectified(s, y, q + s.mean(0) - q.mean(0), temperature))
 
 
-def laplacianshot(s, y, q, lam, knn, steps, rectify):
+def laplacianshot(s, y, q, lam, knn, steps, rectify, balanced):
+    unshifted = q
     q = q + s.mean(0) - q.mean(0) if rectify else q
     c = squares(q, rectified(s, y, q, 10) if rectify else means(s, y))
+    if balanced and not rectify:
+        c -= mean_errors(s, y).sum(1)
+    if lam is None:
+        lam = 0.7
+        c *= distance_factor(s, y, unshifted, 0.5, 2)
     graph = np.zeros((len(q), len(q)))
     np.put_along_axis(graph, squares(q, q).argsort()[:, 1:knn], 1, 1)
     u = softmax(-c, 1)
@@ -63,9 +87,10 @@ def laplacianshot(s, y, q, lam, knn, steps, rectify):
     return np.log(u)
 
 
-def tim(s, y, q, temperature, alpha, steps, ce, marginal, conditional):
+def tim(s, y, q, temperature, alpha, steps, ce, marginal, conditional, balanced):
+    temperature = temperature or 15 * distance_factor(s, y, q, 0.1, 2)
     w = means(s, y)
-    a = ce / (1 + conditional)  # the weight of a support
+    a = ce / (1 + conditional) * support_weights(y, balanced)  # the weight of each support
     b = len(s) / len(q)  # the weight of a query
     for _ in range(steps):
         ps, pq = (softmax(-temperature / 2 * squares(x, w), 1) for x in (s, q))
@@ -74,11 +99,17 @@ def tim(s, y, q, temperature, alpha, steps, ce, marginal, conditional):
         u /= u.sum(1, keepdims=True)
         for k in range(len(w)):
             pull = a * (y - ps)[:, k] @ (s - w[k]) + b * (u - pq)[:, k] @ (q - w[k])
-            w[k] += alpha * pull / (a * y[:, k].sum() + b * u[:, k].sum())
+            w[k] += alpha * pull / (a @ y[:, k] + b * u[:, k].sum())
     return -temperature / 2 * squares(q, w)
 
 
-def tim_gd(s, y, q, temperature, lr, steps, ce=1, marginal=1, conditional=1, alpha=1):
+def tim_gd(s, y, q, temperature, lr, steps, balanced, ce=1, marginal=1, conditional=1, alpha=1):
+    if temperature is None:
+        temperature = 15
+        scale = distance_factor(s, y, q, 0.1, 2) ** 0.5
+        s, q = scale * s, scale * q
+    weighted_labels = torch.tensor(y * support_weights(y, balanced)[:, None])
+
     def entropy(p):
         return -(p * p.log()).sum(-1) if alpha == 1 else (1 - (p**alpha).sum(-1)) / (alpha - 1)
 
@@ -89,7 +120,7 @@ def tim_gd(s, y, q, temperature, lr, steps, ce=1, marginal=1, conditional=1, alp
     adam = torch.optim.Adam([w], lr)
     for _ in range(steps):
         p = logits(q).softmax(1)
-        cross_entropy = torch.nn.functional.cross_entropy(logits(s), torch.tensor(y))
+        cross_entropy = torch.nn.functional.cross_entropy(logits(s), weighted_labels)
         marginal_entropy = entropy(p.mean(0))
         conditional_entropy = entropy(p).mean()
         loss = ce * cross_entropy - marginal * marginal_entropy + conditional * conditional_entropy
@@ -115,8 +146,11 @@ def ptmap(s, y, q, lam, alpha, steps):
 
 
 def paddle(s, y, q, lam, temperature, steps):
-    ranges = np.where(np.ptp(q, 0), np.ptp(q, 0), 1)
-    s, q = ((x - q.min(0)) / ranges for x in (s, q))
+    if temperature is None:
+        temperature = 60 * distance_factor(s, y, q, 1, 1)
+    else:
+        ranges = np.where(np.ptp(q, 0), np.ptp(q, 0), 1)
+        s, q = ((x - q.min(0)) / ranges for x in (s, q))
     w = means(s, y)
     v = 0
     for _ in range(steps):
@@ -127,14 +161,16 @@ def paddle(s, y, q, lam, temperature, steps):
     return logits
 
 
-def plda_em(s, y, q, psi, weight, sharpness, steps, **_):
+def plda_em(s, y, q, psi, weight, sharpness, steps, balanced, **_):
     """On rows that are already in PLDA's basis."""
-    shots = y.sum(0)
+    shots = support_weights(y, balanced) @ y
+    errors = mean_errors(s, y) if balanced else 0
     r = np.zeros((len(q), y.shape[1]))
     v = 1 + psi / (shots.mean() * psi + 1)
     for _ in range(steps + 1):
-        c = (y.T @ s + r.T @ q) * psi / ((shots + r.sum(0))[:, None] * psi + 1)
-        scores = -((q[:, None] - c) ** 2 / v).sum(-1) / 2
+        u = psi / ((shots + r.sum(0))[:, None] * psi + 1)
+        c = (shots[:, None] * means(s, y) + r.T @ q) * u
+        scores = -(((q[:, None] - c) ** 2 - (shots[:, None] * u) ** 2 * errors) / v).sum(-1) / 2
         r = weight * softmax(sharpness * scores, 1)
     return scores
 

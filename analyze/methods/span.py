@@ -17,6 +17,7 @@ from .batch import Batch
 from .equations import Array
 from .kernels import mean_point, namespace, row_sums, thin_matmul
 from .kinds import Classifier
+from .spread import Temperature, temperature_of
 
 _STEPS_BETWEEN_CHECKS = 8  # for episodes that have converged
 
@@ -55,7 +56,7 @@ class Span:
     def of(
         cls,
         batch: Batch,
-        temperature: float,
+        temperature: Temperature,
         points: Callable[[Batch], tuple[Array, Array]] = _prototypes_and_queries,
         anchor_weights: Array = None,
     ) -> Self:
@@ -68,9 +69,9 @@ class Span:
             x = centred_points(*points(block))
             _, count, dimensions = x.shape
             if count > 2 * dimensions:  # then the matrix would cost more than its two factors
-                return temperature * x, x.mT
+                return temperature_of(block, temperature) * x, x.mT
             gram = x @ x.mT
-            gram *= temperature
+            gram *= temperature_of(block, temperature)
             return (gram,)
 
         if anchor_weights is None:

@@ -15,7 +15,10 @@ class BdCspn(Classifier):
     """
 
     citation = "Liu et al. 2020, BD-CSPN, as Veilleux et al. 2021 run it"
+    # Its prototypes are shortened toward the origin, which must therefore lie amid the classes.
+    usual_norm = "l2+cs_l2"
     transductive = True
+    assumes_balance = True  # it gives the queries the supports' mean
     float32_safe = True
 
     temperature: float = parameter(

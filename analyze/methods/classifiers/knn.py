@@ -5,6 +5,7 @@ from ..base import Unsuitable, parameter
 from ..batch import Batch, Shots
 from ..equations import Array
 from ..kinds import GramClassifier
+from ..unequal_shots import balanced_parameter, support_weights
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Knn(GramClassifier):
     citation = "Cover and Hart 1967"
 
     k: int = parameter(1, "How many supports vote.", least=1, grid=(1, 3, 5))
+    balanced: bool = balanced_parameter()
 
     def for_protocol(self, shots: Shots, queries: int) -> Self:
         if self.k > max(shots):
@@ -33,7 +35,8 @@ class Knn(GramClassifier):
             tied = xp.astype(distances == kth_distance, distances.dtype)
             votes_left = self.k - xp.sum(voters - tied, axis=-1, keepdims=True)
             voters = voters - tied * (xp.cumulative_sum(tied, axis=-1) > votes_left)
-        return voters @ batch.labels
+        weights = batch.constant(support_weights(batch.shots, self.balanced))
+        return voters @ (weights[:, None] * batch.labels)
 
 
 def _relative_distances(batch: Batch) -> tuple[Array]:

@@ -9,10 +9,13 @@ from ....data.features.featureset import row_blocks
 from ..base import Unsuitable, parameter
 from ..batch import Batch, Shots
 from ..equations import Array
-from ..kernels import softmax, thin_matmul
+from ..kernels import row_sums, softmax, thin_matmul
 from ..kinds import Classifier
+from ..spread import BySpread
+from ..unequal_shots import balanced_parameter, mean_errors
 from .bdcspn import rectified_prototypes, shifted_queries
 
+_LAM = BySpread(0.7, least=0.5, most=2)
 _RECTIFYING_TEMPERATURE = 10
 _ENERGY_TOLERANCE = 1e-6  # relative
 _LEAST_STEPS = 3
@@ -31,20 +34,29 @@ class LaplacianShot(Classifier):
     transductive = True
     float32_safe = True
 
-    lam: float = parameter(
-        0.7,
+    lam: float | None = parameter(
+        None,
         "The weight of the neighbours' labels beside the distance to a prototype.",
         least=0,
         most=1e6,
-        grid=(0.1, 0.3, 0.5, 0.7, 0.8, 1, 1.2, 1.5),
+        grid=(0.1, 0.3, 0.5, None, 0.8, 1, 1.2, 1.5),
+        unset=str(_LAM),
     )
     knn: int = parameter(
         3, "The size of a query's neighbourhood, which counts the query itself.", least=1, most=1000
     )
     steps: int = parameter(20, "The most updates of the labels.", least=0, most=100_000)
     rectify: bool = parameter(
-        True, "Whether to start from bdcspn's queries and prototypes.", grid=(True, False)
+        False,
+        "Whether to start from bdcspn's queries and prototypes, as the authors do. That assumes "
+        "balanced queries.",
+        grid=(True, False),
     )
+    balanced: bool = balanced_parameter()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "assumes_balance", self.rectify)
 
     def for_protocol(self, shots: Shots, queries: int) -> Self:
         if self.knn > queries:
@@ -62,14 +74,15 @@ class LaplacianShot(Classifier):
         costs, *neighbours = batch.in_blocks(self._costs_and_neighbours)
         graph = _NeighbourGraph(batch, neighbours)
 
+        lam = _LAM.usual if self.lam is None else self.lam
         scores = -costs
-        logits = self.lam * graph.votes(softmax(scores)) - costs
+        logits = lam * graph.votes(softmax(scores)) - costs
         moving = xp.ones_like(costs[:, :1, :1], dtype=xp.bool)  # each episode stops on its own
         last_energy = math.inf
         for step in range(1, self.steps + 1):
             scores = xp.where(moving, logits, scores)
             soft_labels = softmax(logits)
-            logits = self.lam * graph.votes(soft_labels) - costs
+            logits = lam * graph.votes(soft_labels) - costs
             energy = soft_labels * (xp.log(soft_labels) - logits)
             energy = xp.sum(energy, axis=(1, 2), keepdims=True)
             if step >= _LEAST_STEPS:
@@ -91,6 +104,10 @@ class LaplacianShot(Classifier):
         squares = xp.vecdot(query, query)[:, None]
         costs = xp.vecdot(prototypes, prototypes)[..., None] - thin_matmul(2 * prototypes, query.mT)
         costs += squares
+        if self.balanced and not self.rectify:  # rectified prototypes hold the queries too
+            costs -= row_sums(mean_errors(batch))
+        if self.lam is None:
+            costs *= _LAM.factor(batch)
         return costs, *_nearest_queries(batch, query, squares, self.knn - 1)
 
 

@@ -8,6 +8,7 @@ from ..batch import Batch
 from ..equations import Array
 from ..kernels import namespace
 from ..kinds import GramClassifier
+from ..unequal_shots import balanced_parameter, support_weights
 
 _TOLERANCE = 1e-9  # of the gradient's squared size, relative to the weights'
 _MOST_STEPS = 2000
@@ -32,11 +33,13 @@ class Logistic(GramClassifier):
         most=1e12,
         grid=(0.1, 1, 10, 100),
     )
+    balanced: bool = balanced_parameter()
 
     def scores(self, batch: Batch) -> Array:
         xp = batch.xp
-        gram, query_products = batch.support_products()
-        best = _minimize(_Objective(batch, xp.astype(gram, xp.float64), self.c))
+        weights = support_weights(batch.shots, self.balanced)
+        gram, query_products = batch.support_products(batch.constant(weights))
+        best = _minimize(_Objective(batch, xp.astype(gram, xp.float64), self.c, weights))
         duals = xp.astype(best.duals, query_products.dtype)
         bias = xp.astype(best.bias, query_products.dtype)
         return query_products @ duals.mT + bias.mT
@@ -70,18 +73,20 @@ def _dot(a: Array, b: Array) -> Array:
 class _Objective:
     """The penalized loss of each episode, with the derivatives that the search needs."""
 
-    def __init__(self, batch: Batch, gram: Array, c: float) -> None:
+    def __init__(self, batch: Batch, gram: Array, c: float, weights: np.ndarray) -> None:
         xp = self.xp = batch.xp
         self.gram = gram
         self.labels = xp.astype(batch.labels.mT, xp.float64)
         self.supports = batch.support_count
         mean_square = xp.clip(xp.linalg.trace(gram)[:, None, None] / self.supports, min=1e-290)
         # Beyond these limits, c changes next to nothing but the rounding.
-        self.c = xp.clip(c * mean_square, 1e-8, 1e8) / mean_square
+        limited_c = xp.clip(c * mean_square, 1e-8, 1e8) / mean_square
+        weight_row = xp.asarray(weights, device=gram.device)
+        self.c = limited_c * weight_row  # (episodes, 1, S): the factor on each support's loss
         # The Hessian is near I + γ·gram. γ grows slowly with c, as wide margins flatten the loss.
-        self.gamma = xp.log1p(self.c * mean_square / batch.ways) / mean_square
+        self.gamma = xp.log1p(limited_c * mean_square / batch.ways) / mean_square
         identity = batch.constant(np.eye(self.supports))
-        self.inverse_hessian = xp.linalg.inv(identity + self.gamma * gram)
+        self.inverse_hessian = xp.linalg.inv(identity + self.gamma * gram * weight_row)
 
     def zero(self) -> _Coefficients:
         zeros = self.xp.zeros_like(self.gram[:, :1] * self.labels)
@@ -95,7 +100,7 @@ class _Objective:
         return weights / xp.sum(weights, axis=1, keepdims=True)
 
     def gradient(self, model: _Coefficients, probabilities: Array) -> _Gradient:
-        """w + c·Σ (p − y)·s in the weights, and c·Σ (p − y) in the biases."""
+        """w + Σ c·(p − y)·s in the weights, and Σ c·(p − y) in the biases."""
         errors = self.c * (probabilities - self.labels)
         return _Gradient(model.duals + errors, self.xp.sum(errors, axis=2, keepdims=True))
 
@@ -114,7 +119,7 @@ class _Objective:
         change = direction.products + direction.bias  # in the logits, for a step of 1
         change = change - xp.sum(probabilities * change, axis=1, keepdims=True)
         penalty_curvature = _dot(direction.duals, direction.products)
-        loss_curvature = self.c * _dot(probabilities * change, change)
+        loss_curvature = _dot(self.c * probabilities * change, change)
         newton = -slope / (penalty_curvature + loss_curvature)
         reach = xp.max(xp.abs(change), axis=(1, 2), keepdims=True)
         return xp.sign(newton) * xp.log1p(reach * xp.abs(newton)) / reach

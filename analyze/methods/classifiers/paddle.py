@@ -6,19 +6,23 @@ from ..batch import Batch, Shots
 from ..equations import Array
 from ..kernels import row_sums, softmax
 from ..span import Span, SpanClassifier
+from ..spread import BySpread
+
+_TEMPERATURE = BySpread(60, least=1, most=1)
 
 
 @dataclass(frozen=True)
 class Paddle(SpanClassifier):
     """Soft k-means that learns the classes' shares, and so favours using few of them.
 
-    In few dimensions, distances are too small to offset the logarithm of a share, and all the
-    queries end in one class. The temperature, which the authors don't have, mends that.
+    The authors divide each coordinate by its range over the queries, and have a temperature of 1.
+    Giving a `temperature` selects that scaling. It magnifies the coordinates that are rarely used,
+    and often leaves distances too small to offset the logarithm of a share, so that all the queries
+    end in one class. By default, the episode is therefore scaled as a whole, by its spread.
     """
 
     citation = "Martin et al. 2022, PADDLE"
-    usual_norm = "none"
-    collapse_mend = "Raise its `temperature`, or pass --tune."
+    collapse_mend = "Raise its `temperature`, or leave that out."
 
     lam: float | None = parameter(
         None,
@@ -28,12 +32,13 @@ class Paddle(SpanClassifier):
         grid=(None, 37.5, 15, 0),
         unset="the number of queries",
     )
-    temperature: float = parameter(
-        1.0,
-        "T in the logit −(T/2)·‖x − w‖². The authors' method has 1.",
+    temperature: float | None = parameter(
+        None,
+        "T in the logit −(T/2)·‖x − w‖², on coordinates scaled by their range. The authors' is 1.",
         above=0,
         most=1e6,
-        grid=(1, 2, 4, 8, 16, 32),
+        grid=(None, 1, 2, 4, 8, 16, 32),
+        unset=f"{_TEMPERATURE}, on the coordinates as they are",
     )
     steps: int = parameter(100, "How often the queries are labelled.", least=1, most=100_000)
 
@@ -50,7 +55,10 @@ class Paddle(SpanClassifier):
             logits += penalty_weight * (1 + batch.xp.log(1e-6 + class_shares))
             return logits
 
-        span = Span.of(batch, self.temperature, points=_scaled_by_query_range)
+        if self.temperature is None:
+            span = Span.of(batch, _TEMPERATURE)
+        else:
+            span = Span.of(batch, self.temperature, points=_scaled_by_query_range)
         # The first labelling is by the prototypes, and each step prepares the next one.
         return span.query_scores(span.iterate(step, self.steps - 1))
 

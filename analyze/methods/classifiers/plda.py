@@ -10,6 +10,7 @@ from ..equations import Array
 from ..indexed_batch import IndexedBatch
 from ..kinds import Classifier, Estimate
 from ..training_set import TrainingSet
+from ..unequal_shots import balanced_parameter, mean_errors
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Plda(Classifier):
         most=1e9,
         grid=(0.1, 0.3, 1, 3, 10),
     )
+    balanced: bool = balanced_parameter()
     mean: Array = learned()  # (D,)
     basis: Array = learned()  # (D, D)
     psi: Array = learned()  # (D,)
@@ -71,15 +73,32 @@ class Plda(Classifier):
     def scores(self, batch: Batch) -> Array:
         """The log density of a query under each class, given that class's supports."""
         xp = batch.xp
-        shots = batch.constant(batch.shots)[:, None]
+        shots = self._counted_shots(batch)
         uncertainty = centre_variance(batch.constant(self.psi), shots)  # (ways, D)
-        centres = batch.means * shots * uncertainty
+        shrinking = shots * uncertainty  # a centre is its mean times this
+        centres = batch.means * shrinking
         variances = 1 + uncertainty
         # −½·Σ ((q − centre)²/variance + ln variance), multiplied out.
         linear = batch.query @ (centres / variances).mT
         quadratic = batch.query**2 @ (1 / variances).mT
-        constant = xp.sum(centres**2 / variances + xp.log(variances), axis=-1)[:, None]
+        squares = self._squares(batch, centres, shrinking)
+        constant = xp.sum(squares / variances + xp.log(variances), axis=-1)[:, None]
         return linear - (quadratic + constant) / 2
+
+    def _counted_shots(self, batch: Batch) -> Array:
+        """(ways, 1): how many supports each class counts as.
+
+        A small class's centre is shrunk furthest toward the training mean. If the training features
+        are of another domain, that is away from every query, so `balanced` shrinks all alike.
+        """
+        shots = np.full(batch.ways, np.mean(batch.shots)) if self.balanced else batch.shots
+        return batch.constant(shots)[:, None]
+
+    def _squares(self, batch: Batch, centres: Array, shrinking: Array) -> Array:
+        """The centres' squares, less what a small class's noisy mean adds to them if `balanced`."""
+        if self.balanced and len(set(batch.shots)) > 1:
+            return centres**2 - shrinking**2 * mean_errors(batch)
+        return centres**2
 
     def estimate(self, batch: IndexedBatch) -> Estimate | None:
         """w·(q − centre/2) for w = centre/variance. With equal shots, all else is shared.

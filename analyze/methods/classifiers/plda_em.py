@@ -37,17 +37,19 @@ class PldaEm(Plda):
         return (supports + queries) * dimensions
 
     def scores(self, batch: Batch) -> Array:
-        xp = batch.xp
-        shots = batch.constant(batch.shots)[:, None]
+        shots = self._counted_shots(batch)
         psi = batch.constant(self.psi)
         # All classes share one variance. One that shrank as a class grew would draw in every query.
-        variance = 1 + centre_variance(psi, xp.mean(shots))
+        variance = 1 + centre_variance(psi, batch.xp.mean(shots))
 
         def log_densities(sums: Array, counts: Array) -> Array:
             """(episodes, ways, M): −½·Σ (q − centre)²/variance, less the term in q alone."""
-            centres = sums * psi / (counts * psi + 1)
-            weights = centres / variance
-            return thin_matmul(weights, batch.query.mT) - xp.vecdot(weights, centres)[..., None] / 2
+            uncertainty = centre_variance(psi, counts)
+            centres = sums * uncertainty
+            squares = self._squares(batch, centres, shrinking=shots * uncertainty)
+            return (
+                thin_matmul(centres / variance, batch.query.mT) - row_sums(squares / variance) / 2
+            )
 
         support_sums = shots * batch.means
         scores = log_densities(support_sums, shots)

@@ -6,6 +6,7 @@ from ..base import parameter
 from ..batch import Batch
 from ..equations import Array
 from ..kinds import GramClassifier
+from ..unequal_shots import balanced_parameter, support_weights
 
 
 @dataclass(frozen=True)
@@ -16,21 +17,20 @@ class Ridge(GramClassifier):
     """
 
     citation = "Bertinetto et al. 2019"
+    usual_norm = "l2"
 
     alpha: float = parameter(
         1.0, "The weight of the penalty on the weights.", above=0, grid=(0.01, 0.1, 1, 10)
     )
-    balanced: bool = parameter(False, "Whether each class weighs the same, whatever its shots.")
+    balanced: bool = balanced_parameter()
 
     def scores(self, batch: Batch) -> Array:
-        shots = np.array(batch.shots)
-        class_weights = shots.mean() / shots if self.balanced else np.ones(batch.ways)
-        support_weights = np.repeat(class_weights, shots)
-        class_shares = shots * class_weights / shots.sum()  # the weighted mean of the labels
-        centred_labels = np.repeat(np.eye(batch.ways), shots, axis=0) - class_shares
+        weights = support_weights(batch.shots, self.balanced)
+        labels = np.repeat(np.eye(batch.ways), batch.shots, axis=0)
+        class_shares = weights @ labels / batch.support_count
 
-        gram, query_products = batch.support_products(batch.constant(support_weights))
-        duals = self._solve(batch, gram, centred_labels, support_weights)
+        gram, query_products = batch.support_products(batch.constant(weights))
+        duals = self._solve(batch, gram, labels - class_shares, weights)
         scores = query_products @ batch.xp.astype(duals, query_products.dtype)
         if self.balanced or len(set(batch.shots)) == 1:  # then all ways have the same intercept
             return scores

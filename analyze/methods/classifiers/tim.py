@@ -5,6 +5,10 @@ from ..batch import Batch
 from ..equations import Array
 from ..kernels import exp_in_place, namespace, row_sums, softmax
 from ..span import Span, SpanClassifier
+from ..spread import BySpread
+from ..unequal_shots import balanced_parameter, support_weights
+
+TIM_TEMPERATURE = BySpread(15, least=0.1, most=2)
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,13 @@ class Tim(SpanClassifier):
     assumes_balance = True
     stages = (("temperature", "marginal"), ("ce",))
 
-    temperature: float = parameter(
-        15.0, "T in the logit −(T/2)·‖x − w‖².", above=0, most=1e6, grid=(5, 10, 15, 30)
+    temperature: float | None = parameter(
+        None,
+        "T in the logit −(T/2)·‖x − w‖².",
+        above=0,
+        most=1e6,
+        grid=(5, 10, None, 30),
+        unset=str(TIM_TEMPERATURE),
     )
     alpha: float = parameter(
         1.0, "The step size. At the authors' 1, the centres can oscillate.", least=0, most=2
@@ -45,17 +54,18 @@ class Tim(SpanClassifier):
     conditional: float = parameter(
         0.1, "The weight of each query's own entropy, which is the paper's α.", least=0, most=10
     )
+    balanced: bool = balanced_parameter()
 
     def scores(self, batch: Batch) -> Array:
         span = Span.of(
             batch,
-            self.temperature,
+            self.temperature or TIM_TEMPERATURE,
             points=lambda block: (block.support, block.query),
             anchor_weights=batch.labels.mT,
         )
-        support_weights = [self.ce / (1 + self.conditional)] * batch.support_count
+        ce_weights = self.ce / (1 + self.conditional) * support_weights(batch.shots, self.balanced)
         query_weights = [batch.support_count / batch.query_count] * batch.query_count
-        point_weights = batch.constant(support_weights + query_weights)
+        point_weights = batch.constant(ce_weights.tolist() + query_weights)
         centres = span.prototypes
         for _ in range(self.steps):
             probabilities, log_probabilities = _softmax_and_its_log(span.logits(centres))

@@ -8,6 +8,8 @@ from ..equations import Array
 from ..kernels import exp_in_place, floor_in_place, namespace, row_sums, softmax, thin_matmul
 from ..kinds import Classifier
 from ..span import centred_points
+from ..unequal_shots import balanced_parameter, support_weights
+from .tim import TIM_TEMPERATURE
 
 
 class TimLoss(NamedTuple):
@@ -35,15 +37,25 @@ class TimByAdam(Classifier):
     transductive = True
     float32_safe = True
 
-    temperature: float = parameter(
-        15.0, "T in the logit −(T/2)·‖x − w‖².", above=0, most=1e6, grid=(5, 15, 30)
+    temperature: float | None = parameter(
+        None,
+        "T in the logit −(T/2)·‖x − w‖².",
+        above=0,
+        most=1e6,
+        grid=(5, None, 30),
+        unset=str(TIM_TEMPERATURE),
     )
     lr: float = parameter(1e-4, "Adam's learning rate.", above=0, most=1e3)
     steps: int = parameter(1000, "The number of Adam's steps.", least=0, most=100_000)
+    balanced: bool = balanced_parameter()
 
     @property
     def loss(self) -> TimLoss:
         raise NotImplementedError
+
+    @property
+    def _t(self) -> float:
+        return self.temperature or TIM_TEMPERATURE.usual
 
     def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         # Kept low, since in smaller batches the calls cost more than the cache saves.
@@ -52,6 +64,9 @@ class TimByAdam(Classifier):
     def scores(self, batch: Batch) -> Array:
         supports = batch.support_count
         points = centred_points(batch.support, batch.query)
+        if self.temperature is None:
+            # The points are rescaled in the temperature's place, as `lr` is a length too.
+            points *= batch.xp.sqrt(TIM_TEMPERATURE.factor(batch))
         centres = Batch(points[:, :supports], points[:, supports:], batch.shots).means
         # A product with this column is the mean over the queries.
         query_mean = batch.constant(
@@ -71,7 +86,7 @@ class TimByAdam(Classifier):
         """(episodes, ways, points): −(T/2)·‖x − w‖², less the term in x alone."""
         logits = thin_matmul(centres, points.mT)
         logits -= namespace(centres).vecdot(centres, centres)[..., None] / 2
-        logits *= self.temperature
+        logits *= self._t
         return logits
 
     def _slopes(self, batch: Batch, probabilities: Array, class_shares: Array) -> Array:
@@ -82,10 +97,10 @@ class TimByAdam(Classifier):
 
         # 1. The two entropies' derivatives h in a query's probabilities.
         conditional = _entropy_slope(
-            probabilities, loss.alpha, weight=loss.conditional * self.temperature / queries
+            probabilities, loss.alpha, weight=loss.conditional * self._t / queries
         )
         marginal = _entropy_slope(
-            class_shares, loss.alpha, weight=-loss.marginal * self.temperature / queries
+            class_shares, loss.alpha, weight=-loss.marginal * self._t / queries
         )
         slopes = conditional
         slopes += marginal
@@ -96,7 +111,8 @@ class TimByAdam(Classifier):
 
         # 3. A support has only its cross-entropy, whose derivative in the logits is p − y.
         cross_entropy = probabilities[..., :supports] - batch.labels.mT
-        slopes[..., :supports] = cross_entropy * (loss.ce * self.temperature / supports)
+        weights = loss.ce * self._t / supports * support_weights(batch.shots, self.balanced)
+        slopes[..., :supports] = cross_entropy * batch.constant(weights)
         return slopes
 
 

@@ -26,11 +26,13 @@ def scores(classifier, features=X, train=None):
 
 @pytest.mark.filterwarnings("ignore:.*[Ll]ine [Ss]earch")
 @pytest.mark.parametrize(("c", "scale"), [(1, 1), (0.01, 0.01), (100, 1), (1, 300)])
-def test_logistic_reaches_the_optimum(c, scale):
+@pytest.mark.parametrize("balanced", [False, True])
+def test_logistic_reaches_the_optimum(c, scale, balanced):
     x = scale * (X - X.mean(0)).astype(float)
     model = LogisticRegression(C=c, solver="newton-cg", tol=1e-12, max_iter=10_000)
+    model.set_params(class_weight="balanced" if balanced else None)
     theirs = model.fit(x[SUPPORT], CODES[SUPPORT]).decision_function(x[QUERY])
-    ours = scores(f"logistic(c={c})", x)
+    ours = scores(f"logistic(c={c},balanced={balanced})", x)
     gaps = (ours - ours.mean(1, keepdims=True)) - (theirs - theirs.mean(1, keepdims=True))
     assert np.abs(gaps).max() < 2e-3 * theirs.std()
 
@@ -63,18 +65,21 @@ def test_an_extreme_scale_gives_the_limit_of_the_regularization(
 @pytest.mark.parametrize("k", [1, 4])
 def test_knn_is_scikit_learns(k):
     model = KNeighborsClassifier(k).fit(X[SUPPORT], CODES[SUPPORT])
-    np.testing.assert_allclose(scores(f"knn(k={k})"), k * model.predict_proba(X[QUERY]))
+    votes = k * model.predict_proba(X[QUERY])
+    np.testing.assert_allclose(scores(f"knn(k={k},balanced=False)"), votes)
+    np.testing.assert_allclose(scores(f"knn(k={k})"), votes * np.mean(SHOTS) / SHOTS)
 
 
 def test_knn_counts_k_votes_among_equal_supports():
-    assert scores("knn(k=3)", np.ones((120, 4))).tolist() == [[1, 2, 0, 0]] * 60
+    assert scores("knn(k=3,balanced=False)", np.ones((120, 4))).tolist() == [[1, 2, 0, 0]] * 60
 
 
 def shrunk(covariance, shrinkage):
     return covariance + shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
 
 
-def test_plda_is_the_predictive_density():
+@pytest.mark.parametrize("balanced", [False, True])
+def test_plda_is_the_predictive_density(balanced):
     z, classes = blobs(classes=7, seed=3)
     z, classes = z[:-11].astype(float), classes[:-11]  # so that the last class is smaller
     means = np.array([z[classes == c].mean(0) for c in range(7)])
@@ -82,13 +87,18 @@ def test_plda_is_the_predictive_density():
     between = (means - z.mean(0)).T @ (means - z.mean(0)) / 7
     psi, basis = eigh(shrunk(between, 0.5), shrunk(within, 2))
     u = (X - z.mean(0)) @ basis * np.sqrt(12 / np.trace(basis.T @ within @ basis))
+    by_way = [u[SUPPORT[CODES[SUPPORT] == way]] for way in range(4)]
+    pooled_variance = sum(len(rows) * rows.var(0) for rows in by_way) / (len(SUPPORT) - 4)
     expected = []
-    for way in range(4):
-        supports = u[SUPPORT[CODES[SUPPORT] == way]]
-        uncertainty = psi / (len(supports) * psi + 1)
-        centre = supports.sum(0) * uncertainty
-        expected.append(gaussian.logpdf(u[QUERY], centre, np.sqrt(1 + uncertainty)).sum(1))
-    ours = scores("plda(within=2,between=0.5)", train=make_split(z, classes, double=True))
+    for supports in by_way:
+        count = np.mean(SHOTS) if balanced else len(supports)
+        uncertainty = psi / (count * psi + 1)
+        centre = count * uncertainty * supports.mean(0)
+        noise = (count * uncertainty) ** 2 * pooled_variance * (1 / len(supports) - 1 / count)
+        density = gaussian.logpdf(u[QUERY], centre, np.sqrt(1 + uncertainty))
+        expected.append((density + noise / (1 + uncertainty) / 2).sum(1))
+    spelling = f"plda(within=2,between=0.5,balanced={balanced})"
+    ours = scores(spelling, train=make_split(z, classes, double=True))
     np.testing.assert_allclose(ours - 6 * np.log(2 * np.pi), np.transpose(expected))
 
 

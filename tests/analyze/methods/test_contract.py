@@ -154,10 +154,7 @@ def test_separate_classes_are_found(name):
 
 
 @pytest.mark.parametrize("name", STEPS)
-def test_separate_classes_are_found_from_unequal_shots(name, request):
-    if name == "logistic":
-        reason = "Each support weighs the same, so at c=1 the larger classes take the queries."
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_separate_classes_are_found_from_unequal_shots(name):
     shots = (1, 2, 5, 9)
     fitted = fit(name, shots, 80, SEPARATE)
     support = np.concatenate([40 * way + np.arange(count) for way, count in enumerate(shots)])

@@ -19,14 +19,17 @@ RULES = [
     "cl2n/soft_kmeans",
     "cl2n/soft_kmeans(steps=1)",
     "none/soft_kmeans(steps=100)",
+    "none/soft_kmeans(temperature=10)",
     "cl2n/bdcspn",
     "none/bdcspn(temperature=50)",
     "cl2n/laplacianshot",
-    "l2/laplacianshot(lam=0.3,knn=5,rectify=False)",
+    "none/laplacianshot(rectify=True)",
+    "l2/laplacianshot(lam=0.3,knn=5,balanced=False)",
     "cl2n/laplacianshot(knn=1)",
     "l2/tim(alpha=0.5,steps=20)",
-    "cl2n/tim(temperature=10,steps=20,ce=1,marginal=0.3,conditional=0.5)",
-    "l2/tim_gd(steps=15,lr=0.003)",
+    "cl2n/tim(temperature=10,steps=20,ce=1,marginal=0.3,conditional=0.5,balanced=False)",
+    "none/tim_gd(steps=15,lr=0.003)",
+    "l2/tim_gd(temperature=10,steps=15,lr=0.003,balanced=False)",
     "l2/alpha_tim(steps=15,lr=0.003)",
     "cl2n/alpha_tim(alpha=2,steps=15,lr=0.003)",
     "cl2n/alpha_tim(alpha=2.5,steps=15,lr=0.003)",
@@ -35,6 +38,7 @@ RULES = [
     "none/paddle",
     "none/paddle(temperature=16,lam=10)",
     "cl2n/plda_em",
+    "cl2n/plda_em(balanced=False)",
 ]
 NORMS = [
     "tcpr(k=100)",
@@ -252,3 +256,16 @@ def test_a_collapse_in_predict_is_noted(log):
 def test_no_collapse_is_noted_where_there_is_none(log):
     evaluate(features(), norm="none", classifier="paddle(temperature=64)", shots=1, episodes=20)
     assert "one class" not in log.text
+
+
+def test_laplacianshot_assumes_balance_only_if_it_rectifies():
+    kind = CLASSIFIERS["laplacianshot"]
+    assert kind(rectify=True).assumes_balance
+    assert not kind().assumes_balance
+
+
+@pytest.mark.parametrize("value", [0.0, 1.0])
+@pytest.mark.parametrize("name", ["paddle", "tim", "laplacianshot"])
+def test_an_episode_without_any_spread_has_finite_scores(name, value):
+    points = np.full((1, 4, 3), value)
+    assert np.isfinite(CLASSIFIERS[name]().scores(Batch(points, points, (2, 2)))).all()
