@@ -61,7 +61,20 @@ def squared_distances(query: Array, centres: Array) -> Array:
     """
     xp = array_namespace(query, centres)
     gaps = (query - centres[..., c : c + 1, :] for c in range(centres.shape[-2]))
-    return xp.stack([xp.vecdot(gap, gap) for gap in gaps], axis=-1)
+    return xp.stack([_squared_length(gap) for gap in gaps], axis=-1)
+
+
+def _squared_length(x: Array) -> Array:
+    """‖x‖² as (...,), whose gradient needs no batched outer product.
+
+    That of torch's `vecdot` is one, which CUDA runs through Triton, and so only where there is a C
+    compiler. The gradient 2x therefore comes from a second term, whose value is 0.
+    """
+    xp = array_namespace(x)
+    if not getattr(x, "requires_grad", False):
+        return xp.vecdot(x, x)
+    fixed = x.detach()
+    return xp.vecdot(fixed, fixed) + xp.sum(2 * fixed * (x - fixed), axis=-1)
 
 
 def centroid_scores(support: Array, query: Array, temperature: float = 1.0) -> Array:
@@ -118,7 +131,9 @@ def imp_clusters(support: Array, sigma: Array, alpha: float) -> tuple[Array, Arr
     shares = imp_shares(distances, threshold, sigma)
     mass = xp.sum(shares, axis=-2)
     exist = mass > IMP_LEAST_MASS
-    centres = shares.mT @ support / xp.where(exist, mass, xp.ones_like(mass))[..., None]
+    # At one shot, the matrix product would be an outer product: see `_squared_length`.
+    sums = shares.mT * support if support.shape[-2] == 1 else shares.mT @ support
+    centres = sums / xp.where(exist, mass, xp.ones_like(mass))[..., None]
     return centres, exist
 
 
