@@ -1,8 +1,11 @@
-"""From the scores of left-out examples to probabilities, and to a bar for `unknown`."""
+"""From the scores of left-out examples to probabilities."""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+
+from ...data.features.featureset import row_blocks
+
+_MOST_SCORES = 1 << 21  # that a temperature is fitted on; more would hardly change one number
 
 
 def _gaps(scores: np.ndarray) -> np.ndarray:
@@ -11,43 +14,36 @@ def _gaps(scores: np.ndarray) -> np.ndarray:
     A user's classifier may rule a class in or out with an infinity, which becomes a number well
     beyond all the others.
     """
-    finite = scores[np.isfinite(scores)]
-    low, high = finite.min(initial=0), finite.max(initial=0)
-    scores = np.nan_to_num(scores, neginf=2 * low - high - 1, posinf=2 * high - low + 1)
+    is_finite = np.isfinite(scores)
+    if not is_finite.all():
+        low, high = scores[is_finite].min(initial=0), scores[is_finite].max(initial=0)
+        scores = np.nan_to_num(scores, neginf=2 * low - high - 1, posinf=2 * high - low + 1)
     return scores - scores.max(1, keepdims=True)
 
 
-def fit_temperature(scores: np.ndarray, codes: np.ndarray) -> float | None:
+def fit_temperature(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float | None:
     """The T under which softmax(T·scores) makes the true classes likeliest (Guo et al. 2017)."""
     count, classes = scores.shape
-    if not count:
+    if not count or classes < 2:
         return None
-    gaps = _gaps(scores)
+    # Half a scene is spread over the classes, so a few right answers don't claim certainty.
+    doubt = 0.5 / (weights.sum() + 1)
+    some = next(row_blocks(count, classes, _MOST_SCORES))
+    rows = np.sort(np.random.default_rng(0).permutation(count)[some])
+    gaps, weights = _gaps(scores[rows]), weights[rows]
     scale = -gaps.mean() or 1.0  # so that one range of temperatures suits every classifier
-    # Half an example is spread over the classes, so a few right answers don't claim certainty.
-    doubt = 0.5 / (count + 1)
-    targets = np.full(scores.shape, doubt / classes)
-    targets[np.arange(count), codes] += 1 - doubt
+    true_gaps = (1 - doubt) * gaps[np.arange(len(rows)), codes[rows]] + doubt * gaps.mean(1)
 
-    def loss(log_t: float) -> float:
-        return -float((targets * log_softmax(np.exp(log_t) / scale * gaps, axis=1)).sum())
+    def cross_entropy(log_t: float) -> float:
+        temperature = np.exp(log_t) / scale
+        normalizers = np.log(np.exp(temperature * gaps).sum(1))
+        return float(weights @ (normalizers - temperature * true_gaps))
 
-    best = minimize_scalar(loss, bounds=(-7, 9), method="bounded")
+    best = minimize_scalar(cross_entropy, bounds=(-7, 9), method="bounded")
     return float(np.exp(best.x) / scale)
 
 
 def probabilities(scores: np.ndarray, temperature: float) -> np.ndarray:
     """The softmax of each row of scores, times the temperature."""
-    return np.exp(log_softmax(temperature * _gaps(scores), axis=1))
-
-
-def unknown_below(resemblances: np.ndarray, false_alarms: float) -> tuple[float, float]:
-    """The resemblance under which that share of the classes' own photos fall, and the true share.
-
-    A further photo falls below the i-th lowest of n with probability i/(n + 1), so n examples
-    can't vouch for a share under 1/(n + 1).
-    """
-    if not false_alarms:
-        return -np.inf, 0.0
-    bar = np.quantile(resemblances, false_alarms, method="weibull")
-    return float(bar), max(false_alarms, 1 / (len(resemblances) + 1))
+    odds = np.exp(temperature * _gaps(scores))
+    return odds / odds.sum(1, keepdims=True)

@@ -1,70 +1,47 @@
 """Which method labels the queries. `auto`, lists and --tune are settled on the examples alone."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from ...common.errors import InputError, log
 from ..methods.base import Unsuitable
-from ..methods.classifiers import DEFAULT_CLASSIFIER
-from ..methods.kinds import Classifier
 from ..methods.method_pair import MethodPair, open_parts
-from ..methods.parsing import parse_classifiers, parse_norm
-from ..methods.spelling import Spelling
+from ..methods.parsing import parse_classifiers
+from ..methods.usual_norms import usual_norm
 from ..tuning import Tuner
 from .examples import Examples
 from .options import NamedMethod
+from .scenes import scene_weights
 
 FIT_CLASSIFIER = "whitened_cosine"
+WITH_NAMES = "text_prior"
+NAMES_ALONE = "zero_shot"
 _FOLDS = 10
 
 
-class Defaults(NamedTuple):
-    """The method where the user names none."""
-
-    classifier: str
-    norm_for: Callable[[Examples, Spelling], Spelling]  # given the classifier
-
-
-def _usual_norm(examples: Examples, classifier: Spelling) -> Spelling:
-    [method] = classifier.methods
-    norm = parse_norm(method.usual_norm if isinstance(method, Classifier) else "none")
-    try:
-        examples.fitter.check(norm)
-    except Unsuitable:
-        return parse_norm("l2+cs_l2")  # the supports' mean stands in for the training mean
-    return norm
+def _default_classifier(examples: Examples) -> str:
+    if examples.text is None:
+        return FIT_CLASSIFIER
+    return WITH_NAMES if len(examples.split) else NAMES_ALONE
 
 
-def _papers_norm(examples: Examples, classifier: Spelling) -> Spelling:
-    if classifier.methods[0].parameters():  # their defaults suit one normalization's scale
-        norm = _usual_norm(examples, classifier)
-    elif examples.training.head:
-        norm = parse_norm("trained")
-    else:
-        norm = parse_norm("zn" if examples.training.raw_mean is None else "cl2n")
-    log.info(f"Using the normalization {norm.name}.")
-    return norm
-
-
-FIT_DEFAULTS = Defaults(FIT_CLASSIFIER, _usual_norm)
-SUPPORT_DEFAULTS = Defaults(DEFAULT_CLASSIFIER, _papers_norm)  # those of `predict --support`
-
-
-def choose_method(
-    examples: Examples, named: NamedMethod, tune: bool, defaults: Defaults
-) -> tuple[MethodPair, int]:
+def choose_method(examples: Examples, named: NamedMethod, tune: bool) -> tuple[MethodPair, int]:
     """The method with nothing left open, and among how many candidates it was chosen."""
-    classifier = named.classifier or parse_classifiers(defaults.classifier)[0]
+    default = _default_classifier(examples)
+    classifier = named.classifier or parse_classifiers(default)[0]
+    if len(examples.classes) == 1 and (classifier.kind != default or tune):
+        raise InputError(
+            "The examples are all of one class, so there is nothing for a classifier to choose. "
+            "Leave out --classifier and --tune, or give examples of a second class."
+        )
     if named.norm:
         norm = named.norm
     elif classifier.auto:
         norm = classifier
     else:
-        norm = defaults.norm_for(examples, classifier)
+        norm = usual_norm(classifier, examples.fitter)
 
     pair, candidates = MethodPair(norm, classifier), 1
     if open_parts(pair, tune):
@@ -74,7 +51,7 @@ def choose_method(
     examples.fitter.check(pair.norm, pair.classifier)
 
     is_replaced = examples.fitter.classifier_for(pair.norm, classifier) != classifier
-    if is_replaced and not classifier.auto and classifier.name != defaults.classifier:
+    if is_replaced and not classifier.auto and classifier.name != default:
         log.warning(
             f"`{pair.norm.name}` brings its own classifier, so {classifier.name} is unused."
         )
@@ -85,8 +62,8 @@ def _cross_validate(examples: Examples, asked: MethodPair, tune: bool) -> tuple[
     """Choose the classifier, then its parameters, then the normalization, then its parameters."""
     if len(examples.folds(_FOLDS)) == 0:
         raise InputError(
-            "A method is chosen on left-out examples, and no class has two. Add examples, or name "
-            "one method."
+            "A method is chosen on left-out examples, and no class has two scenes. Add examples, "
+            "or name one method."
         )
     tuner: Tuner[MethodPair] = Tuner(
         partial(_shares_of_accuracy, examples),
@@ -102,9 +79,10 @@ def _cross_validate(examples: Examples, asked: MethodPair, tune: bool) -> tuple[
 
     norms = asked.alternatives("norm")
     # `fit`'s default comes first, and so stays unless another is clearly better.
-    classifiers = sorted(asked.alternatives("classifier"), key=lambda c: c.kind != FIT_CLASSIFIER)
+    default = _default_classifier(examples)
+    classifiers = sorted(asked.alternatives("classifier"), key=lambda c: c.kind != default)
     if asked.norm.auto:
-        starts = [MethodPair(_usual_norm(examples, c), c) for c in classifiers]
+        starts = [MethodPair(usual_norm(c, examples.fitter), c) for c in classifiers]
     else:
         starts = [MethodPair(norm, c) for c in classifiers for norm in norms]
     best = with_best_parameters(tuner.best(starts, cautious=True), "classifier")
@@ -116,10 +94,12 @@ def _cross_validate(examples: Examples, asked: MethodPair, tune: bool) -> tuple[
 
 
 def _shares_of_accuracy(examples: Examples, pair: MethodPair) -> np.ndarray:
-    """What each left-out example adds to the accuracy, in which all classes weigh alike."""
+    """What each left-out scene adds to the accuracy, in which all classes weigh alike."""
     left_out = examples.left_out(pair, _FOLDS)
     codes = examples.split.codes[left_out.rows]
     is_right = left_out.scores.argmax(1) == codes
-    shares = np.zeros(len(examples.split))
-    shares[left_out.rows] = is_right / np.bincount(codes)[codes] / len(np.unique(codes))
-    return shares
+    weights = scene_weights(examples.scenes[left_out.rows])
+    weights /= np.bincount(codes, weights)[codes] * len(np.unique(codes))
+    return np.bincount(
+        examples.scenes[left_out.rows], is_right * weights, examples.scenes.max() + 1
+    )

@@ -1,77 +1,63 @@
-"""From a few examples of each class to a classifier that has been tested on them."""
+"""From the names or a few examples of each class to a classifier that has been tested on them."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ...common.options import takes
 from ...common.outputs import check_output
 from ...data.features import hdf5
-from ...data.features.featureset import FeatureSet, Split
-from ...data.images.photos import Photos
-from ..inputs.sources import LoadedSplit
+from ...data.features.featureset import FeatureSet
 from . import pages
-from .choosing import FIT_DEFAULTS, Defaults
-from .examples import Examples
+from .gathering import Gathered, gather
 from .model import FittedModel
-from .options import ClassifyOptions, FitOptions
+from .networks import use_network_of
+from .options import FitOptions
 from .reading import Reader
 
 
 @takes(FitOptions, positional=["examples", "labels"])
 def fit(options: FitOptions) -> FeatureSet:
-    """Make a classifier from a few examples of each class, and test it on them.
+    """Make a classifier from the names or a few examples of each class, and test it on them.
 
-    A list of photos, or an array, needs `labels`. Photos are embedded with DINOv2-small unless
-    `weights` names another network.
+    A list of photos, or an array, needs `labels`. Photos are embedded with DINOv2-small, or with
+    SigLIP 2 if there are `names`, unless `weights` names another network.
 
     Returns
     -------
     FeatureSet
         The examples together with their method, which `predict` takes. `method["review"]` has the
-        leave-one-out accuracy and the doubtful examples.
+        accuracy on left-out scenes, and the doubtful examples.
 
     Examples
     --------
     >>> model = fit("birds", out="birds.h5")
     >>> model.method["review"]["overall"]
-    >>> predict(model, "new")
+    >>> predict(model, "new", suggest=20, html="new.html")
+    >>> better = fit([model, "new"], "corrections.csv")
     """
     reader = Reader(options)
-    found = reader.find_examples(options.examples)
-    photos = found if isinstance(found, Photos) else None
-    if photos is None:
-        reader.network.note_unused()
-
+    found = reader.find_sources(options.examples)
+    use_network_of(found, reader)
     _check_outputs(options, reader)
-    loaded = reader.load_examples(found)
+    known = gather(reader, found)
     _check_outputs(options, reader)  # reading has shown which other files are inputs
-    # The rows are as the file will hold them, so that it gives the same answers as the result.
-    split = loaded.split
-    rows = Split(split.features.astype(np.float32, copy=False), split.labels, split.ids)
-    model = fit_examples(loaded, rows, options, FIT_DEFAULTS).calibrated()
+    reader.network.note_unused()
 
-    features = _as_feature_set(model, loaded, options, from_photos=photos is not None)
+    # The rows are as the file will hold them, so that it gives the same answers as the result.
+    split = known.examples.split
+    split = replace(split, features=split.features.astype(np.float32, copy=False))
+    known = replace(known, examples=replace(known.examples, split=split))
+    model = FittedModel.fit(known, options)
+    model.note_assumptions()
+
+    features = _as_feature_set(model, known, reader, options.out)
     if options.out:
         hdf5.write(options.out, features, "model")
     if options.page:
-        pages.write_review(options.page, features, photos)
+        pages.write_review(options.page, features, split, known.origins)
     return features
-
-
-def fit_examples(
-    loaded: LoadedSplit, rows: Split, options: ClassifyOptions, defaults: Defaults
-) -> FittedModel:
-    """Choose the method for these rows, as both `fit` and `predict --support` do."""
-    examples = Examples(rows, loaded.training)
-    model = FittedModel.choose(examples, options.method, options.tune, defaults)
-    note_method(model, loaded)
-    return model
-
-
-def note_method(model: FittedModel, loaded: LoadedSplit) -> None:
-    """Tell the user what the method assumes, and whether it ignores --base."""
-    if model.candidates == 1:  # otherwise some other candidate may have read it
-        loaded.note_unused_base(model.pair.reads)
-    model.note_assumptions()
 
 
 def _check_outputs(options: FitOptions, reader: Reader) -> None:
@@ -80,23 +66,24 @@ def _check_outputs(options: FitOptions, reader: Reader) -> None:
 
 
 def _as_feature_set(
-    model: FittedModel, loaded: LoadedSplit, options: FitOptions, from_photos: bool
+    model: FittedModel, known: Gathered, reader: Reader, out: Path | None
 ) -> FeatureSet:
     """The examples as the test split, with all else that the method reads."""
-    training, source = model.examples.training, loaded.features
-    splits = {"test": model.examples.split}
+    examples, space = model.examples, known.space
+    training = examples.training
+    splits = {"test": examples.split} if len(examples.split) else {}
     if "train" in model.pair.reads and training.split is not None:
         splits = {"train": training.split, **splits}
-    method = model.as_method()
-    if from_photos:
-        method.weights = options.weights
-        method.backbone = options.backbone
+    method = model.as_method(known.origins)
+    method.weights = reader.network.options.weights
+    method.backbone = reader.network.options.backbone
     return FeatureSet(
         splits=splits,
         train_mean=training.raw_mean,
-        head=source.head,
-        provenance={key: value for key, value in source.provenance.items() if key != "splits"},
-        name=options.out.name if options.out else source.name,
+        head=space.head,
+        provenance={key: value for key, value in space.provenance.items() if key != "splits"},
+        name=out.name if out else space.name,
         method=method,
-        columns=source.columns,
+        columns=space.columns,
+        text=examples.text,
     )

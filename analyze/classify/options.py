@@ -3,24 +3,26 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from ...common.errors import InputError
-from ...common.options import REQUIRED, option
-from ...data.features.options import LabelsOption
-from ...data.images.options import NetworkOptions
-from ..inputs.options import FEATURES, ReadingOptions
+from ...common.options import Count, option
+from ...data.features.options import TextOption
+from ...data.images.options import NetworkOptions, TemplateOptions, file_or_names
+from ..inputs.options import FEATURES, LABELS, ReadingOptions
 
 if TYPE_CHECKING:
     from ..methods.spelling import Spelling
 
 DEFAULT_FALSE_ALARMS = 0.05
+GROUPINGS = ("folder", "time", "none")  # any other value of --groups names a column
 
 _PHOTOS_OR_FEATURES = f"folder, list of paths or PIL images, {FEATURES}"
 _SOURCE = "PHOTOS|FEATURES"
 _EXAMPLES = "Labelled examples: a folder with a folder of photos for each class, or features."
+_TABLE = f"{LABELS}, or a DataFrame with the columns id and label"
 _METHOD = "str or function"
 
 
@@ -31,16 +33,48 @@ class NamedMethod(NamedTuple):
     classifier: "Spelling | None"
 
 
-class ClassifyOptions(NetworkOptions, LabelsOption, ReadingOptions):
+class ClassifyOptions(NetworkOptions, TemplateOptions, TextOption, ReadingOptions):
     """How examples are read, and which method is fitted to them."""
 
+    labels: Any = option(
+        None,
+        "The examples' classes, such as the corrections from predict's page. A table may cover "
+        "only some of the photos.",
+        takes=_TABLE,
+        metavar="FILE",
+    )
+    names: Annotated[Any, BeforeValidator(file_or_names)] = option(
+        None,
+        "The classes' names, for a network that reads text. A class then needs no example.",
+        takes="str, list of str, or path",
+        metavar="LIST|FILE",
+    )
+    groups: str | None = option(
+        None,
+        "Which examples show one scene, and so can't vouch for each other. By default, those that "
+        "look alike or were taken moments apart.",
+        metavar="COLUMN|folder|time|none",
+    )
     norm: Any = option(
-        None, "The normalization. By default, the one that suits the classifier.", takes=_METHOD
+        None,
+        "The normalization. By default, a model's own, or else the one that suits the classifier.",
+        takes=_METHOD,
     )
     classifier: Any = option(
-        None, "The classifier. By default, whitened_cosine. auto chooses one.", takes=_METHOD
+        None,
+        "The classifier. By default, a model's own, or else whitened_cosine, or text_prior with "
+        "--names. auto chooses one.",
+        takes=_METHOD,
     )
     tune: bool = option(False, "Choose the parameters by cross-validation on the examples.")
+
+    @property
+    def gives_names(self) -> bool:
+        return self.names is not None or self.text is not None
+
+    @property
+    def groups_column(self) -> str | None:
+        return None if self.groups in GROUPINGS else self.groups
 
     @cached_property
     def method(self) -> NamedMethod:
@@ -66,7 +100,12 @@ class FitOptions(ClassifyOptions):
     """What `fit` was asked."""
 
     examples: Any = option(
-        REQUIRED, _EXAMPLES, takes=_PHOTOS_OR_FEATURES, metavar=_SOURCE, argument=True
+        None,
+        f"{_EXAMPLES} Give a model and new photos to add them to it.",
+        takes=f"{_PHOTOS_OR_FEATURES}, or a list of those",
+        metavar=f"[{_SOURCE}|MODEL]...",
+        argument=True,
+        repeated=True,
     )
     out: Path | None = option(None, "The model to write, for `predict`.", metavar="FILE.h5")
     html: Path | None = option(
@@ -79,6 +118,12 @@ class FitOptions(ClassifyOptions):
         if self.html is None and self.out is not None and self.out.name:
             return self.out.with_suffix(".html")
         return self.html
+
+    @model_validator(mode="after")
+    def _require_examples_or_names(self) -> Self:
+        if self.examples is None and not self.gives_names:
+            raise InputError("Give a folder of examples, or the classes' names as --names a,b.")
+        return self
 
 
 class PredictOptions(ClassifyOptions):
@@ -96,7 +141,7 @@ class PredictOptions(ClassifyOptions):
         metavar=_SOURCE,
     )
     html: Path | None = option(
-        None, "A contact sheet to write, by class and with the least sure first.", metavar="FILE"
+        None, "A page to write, on which the labels can be checked and corrected.", metavar="FILE"
     )
     false_alarms: float | None = option(
         None,
@@ -104,16 +149,22 @@ class PredictOptions(ClassifyOptions):
         f"{DEFAULT_FALSE_ALARMS}.",
         metavar="SHARE",
     )
-    norm: Any = option(
-        None,
-        "The normalization. By default, the model's, or else trained, cl2n or zn, as available.",
-        takes=_METHOD,
+    suggest: Count | None = option(
+        None, "Mark this many queries as the most worth labelling next. It needs no model.", le=2000
     )
-    classifier: Any = option(
+    truth: Any = option(
         None,
-        "The classifier. By default, the model's, or else centroid. auto chooses one.",
-        takes=_METHOD,
+        "The right labels to score against: a table, or a folder with a folder for each class.",
+        takes=_TABLE,
+        metavar="FILE|FOLDER",
     )
+    sort_into: Path | None = option(
+        None, "Copy the photos to here, into a folder for each class.", metavar="DIR"
+    )
+
+    @property
+    def knows_classes(self) -> bool:
+        return self.model is not None or self.support is not None or self.gives_names
 
     @field_validator("false_alarms")
     @classmethod
@@ -124,6 +175,14 @@ class PredictOptions(ClassifyOptions):
 
     @model_validator(mode="after")
     def _require_queries_and_examples(self) -> Self:
-        if self.query is None or (self.support is None) == (self.model is None):
-            raise InputError("Give --query, and either --model or --support.")
+        has_both = self.support is not None and self.model is not None
+        if self.query is None or has_both or not (self.knows_classes or self.suggest):
+            raise InputError(
+                "Give --query, and either --model or --support. With neither, --suggest picks the "
+                "photos to label first."
+            )
+        if not self.knows_classes:
+            for name in ("labels", "truth", "sort_into", "false_alarms", "norm", "classifier"):
+                if getattr(self, name) is not None:
+                    raise InputError(f"{self.declared()[name].flag} needs --model or --support.")
         return self

@@ -12,13 +12,14 @@ from ...data.features.featureset import Split
 from ..nearest.occurrence import foreign_occurrence, k_occurrence
 from .calibration import probabilities
 from .examples import Examples, LeftOut
-from .likeness import closest, unit
+from .novelty import Familiarity
+from .options import DEFAULT_FALSE_ALARMS
+from .scenes import scene_weights
 
-_ENOUGH_EXAMPLES = 5  # a class with fewer needs more
+_ENOUGH_SCENES = 5  # a class with fewer needs more examples
 _ENOUGH_ACCURACY = 70  # in percent; a class below it needs more examples too
 _ODDS_TO_DOUBT = 5  # of another class against an example's own
-_NEIGHBORS = 5
-_NEIGHBORS_SHOWN = 4
+_NEIGHBORS_SHOWN = 2
 _Z = 1.96
 
 
@@ -33,6 +34,7 @@ class AccuracyInterval(TypedDict):
 class ClassReview(TypedDict):
     name: str
     examples: int
+    scenes: int
     tested: int
     estimate: AccuracyInterval | None
     taken_for: list[tuple[str, int]]  # the commonest first
@@ -49,9 +51,11 @@ class Doubt(TypedDict):
 
 class Review(TypedDict):
     folds: int | None
+    scenes: int
     overall: AccuracyInterval | None
     class_mean: AccuracyInterval | None
     classes: list[ClassReview]
+    mistakes: list[Doubt]  # each beside its nearest examples of the class that it was taken for
     mislabelled: list[Doubt]
     duplicated: list[Doubt]
     hubs: list[Doubt]
@@ -59,25 +63,36 @@ class Review(TypedDict):
 
 
 def review(
-    examples: Examples, left_out: LeftOut, temperature: float | None, candidates: int
+    examples: Examples,
+    left_out: LeftOut,
+    *,
+    temperature: float | None,
+    familiarity: Familiarity | None,
+    candidates: int,
+    has_grown: bool,
 ) -> Review:
     split = examples.split
-    names = split.classes.tolist()
-    truth, guesses = split.codes[left_out.rows], left_out.scores.argmax(1)
-    classes = [
-        _class_review(code, int(size), guesses[truth == code], names)
-        for code, size in enumerate(np.bincount(split.codes))
-    ]
-    neighbors, _ = closest(unit(split.features), k=min(_NEIGHBORS, len(split) - 1))
+    if len(examples.classes) == 1:  # then every answer is right, which says nothing
+        left_out = LeftOut(left_out.rows[:0], left_out.scores[:0], left_out.folds)
+    guesses = np.full(len(split), -1)  # of the examples that weren't tested too
+    guesses[left_out.rows] = left_out.scores.argmax(1)
+    classes = [_class_review(examples, code, guesses) for code in range(len(examples.classes))]
+    scenes = examples.scenes[left_out.rows]
+    notes = _notes(examples, classes, candidates, has_grown)
+    if familiarity:
+        promise = familiarity.promise(DEFAULT_FALSE_ALARMS)
+        notes.append(f"`predict` marks a photo unknown if it is like no class. {promise}")
     return {
         "folds": left_out.folds,
-        "overall": _accuracy(guesses == truth),
-        "class_mean": _class_mean(classes),
+        "scenes": len(np.unique(examples.scenes)),
+        "overall": _accuracy((guesses == split.codes)[left_out.rows], scenes),
+        "class_mean": _class_mean(classes, len(np.unique(scenes))),
         "classes": classes,
-        "mislabelled": _mislabelled(split, left_out, temperature, neighbors),
-        "duplicated": _duplicated(split, examples.groups),
-        "hubs": _hubs(split.codes, neighbors),
-        "notes": _notes(classes, candidates),
+        "mistakes": _mistakes(examples, guesses),
+        "mislabelled": _mislabelled(examples, left_out, temperature),
+        "duplicated": _duplicated(split, examples.copies),
+        "hubs": _hubs(split.codes, examples.neighbors),
+        "notes": notes,
     }
 
 
@@ -90,50 +105,75 @@ def wilson(share: float, count: float) -> AccuracyInterval:
     return {"accuracy": 100 * share, "low": 100 * low, "high": 100 * high}
 
 
-def _accuracy(is_right: np.ndarray) -> AccuracyInterval | None:
-    return wilson(float(is_right.mean()), len(is_right)) if len(is_right) else None
+def _accuracy(is_right: np.ndarray, scenes: np.ndarray) -> AccuracyInterval | None:
+    """The accuracy in which each scene counts once, however many frames it has."""
+    if not len(is_right):
+        return None
+    weights = scene_weights(scenes)
+    return wilson(float(np.average(is_right, weights=weights)), len(np.unique(scenes)))
 
 
-def _class_mean(classes: list[ClassReview]) -> AccuracyInterval | None:
+def _class_mean(classes: list[ClassReview], scenes: int) -> AccuracyInterval | None:
     shares = [c["estimate"]["accuracy"] / 100 for c in classes if c["estimate"]]
     if not shares:
         return None
-    sizes = np.array([c["tested"] for c in classes if c["estimate"]])
-    # A mean over classes is as exact as one over this many examples (Kish's effective size).
+    sizes = np.array([c["scenes"] for c in classes if c["estimate"]])
+    # A mean over classes is as exact as one over this many scenes (Kish's effective size).
     effective_size = len(sizes) ** 2 / (1 / sizes).sum()
-    return wilson(float(np.mean(shares)), effective_size)
+    return wilson(float(np.mean(shares)), min(effective_size, scenes))
 
 
-def _class_review(code: int, size: int, guesses: np.ndarray, names: list[str]) -> ClassReview:
-    estimate = _accuracy(guesses == code)
-    mistakes = Counter(guesses[guesses != code].tolist())
-    is_accurate = estimate is not None and estimate["accuracy"] >= _ENOUGH_ACCURACY
+def _class_review(examples: Examples, code: int, all_guesses: np.ndarray) -> ClassReview:
+    members = np.flatnonzero(examples.split.codes == code)
+    tested = members[all_guesses[members] >= 0]
+    guesses = all_guesses[tested]
+    estimate = _accuracy(guesses == code, examples.scenes[tested])
+    mistakes = Counter(examples.classes[guesses[guesses != code]].tolist())
+    scenes = len(np.unique(examples.scenes[members]))
+    is_inaccurate = estimate is not None and estimate["accuracy"] < _ENOUGH_ACCURACY
     return {
-        "name": names[code],
-        "examples": size,
-        "tested": len(guesses),
+        "name": str(examples.classes[code]),
+        "examples": len(members),
+        "scenes": scenes,
+        "tested": len(tested),
         "estimate": estimate,
-        "taken_for": [(names[other], count) for other, count in mistakes.most_common()],
-        "needs_more": size < _ENOUGH_EXAMPLES or not is_accurate,
+        "taken_for": mistakes.most_common(),
+        "needs_more": scenes < _ENOUGH_SCENES or is_inaccurate,
     }
 
 
-def _mislabelled(
-    split: Split, left_out: LeftOut, temperature: float | None, neighbors: np.ndarray
-) -> list[Doubt]:
+def _mistakes(examples: Examples, guesses: np.ndarray) -> list[Doubt]:
+    codes = examples.split.codes
+    doubts: list[Doubt] = []
+    for row in np.flatnonzero((guesses >= 0) & (guesses != codes)).tolist():
+        near = examples.neighbors[row]
+        beside = near[codes[near] == guesses[row]][:_NEIGHBORS_SHOWN].tolist()
+        reason = f"taken for {examples.classes[guesses[row]]}"
+        doubts.append({"row": row, "reason": reason, "beside": beside})
+    return doubts
+
+
+def _mislabelled(examples: Examples, left_out: LeftOut, temperature: float | None) -> list[Doubt]:
     """The examples for which another class is far likelier, with the worst first."""
     if temperature is None:
         return []
-    rows, labels = left_out.rows, split.codes[left_out.rows]
-    chances = probabilities(left_out.scores, temperature)
+    codes, neighbors = examples.split.codes, examples.neighbors
+    is_wrong = left_out.scores.argmax(1) != codes[left_out.rows]
+    rows = left_out.rows[is_wrong]
+    labels = codes[rows]
+    chances = probabilities(left_out.scores[is_wrong], temperature)
     own, highest = chances[np.arange(len(rows)), labels], chances.max(1)
-    nearest_is_foreign = split.codes[neighbors[rows, 0]] != labels
-    can_be_outvoted = np.bincount(split.codes)[labels] > 2
+    # The other frames of its scene have its label, right or wrong, and so are passed over.
+    is_of_other_scene = examples.scenes[neighbors[rows]] != examples.scenes[rows, None]
+    nearest = neighbors[rows, is_of_other_scene.argmax(1)]
+    nearest_is_foreign = codes[nearest] != labels
+    can_be_outvoted = np.bincount(codes, scene_weights(examples.scenes))[labels] > 2.5
     is_doubted = (highest >= _ODDS_TO_DOUBT * own) & nearest_is_foreign & can_be_outvoted
+    likeliest = examples.classes[chances.argmax(1)]
     return [
         {
             "row": int(rows[i]),
-            "reason": f"looks like {split.classes[chances[i].argmax()]} ({100 * highest[i]:.0f} %)",
+            "reason": f"looks like {likeliest[i]} ({100 * highest[i]:.0f} %)",
             "beside": neighbors[rows[i], :_NEIGHBORS_SHOWN].tolist(),
         }
         for i in np.argsort(own / highest, kind="stable")
@@ -160,6 +200,8 @@ def _duplicated(split: Split, groups: np.ndarray) -> list[Doubt]:
 def _hubs(codes: np.ndarray, neighbors: np.ndarray) -> list[Doubt]:
     """The examples that are near to twice the usual number of others, mostly of other classes."""
     k = neighbors.shape[1]
+    if k == 0:
+        return []
     counts, foreign = k_occurrence(neighbors), foreign_occurrence(neighbors, codes)
     # A small class has to fill its last places with other classes, which is no fault of theirs.
     classmates = np.bincount(codes)[codes, None] - 1
@@ -179,21 +221,40 @@ def _hubs(codes: np.ndarray, neighbors: np.ndarray) -> list[Doubt]:
     return doubts
 
 
-def _notes(classes: list[ClassReview], candidates: int) -> list[str]:
-    tested = [c for c in classes if c["tested"]]
+def _notes(
+    examples: Examples, classes: list[ClassReview], candidates: int, has_grown: bool
+) -> list[str]:
+    count, scenes = len(examples.split), len(np.unique(examples.scenes))
+    if not count:
+        return [
+            "With names alone there is nothing to test. Label the photos that `predict --suggest` "
+            "picks, and add them with `fit`."
+        ]
     notes = []
-    if any(c["examples"] < _ENOUGH_EXAMPLES for c in tested):
+    if scenes < count:
         notes.append(
-            f"Accuracy runs low for classes of under {_ENOUGH_EXAMPLES} examples: the one left out "
-            "is much of what they have."
+            f"The {count:,} examples show {scenes:,} scenes. The photos of a scene are left out "
+            "together and count once, as they would vouch for each other. --groups changes that."
         )
-    if len(tested) < len(classes):
+    tested = [c for c in classes if c["tested"]]
+    if len(classes) == 1:
+        notes.append("With one class, `unknown` marks all else, and there is no accuracy.")
+    elif len(tested) < len(classes):
         notes.append(
-            "A class with only one example, or only copies of one, can't be tested, and is left "
-            "out of the accuracy."
+            "A class with fewer than two scenes can't be tested, and is left out of the accuracy."
         )
-    if not tested:
+    if any(c["scenes"] < _ENOUGH_SCENES for c in tested):
+        notes.append(
+            f"Accuracy runs low for classes of under {_ENOUGH_SCENES} scenes: the one left out is "
+            "much of what they have."
+        )
+    if all(c["scenes"] < 2 for c in classes):
         notes.append("With nothing to test, `predict` can't give `probability` or `unknown`.")
+    if tested and has_grown:
+        notes.append(
+            "Corrected and suggested photos are harder than most, so with them the accuracy runs "
+            "low. `predict --truth` measures it on others."
+        )
     if candidates > 1:
         notes.append(
             f"The method was chosen among {candidates} on these same examples, so its accuracy may "

@@ -10,6 +10,7 @@ from ...common.progress import track
 from ...common.resources import free_cores, prefetch
 from ...data.features.featureset import FeatureSet
 from ...data.images.photos import Photos, are_photos, thumbnail
+from ...data.images.places import located
 from ...data.images.source import Entry
 
 _SIDE = 160  # of a picture, in pixels
@@ -22,10 +23,10 @@ class Pictured:
     features: FeatureSet
     photos: Photos | None
 
-    def pictures(self, rows: Iterable[int]) -> dict[int, str]:
+    def pictures(self, rows: Iterable[int], side: int = _SIDE) -> dict[int, str]:
         """A data URL for each of these rows whose photo can be found."""
         entries = {row: entry for row in sorted(set(rows)) if (entry := self._entry(row))}
-        drawn = prefetch(lambda entry: thumbnail(entry, _SIDE), entries.values(), free_cores())
+        drawn = prefetch(lambda entry: thumbnail(entry, side), entries.values(), free_cores())
         jpegs = track(drawn, "Drawing photos", len(entries))
         return {
             row: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
@@ -45,7 +46,7 @@ class Pictured:
         name, provenance = self.ids[row], self.features.provenance
         if name in self._at_hand:
             return self._at_hand[name]
-        path = Path(provenance.get("data") or "", name)
+        path = Path(located(provenance, provenance.get("data")) or "", name)
         if "backbone" in provenance and path.is_file() and are_photos(path):
             return Entry(None, None, name, str(path))
         return None

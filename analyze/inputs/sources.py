@@ -83,6 +83,7 @@ class LoadedSplit:
             class_split=getattr(options, "class_split", None),  # not every command has it
             key=options.key,
             columns=options.columns,
+            groups=getattr(options, "groups", None),
             queries=Path(queries).resolve() if isinstance(queries, str | Path) else None,
         )
         self._source = source

@@ -12,16 +12,19 @@ class Folds(Protocol):
 
     Examples with the same number in `groups` are left out together, as each would vouch for the
     others. Without a `count` of folds, every group is one. Each task has all classes as its ways,
-    so a class that lies wholly in one fold is never left out.
+    so a class that lies wholly in one fold is never left out. `classes` is their number, where
+    further ones have only a name.
     """
 
     keeps_scores = True
     activity = "Leaving examples out"
 
-    def __init__(self, examples: Split, groups: np.ndarray, count: int | None = None) -> None:
+    def __init__(
+        self, examples: Split, groups: np.ndarray, count: int | None = None, classes: int = 0
+    ) -> None:
         codes = examples.codes
         fold_of = groups if count is None else _dealt(groups, codes, count)
-        sizes = np.bincount(codes)
+        sizes = np.bincount(codes, minlength=classes)
         self._left_out = []  # the rows of each task's queries
         shapes = []
         for fold in np.unique(fold_of):
@@ -33,7 +36,7 @@ class Folds(Protocol):
                 shots = np.where(has_others, sizes - in_fold, sizes)
                 self._left_out.append(queries)
                 shapes.append(TaskShape(tuple(shots.tolist()), len(queries)))
-        self._by_class = np.argsort(codes, kind="stable")
+        self._classes = len(sizes)
         super().__init__(examples, [(shape, 1) for shape in shapes])
 
     def draw(self, numbers: range) -> Task:
@@ -41,9 +44,8 @@ class Folds(Protocol):
         query = self._left_out[number]
         is_support = np.ones(len(self.split), bool)
         is_support[query] = False
-        support = self._by_class[is_support[self._by_class]]
-        shots = tuple(np.bincount(self.split.codes[support]).tolist())
-        return Task(support[None], shots, query[None])
+        support = np.flatnonzero(is_support)
+        return Task.of_all_classes(support, self.split.codes[support], query, self._classes)
 
 
 def _dealt(groups: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:

@@ -1,24 +1,25 @@
 """The protocol of `predict`, whose queries have no answers."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...data.features.featureset import Split
 from .protocol import Protocol
-from .task import Task, joined
+from .task import Task
 
 
 class NewQueries(Protocol):
-    """One task, with all the examples as its supports. Its rows are theirs, then the queries'."""
+    """One task, with all the examples as its supports. Its rows are theirs, then the queries'.
+
+    `classes` is the number of its ways, of which the last may have only a name.
+    """
 
     keeps_scores = True
     activity = "Labelling"
 
-    def __init__(self, examples: Split, queries: Split) -> None:
-        rows = joined(examples, replace(queries, labels=None))
+    def __init__(self, examples: Split, queries: np.ndarray, classes: int) -> None:
+        rows = Split(np.concatenate([examples.features, queries]))
         support, query = np.split(np.arange(len(rows)), [len(examples)])
-        self._task = Task.of_all_classes(support, examples.codes, query, len(examples.classes))
+        self._task = Task.of_all_classes(support, examples.codes, query, classes)
         super().__init__(rows, [(self._task.shape, 1)])
 
     def draw(self, numbers: range) -> Task:

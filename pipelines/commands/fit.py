@@ -20,8 +20,20 @@ def command(options: FitOptions) -> None:
     from ...analyze.classify.pages import origin
 
     model = fit.run(options)
-    review, ids = model.method["review"], model["test"].row_ids
-    print(f"{len(ids):,} examples of {len(review['classes'])} classes. {origin(model)}\n")
+    review = model.method["review"]
+    names = [c["name"] for c in review["classes"]]
+    classes = f"{len(names):,} classes" if len(names) > 1 else "1 class"
+    if "test" in model.splits:
+        ids = model["test"].row_ids
+        print(f"{len(ids):,} examples of {classes}. {origin(model)}\n")
+        _print_review(review, ids)
+    else:
+        print(f"The names of {classes}: {listed(names)}. {origin(model)}")
+        print(*review["notes"], sep="\n")
+    print(f"\nModel: {options.out}\nReview, with pictures: {options.page}")
+
+
+def _print_review(review: "Review", ids: "np.ndarray") -> None:
     _print_accuracy(review, len(ids))
     for note in review["notes"]:
         print(note)
@@ -30,25 +42,29 @@ def command(options: FitOptions) -> None:
     _print_doubts("Probably mislabelled", review["mislabelled"], ids)
     _print_doubts("Duplicated", review["duplicated"], ids, name_all=True)
     _print_doubts("Hubs", review["hubs"], ids)
-    print(f"\nModel: {options.out}\nReview, with pictures: {options.page}")
 
 
 def _print_accuracy(review: "Review", examples: int) -> None:
     from ..printing import table
 
-    rows = []
-    for c in review["classes"]:
-        taken_for = listed((f"{name} ({count})" for name, count in c["taken_for"]), 2)
-        rows.append([c["name"], c["examples"], *_cells(c["estimate"]), taken_for])
-    rows.append(["all examples", examples, *_cells(review["overall"]), ""])
-    rows.append(["mean of classes", "", *_cells(review["class_mean"]), ""])
-    title = "Leave-one-out accuracy (%)"
+    rows = [
+        [c["name"], c["examples"], c["scenes"], *cells(c["estimate"]), confusions(c["taken_for"])]
+        for c in review["classes"]
+    ]
+    rows.append(["all examples", examples, review["scenes"], *cells(review["overall"]), ""])
+    if review["class_mean"]:
+        rows.append(["mean of classes", "", "", *cells(review["class_mean"]), ""])
+    title = "Accuracy (%), leaving out one scene at a time"
     if review["folds"]:
         title = f"Accuracy (%) by {review['folds']}-fold cross-validation"
-    table(title, ["class", "examples", "accuracy", "95 % interval", "taken for"], rows)
+    table(title, ["class", "examples", "scenes", "accuracy", "95 % interval", "taken for"], rows)
 
 
-def _cells(estimate: "AccuracyInterval | None") -> list[str]:
+def confusions(taken_for: list[tuple[str, int]]) -> str:
+    return listed((f"{name} ({count})" for name, count in taken_for), 2)
+
+
+def cells(estimate: "AccuracyInterval | None") -> list[str]:
     if estimate is None:
         return ["", ""]
     return [f"{estimate['accuracy']:.1f}", f"{estimate['low']:.0f} to {estimate['high']:.0f}"]

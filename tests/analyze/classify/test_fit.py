@@ -47,8 +47,10 @@ def test_the_whitened_cosine_is_a_cosine_in_the_whitened_space(dimensions):
 
 
 def test_predict_with_unequal_supports():
-    table = predict([[0.0], [2], [10], [20]], [[2.0], [16]], ["a", "a", "b", "c"], norm="none")
-    assert table.to_dict("list") == {
+    table = predict(
+        [[0.0], [2], [10], [20]], [[2.0], [16]], list("aabc"), classifier="none/centroid"
+    )
+    assert table[["id", "label", "runner_up", "margin"]].to_dict("list") == {
         "id": [0, 1],
         "label": ["a", "c"],
         "runner_up": ["b", "b"],
@@ -56,12 +58,17 @@ def test_predict_with_unequal_supports():
     }
 
 
+def test_supports_give_the_table_that_a_model_of_them_does():
+    (x, y), q = sample(), sample(seed=1)[0]
+    table = predict(x, q, y)
+    assert " ".join(table) == "id label runner_up margin probability nearest unknown novelty"
+    pd.testing.assert_frame_equal(table, predict(fit(x, y), q))
+
+
 def test_the_default_is_fairer_to_small_classes_than_the_centroid():
     (x, y), (q, truth) = sample((2, 2, 20, 20), spread=0.4), sample([100] * 4, 1, 0.4)
-    ours, released = predict(fit(x, y), q), predict(x, q, y)
-    assert list(released) == ["id", "label", "runner_up", "margin"]
-    assert list(ours) == [*released, "probability", "nearest", "unknown"]
-    assert (ours.label == truth).mean() > (released.label == truth).mean() + 0.04
+    ours, centroid = predict(x, q, y), predict(x, q, y, classifier="zn/centroid")
+    assert (ours.label == truth).mean() > (centroid.label == truth).mean() + 0.04
 
 
 @pytest.mark.parametrize("classifier", ["whitened_cosine", "cs_l2/ridge(balanced=True)"])
@@ -114,12 +121,12 @@ def test_the_temperature_of_true_logits_is_found():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(4000, 3))
     codes = (2.5 * scores + rng.gumbel(size=scores.shape)).argmax(1)
-    assert fit_temperature(1e6 * scores, codes) == pytest.approx(2.5e-6, rel=0.06)
+    assert fit_temperature(1e6 * scores, codes, np.ones(4000)) == pytest.approx(2.5e-6, rel=0.06)
 
 
 def test_four_right_answers_are_no_ground_for_certainty():
     sure = np.array([[0, -np.inf]] * 4)
-    chances = probabilities(sure, fit_temperature(sure, np.zeros(4, int)))
+    chances = probabilities(sure, fit_temperature(sure, np.zeros(4, int), np.ones(4)))
     assert chances[0, 0] == pytest.approx(0.95, abs=1e-3)
 
 
@@ -137,13 +144,14 @@ def test_probability_and_false_alarms_hold_on_new_rows():
 
 def test_a_rate_that_the_examples_cannot_vouch_for_is_corrected(log):
     predict(fit(*sample((3, 3, 3))), sample(seed=1)[0])
-    assert "about 10 % of those that do belong, the least that 9 examples allow" in log.text
+    assert "about 10 % of the photos that do belong, the least that 9 examples allow" in log.text
 
 
 @pytest.mark.parametrize("method", ["whitened_cosine", "cl2n/plda", "whiten(shrinkage=1)/knn"])
 def test_a_model_needs_nothing_but_its_file(tmp_path, method):
     (x, y), q = sample(), sample(seed=1)[0]
-    base = None if "/" not in method else sample([10] * 12, 2)
+    rows, names = sample([10] * 12, 2)
+    base = None if "/" not in method else (rows, np.char.add("other ", names))
     model = fit(x, y, classifier=method, base=base, out=tmp_path / "m.h5")
     for stored in ({"model": tmp_path / "m.h5"}, {"support": load_features(tmp_path / "m.h5")}):
         pd.testing.assert_frame_equal(predict(query=q, **stored), predict(model, q))
@@ -153,7 +161,8 @@ def test_a_model_needs_nothing_but_its_file(tmp_path, method):
 
 def test_a_model_of_format_1_gives_its_answers():
     table = predict(FIXTURES / "model1" / "model.h5", [[1, 2, 3, 9], [8, 2, 1, 1], [1, 9, 9, 1]])
-    pd.testing.assert_frame_equal(table, pd.read_csv(FIXTURES / "model1" / "labels.csv"))
+    expected = pd.read_csv(FIXTURES / "model1" / "labels.csv")
+    pd.testing.assert_frame_equal(table[list(expected)], expected)
 
 
 @pytest.mark.parametrize("prefix", ["", "whitened-"])
@@ -161,7 +170,9 @@ def test_a_released_model_gives_its_answers(prefix):
     folder = FIXTURES / "release-0ce9162"
     table = predict(model=folder / f"{prefix}model.h5", query=folder / "queries.h5")
     expected = pd.read_csv(folder / f"{prefix}labels.csv")
-    pd.testing.assert_frame_equal(table.astype({"id": int, "nearest": int}), expected)
+    pd.testing.assert_frame_equal(
+        table.astype({"id": int, "nearest": int})[list(expected)], expected
+    )
 
 
 def test_another_classifier_gets_its_own_normalization_and_calibration():
@@ -216,17 +227,19 @@ def told_by_length():
 def test_auto_finds_a_classifier_that_beats_the_default():
     review = fit(*told_by_length(), classifier="auto").method["review"]
     assert review["overall"]["accuracy"] == 100
-    assert "may run high" in review["notes"][-1]
+    assert "may run high" in " ".join(review["notes"])
 
 
 def test_predict_chooses_a_normalization_on_its_supports(log):
     x, y = told_by_length()
-    assert predict(x, 1.01 * x, y, norm="auto").label.tolist() == y.tolist()
+    assert predict(x, 1.01 * x, y, norm="auto", classifier="centroid").label.tolist() == y.tolist()
     assert "Chose none/centroid" in log.text
 
 
 def test_a_list_is_settled_on_the_examples():
-    chosen = fit(*sample(), classifier="l2/ridge(alpha=[1e9,1])").method["classifier"]
+    chosen = fit(*sample(), classifier="l2/ridge(alpha=[1e9,1],balanced=False)").method[
+        "classifier"
+    ]
     assert chosen.startswith("ridge(alpha=1,")
 
 
@@ -264,7 +277,6 @@ def test_queries_that_repeat_supports_are_reported(log):
     ("options", "message"),
     [
         ({"false_alarms": 5}, "such as 0.05"),
-        ({"false_alarms": 0.1}, "holds no method"),
         ({"classifier": "centroid,cosine"}, "one norm and one classifier"),
         ({"classifier": "l2/cosine", "norm": "zn"}, "Leave out --norm"),
         ({"model": "m.h5"}, "either --model or --support"),
@@ -278,7 +290,7 @@ def test_mistakes(options, message):
 
 def test_idle_arguments_are_noted(log):
     x, y = sample()
-    predict(x, x, y, views=2, base=x, norm="zn", tune=True)
+    predict(x, x, y, views=2, base=x, classifier="zn/centroid", tune=True)
     for words in ("no use for --views", "--base has no", "--tune has no"):
         assert words in log.text
 
@@ -319,9 +331,9 @@ def test_the_queries_never_supply_the_training_mean(tmp_path):
     (x, y), q = sample(), sample(seed=1)[0]
     np.savez(tmp_path / "test.npz", features=x, labels=y)
     np.savez(tmp_path / "train.npz", features=q)
-    found = predict(tmp_path / "test.npz", tmp_path / "train.npz")
+    found = predict(tmp_path / "test.npz", tmp_path / "train.npz", classifier="centroid")
     assert len(predict(x, [tmp_path / "train.npz"], y)) == len(q)
-    np.testing.assert_allclose(found.margin, predict(x, q, y, norm="zn").margin)
+    np.testing.assert_allclose(found.margin, predict(x, q, y, classifier="centroid").margin)
 
 
 def test_a_transductive_method_is_calibrated_in_folds_and_states_its_assumption(log):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from support import encoded, pictures, write_classes, write_image
+from support import encoded, pictures, write_image
 
 from hubless.analyze import fit, predict
 from hubless.data import load_features
@@ -48,7 +48,8 @@ def project(tmp_path, monkeypatch):
 def test_from_a_folder_to_labels_with_no_flag_but_the_model(cli, project, monkeypatch):
     write_image(project / "birds" / "train" / "stray.png", tinted(0, 9)[8])
     shutil.copy("birds/雀/0.png", "birds/雀/copy.png")
-    said = cli("fit", "birds", "--weights", "w.pth", *NETWORK, "--views", 2, "--out", "m.h5").out
+    flags = ["--weights", "w.pth", *NETWORK, "--views", 2, "--groups", "none"]
+    said = cli("fit", "birds", *flags, "--out", "m.h5").out
     assert re.search(r"20 examples of 4 classes. Network: \S*w\.pth", said)
     assert re.search(r"Probably mislabelled:\n  train/stray.png: looks like =wren", said)
     assert "雀/0.png, 雀/copy.png: identical" in said
@@ -91,12 +92,10 @@ def test_python_takes_folders_paths_and_images(project):
 
 @pytest.mark.parametrize(
     ("folder", "message"),
-    [("new", "a folder of its own"), ("empty", "holds no photos (.jpg"), ("both", "as both/train")],
+    [("new", "a folder of its own"), ("empty", "holds no photos")],
 )
 def test_folders_that_are_no_examples(cli, project, folder, message):
     (project / "empty").mkdir()
-    for split in ("train", "test"):
-        write_classes(project / "both" / split, ["a", "b"], 2)
     assert message in cli("fit", folder, "--out", "m.h5", status=2).err
 
 
