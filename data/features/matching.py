@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...common.errors import InputError, listed, log
 from .featureset import FeatureSet, mean_of
 from .names import without_digits
-
-# The facts of a provenance that decide the space, each as a message calls it.
-_OF_THE_SPACE = {"weights": "weights", "preprocess": "preprocessing"}
 
 
 def matched(other: FeatureSet, ours: FeatureSet, flag: str) -> FeatureSet:
@@ -33,11 +31,21 @@ def _in_space_of(other: FeatureSet, ours: FeatureSet, mend: str) -> FeatureSet:
         raise InputError(
             f"{other.name} has {other.size} dimensions, and {ours.name} {ours.size}. {mend}"
         )
-    for key, what in _OF_THE_SPACE.items():
-        theirs, own = other.provenance.get(key), ours.provenance.get(key)
-        if theirs and own and theirs != own:
-            raise InputError(f"{other.name} comes from other {what} than {ours.name}. {mend}")
+    weights = [features.provenance.get("weights") for features in (other, ours)]
+    if all(weights) and weights[0] != weights[1]:
+        raise InputError(f"{other.name} comes from other weights than {ours.name}. {mend}")
+    theirs, own = _preprocessing(other), _preprocessing(ours)
+    if theirs and own and theirs != own:
+        if theirs.get("squash") != own.get("squash"):
+            mend += " `extract --frame whole` embeds as `fit` does."
+        raise InputError(f"{other.name} comes from other preprocessing than {ours.name}. {mend}")
     return other
+
+
+def _preprocessing(features: FeatureSet) -> dict[str, Any]:
+    """What decides the space. A crop that lies one pixel over doesn't."""
+    recorded = features.provenance.get("preprocess") or {}
+    return {key: value for key, value in recorded.items() if key != "rounds_down"}
 
 
 def _with_columns_in_order_of(other: FeatureSet, ours: FeatureSet) -> FeatureSet:
