@@ -17,6 +17,7 @@ from ..nearest.copies import copy_numbers
 from ..results import views
 from ..results.accuracy_tables import accuracy_table, note_pairing
 from ..results.baselines import check_baseline
+from ..results.commands import keep_command
 from ..results.records import Accuracy
 from ..tasks.episodes import Episodes
 from ..tasks.files import write_episodes
@@ -61,6 +62,7 @@ def evaluate(
     note_pairing(records, options.baseline)
     if options.out and records:
         views.write_views(options.out, options.baseline)
+        keep_command(options.out, "evaluate", options, records)
     if show:
         show(records)
     raise_errors(errors)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ...common.storage import fingerprint
 from ...data.features.featureset import FeatureSet
+from ...data.images.places import without_paths
 from ..methods.base import Method, literal
 from ..methods.spelling import Spelling
 from ..results.caveats import Caveats
@@ -188,7 +189,7 @@ class ResultStore:
         """The fields that say which images a result is of."""
         split = self._loaded.split
         return {
-            "provenance": self._loaded.features.provenance,
+            "provenance": without_paths(self._loaded.features.provenance),
             "labelling": fingerprint(len(split) if split.labels is None else split.codes),
             "ids_key": None if split.ids is None else fingerprint(split.ids),
         }

@@ -6,7 +6,7 @@ The work is imported when it is called for, as the command's `--help` imports th
 from typing import TYPE_CHECKING
 
 from ...common.options import takes
-from .options import FiguresOptions, TablesOptions
+from .options import PAPERS, FiguresOptions, TablesOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +17,7 @@ __all__ = ["figures", "tables"]
 
 @takes(TablesOptions, positional=["folders"])
 def tables(options: TablesOptions) -> "dict[str, pd.DataFrame]":
-    """Make the tables of `hubless report`.
+    """Make the tables of `hubless report`, including those of the two papers.
 
     Returns
     -------
@@ -29,12 +29,12 @@ def tables(options: TablesOptions) -> "dict[str, pd.DataFrame]":
     from .tabulation.rendering import to_frame
 
     results = Results.load(options, options.repeats)
-    return {table.name: to_frame(table) for table in all_tables(results, options)}
+    return {table.name: to_frame(table) for table in all_tables(results, options, PAPERS)}
 
 
 @takes(FiguresOptions, positional=["folders"])
 def figures(options: FiguresOptions) -> "dict[str, Figure]":
-    """Draw the figures of `hubless report`.
+    """Draw the figures of `hubless report`, including those of the two papers.
 
     Returns
     -------
@@ -44,4 +44,5 @@ def figures(options: FiguresOptions) -> "dict[str, Figure]":
     from .plots.catalogue import all_plots
     from .results import Results
 
-    return {plot.name: plot.figure for plot in all_plots(Results.load(options), options.data)}
+    plots = all_plots(Results.load(options), options.data, PAPERS)
+    return {plot.name: plot.figure for plot in plots}

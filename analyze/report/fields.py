@@ -33,6 +33,7 @@ _OF_EVERY_KIND: dict[str, Getter] = {
     "features": lambda _, origin: origin.features,
     "norm": lambda r, _: r.norm,
     "base": lambda r, _: r.base,
+    "val_shots": lambda r, _: r.identity.val_shots,
     "shrinkage": lambda r, _: r.given_setting("norm", "shrinkage"),
     "backbone": lambda r, _: r.provenance.get("backbone"),
     "method": lambda r, _: r.training.get("method"),
@@ -59,17 +60,26 @@ FIELDS = _OF_EVERY_KIND | _OF_ONE_KIND
 
 def is_selected(record: Record, origin: Origin, only: Sequence[tuple[str, str]]) -> bool:
     """Whether `--only` keeps a result. Patterns for one field are alternatives."""
-    for name, pairs in grouped(only, lambda pair: pair[0]).items():
-        value = FIELDS[name](record, origin)
-        if value is None and name in _OF_ONE_KIND:  # so `shots=1` leaves hubness alone
-            continue
-        texts = [str(value)]
-        if name in record.methods:  # `whiten` keeps whiten(shrinkage=1) too
-            texts.append(str(value).partition("(")[0])
-        patterns = [part for _, whole in pairs for part in (whole, *whole.split(","))]
-        if not any(matches(text, pattern) for text in texts for pattern in patterns):
-            return False
-    return True
+    return all(
+        place_among_patterns(name, [text for _, text in pairs], record, origin) is not None
+        for name, pairs in grouped(only, lambda pair: pair[0]).items()
+    )
+
+
+def place_among_patterns(
+    name: str, patterns: Sequence[str], record: Record, origin: Origin
+) -> int | None:
+    """The position of the first pattern that a result's field matches. Commas divide patterns."""
+    value = FIELDS[name](record, origin)
+    if value is None and name in _OF_ONE_KIND:  # so `shots=1` leaves hubness alone
+        return 0
+    texts = [str(value)]
+    if name in record.methods:  # `whiten` keeps whiten(shrinkage=1) too
+        texts.append(str(value).partition("(")[0])
+    for place, pattern in enumerate(p for whole in patterns for p in (whole, *whole.split(","))):
+        if any(matches(text, pattern) for text in texts):
+            return place
+    return None
 
 
 def matches(text: str, pattern: str) -> bool:

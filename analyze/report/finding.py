@@ -4,5 +4,5 @@ from typing import NamedTuple
 
 
 class Finding(NamedTuple):
-    subject: str  # the model and the protocol, or the search, that it is about
+    subject: str  # what it is about, if the report has others, and what limits it
     text: str  # one short sentence

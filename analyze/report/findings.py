@@ -1,134 +1,231 @@
-"""What the results say, in sentences: validation's choice, its gain on test, and hubness."""
+"""The few lines that open a report: the user's own method, the best methods, and hubness."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
-from ...common.errors import listed
 from ..results.grouping import grouped
+from ..results.identity import without_parameters
 from ..results.records import Accuracy, Record
 from ..results.searches import Search
 from .cells import Cell, difference, make_cell, on_validation
 from .finding import Finding
-from .papers import has_head, is_papers_method, is_unnormalized, is_untrained, is_zn
+from .papers import has_head, is_papers_method, is_unnormalized, is_untrained
 from .results import Results
-from .subsets import ENOUGH_SUBSETS, FOREIGN, LARGEST, SubsetCounts, subset_counts
-from .titles import choice_text, learner_title, short_protocol
+from .search_findings import search_findings
+from .subsets import comparisons
+from .titles import imbalance_title, joined, learner_title
+
+MOST_FINDINGS = 5
 
 
 class _Contender(NamedTuple):
-    """A method and its accuracy on test."""
+    """A method, and its accuracy at each number of shots. Tasks of no fixed shots have 0."""
 
     title: str
-    cell: Cell
+    cells: dict[int, Cell]
+
+    @property
+    def first(self) -> Accuracy:
+        return next(iter(self.cells.values())).first
+
+
+class _Pick(NamedTuple):
+    """The best of some methods, and how that was decided."""
+
+    method: _Contender
+    how: str  # the start of a sentence, up to its figures
 
 
 def findings(results: Results) -> list[Finding]:
-    return [*_choices(results), *_verdicts(results)]
+    """The user's own methods come first. Then each kind of finding takes its turn."""
+    contests = list(_contests(results))
+    own = [finding for contest in contests for finding in contest.own_findings()]
+    kinds = [
+        list(search_findings(results)),
+        [finding for contest in contests for finding in contest.best_inductive()],
+        [finding for contest in contests for finding in contest.best_transductive()],
+        [finding for contest in contests for finding in contest.best_untuned()],
+        list(_hubness_findings(results))[: 1 if contests else None],
+    ]
+    in_turn = [finding for turn in zip_longest(*kinds) for finding in turn if finding]
+    return [*own, *in_turn][:MOST_FINDINGS]
 
 
-def _choices(results: Results) -> Iterator[Finding]:
-    """For each model and protocol, which method to take and what it gains."""
+def _contests(results: Results) -> Iterator["_Contest"]:
+    """The methods that compete: those of one model, or the models of one meta-learner."""
 
-    def subject(record: Record) -> str:
-        """Whose options are compared: a model's methods, or a meta-learner's models."""
+    def model(record: Accuracy) -> str:
         if has_head(record):
             return f"{learner_title(record)} on {results.show(record.provenance.get('backbone'))}"
-        return results.show(results.family(record))
+        return results.show(results.model(record))
 
-    def heading(records: list[Accuracy]) -> str:
-        first = records[0]
-        return f"{subject(first)}, {results.data_name(first)}, {short_protocol(first)}"
+    def setting(record: Accuracy) -> Hashable:
+        return model(record), results.data_name(record), record.split, results.protocol(record)
 
-    tests = [r for r in results.accuracy if r.split == "test" and not is_untrained(r)]
-    contests = grouped(tests, lambda record: (subject(record), results.question(record)))
-    for title, namesakes in grouped(contests.values(), heading).items():
-        for records in namesakes:
-            protocol = f" ({results.protocol(records[0])})" if len(namesakes) > 1 else ""
-            if sentences := _sentences(records, results):
-                yield Finding(title + protocol, " ".join(sentences))
+    records = results.headline([record for record in results.accuracy if not is_untrained(record)])
+    groups = list(grouped(results.in_given_order(records), setting).values())
+    # A subject says only what tells it from the others.
+    details: list[Callable[[Accuracy], str]] = [
+        model,
+        results.data_name,
+        _kind_of_tasks,
+        results.protocol,
+    ]
+    subjects: list[list[str]] = [[] for _ in groups]
+    for detail in details:
+        for alike in grouped(range(len(groups)), lambda i: tuple(subjects[i])).values():
+            if len({detail(groups[i][0]) for i in alike}) > 1:
+                for i in alike:
+                    subjects[i].append(detail(groups[i][0]))
+    for group, subject in zip(groups, subjects, strict=True):
+        yield _Contest(joined(*subject), group, results)
 
 
-def _sentences(records: list[Accuracy], results: Results) -> list[str]:
-    """Describe the inductive methods as given, then the tuned ones, then the transductive ones."""
-    inductive = [record for record in records if not record.transductive]
-    given = _contenders([record for record in inductive if not record.tuned_parts], results)
-    tuned = _contenders([record for record in inductive if record.tuned_parts], results)
-    transductive = _contenders([record for record in records if record.transductive], results)
+def _kind_of_tasks(record: Accuracy) -> str:
+    tasks = record.tasks
+    return tasks.name or joined(f"{tasks.ways}-way", imbalance_title(record))
 
-    sentences: list[str] = []
-    leader = given[0] if given else None
-    if len(given) > 1:
-        leader, sentences = _among_given(given, results)
-    if tuned:
-        leader, more = _challenge(leader, tuned, "tuned inductive", results)
-        sentences += more
-    if transductive and (leader or len(transductive) > 1):
-        _, more = _challenge(leader, transductive, "transductive", results)
-        sentences += more
-    return sentences
+
+class _Contest:
+    """Methods under one protocol. Sentences give their figures at the fewest and the most shots."""
+
+    def __init__(self, subject: str, records: list[Accuracy], results: Results) -> None:
+        self.subject = subject
+        self.results = results
+        self.methods = _contenders(records, results)
+        own = set(results.own(results.accuracy))
+        self.own = [method for method in self.methods if method.first in own]
+
+    def own_findings(self) -> Iterator[Finding]:
+        """How each of the user's methods stands to the best of the others that had no more help.
+
+        Of the settings of one function, only the best is described.
+        """
+        others = [method for method in self.methods if method not in self.own]
+        for settings in grouped(self.own, _without_parameters).values():
+            method, how = self._pick(settings)
+            rivals = [other for other in others if _is_fair_rival(other, method)]
+            rival = max(rivals, key=lambda other: _mean_gain(other, method), default=None)
+            yield self._finding(how, method, rival)
+
+    def best_inductive(self) -> Iterator[Finding]:
+        yield from self._best(self._of_kind(transductive=False))
+
+    def best_untuned(self) -> Iterator[Finding]:
+        """The best of the methods as they were given, if a tuned one has beaten them."""
+        inductive = self._of_kind(transductive=False)
+        untuned = [method for method in inductive if not method.first.tuned_parts]
+        if len(untuned) > 1 and self._pick(inductive).method not in untuned:
+            for finding in self._best(untuned):
+                text = finding.text.replace("Validation chooses", "validation chooses", 1)
+                yield finding._replace(text=f"Untuned, {text}")
+
+    def best_transductive(self) -> Iterator[Finding]:
+        inductive, transductive = self._of_kind(False), self._of_kind(True)
+        if transductive and (best := self._pick(transductive)).method not in self.own:
+            rival = self._pick(inductive).method if inductive else None
+            yield self._finding(best.how, best.method, rival)
+
+    def _of_kind(self, transductive: bool) -> list[_Contender]:
+        """The inductive or the transductive methods that used the fewest labels."""
+        methods = [method for method in self.methods if method.first.transductive == transductive]
+        fewest = min(map(_extra_labels, methods), default=0)
+        return [method for method in methods if _extra_labels(method) == fewest]
+
+    def _best(self, methods: list[_Contender]) -> Iterator[Finding]:
+        """The best, against no normalization or else the second best, unless it is the user's."""
+        if not methods or (best := self._pick(methods)).method in self.own:
+            return
+        others = [method for method in methods if method is not best.method]
+        if plain := next((method for method in others if _is_plain(method.first)), None):
+            yield self._finding(best.how, best.method, plain._replace(title="no normalization"))
+        else:
+            second = max(others, key=lambda other: _mean_gain(other, best.method), default=None)
+            yield self._finding(best.how, best.method, second)
+
+    def _pick(self, methods: list[_Contender]) -> _Pick:
+        """The method that validation chooses, if it has them all, or else the best here."""
+        # One that chose its classifier on validation needs no further choice.
+        finalists = [method for method in methods if _chose_classifier(method.first)] or methods
+        if len(finalists) == 1:
+            return _Pick(finalists[0], f"{finalists[0].title} reaches")
+        shots = _common_shots(finalists)
+        finalists = [method for method in finalists if method.cells.keys() >= set(shots)]
+        cells = {(i, k): method.cells[k] for i, method in enumerate(finalists) for k in shots}
+        checked: dict[tuple[int, int], Cell] = {}
+        for k in shots:
+            checked |= on_validation({p: c for p, c in cells.items() if p[1] == k}, self.results)
+        is_validated = checked.keys() == cells.keys()
+        scores = checked if is_validated else cells
+        best = max(range(len(finalists)), key=lambda i: sum(scores[i, k].value for k in shots))
+        method = finalists[best]
+        if is_validated:
+            return _Pick(method, f"Validation chooses {method.title}:")
+        return _Pick(method, f"{method.title}, chosen on {method.first.split}, reaches")
+
+    def _finding(self, how: str, method: _Contender, rival: _Contender | None) -> Finding:
+        """As in `ZN reaches 52.10 % at 1 shot (+2.01 ± 0.10 against L2) and 70.30 % at 5 (…).`"""
+        shared = sorted(method.cells.keys() & rival.cells.keys()) if rival else []
+        every = shared or sorted(method.cells)
+        clauses, marks = [], []
+        for shots in sorted({every[0], every[-1]}):
+            cell, is_first = method.cells[shots], shots == every[0]
+            clause = f"{cell.value_text} %"
+            if shots:
+                unit = " shot" if shots == 1 else " shots"
+                clause += f" at {shots}{unit if is_first else ''}"
+            if rival and shared:
+                against = f" against {rival.title}" if is_first else ""
+                clause += f" ({difference(cell, rival.cells[shots]).text}{against})"
+            clauses.append(clause)
+            marks += [mark.short for run in cell.records for mark in run.caveats.marks()]
+            if cell.val_labels:
+                marks.append("tuned on extra labels")
+        subject = joined(self.subject, *dict.fromkeys(marks))
+        return Finding(subject, f"{how} {' and '.join(clauses)}.")
 
 
 def _contenders(records: Sequence[Accuracy], results: Results) -> list[_Contender]:
-    methods = grouped(records, lambda r: (results.family(r), *results.names(r).values())).values()
+    methods = grouped(records, lambda r: (results.model(r), *results.names(r).values())).values()
     found = []
     for title, namesakes in grouped(methods, lambda runs: results.title(runs[0])).items():
         for runs in namesakes:
-            owner = f" ({results.show(results.family(runs[0]))})" if len(namesakes) > 1 else ""
-            found.append(_Contender(title + owner, make_cell(runs)))
+            owner = f" ({results.show(results.model(runs[0]))})" if len(namesakes) > 1 else ""
+            by_shots = grouped(runs, lambda record: record.tasks.shots or 0)
+            found.append(_Contender(title + owner, {k: make_cell(by_shots[k]) for k in by_shots}))
     return found
 
 
-def _among_given(given: list[_Contender], results: Results) -> tuple[_Contender, list[str]]:
-    """The best of the methods as they were given, and how it stands to no normalization."""
-    best, how = _pick(given, "methods", results)
-    plain = next((method for method in given if _is_reference(method.cell.first)), None)
-    if plain is best:
-        outcome = f"On test it reaches {best.cell.text} %, and no other is preferred to it."
-        return best, [how, outcome]
-    if plain is None:
-        return best, [how, _outcome(best.cell, None)]
-    outcome = _outcome(best.cell, _Contender("no normalization", plain.cell))
-    return best, [how, outcome, *_change_of_hubness(plain.cell, best.cell, results)]
+def _common_shots(methods: Sequence[_Contender]) -> list[int]:
+    """The numbers of shots that all of the methods have, or else the one that most of them have."""
+    every = sorted(k for method in methods for k in method.cells)
+    common = [k for k in dict.fromkeys(every) if every.count(k) == len(methods)]
+    return common or [max(every, key=every.count)]
 
 
-def _challenge(
-    leader: _Contender | None, methods: list[_Contender], kind: str, results: Results
-) -> tuple[_Contender, list[str]]:
-    """How the best of one kind of methods stands to the leader so far, and who leads after it."""
-    # One that chose its classifier on validation needs no further choice.
-    finalists = [method for method in methods if _chose_classifier(method.cell.first)] or methods
-    if len(finalists) > 1:
-        best, how = _pick(methods, f"{kind} methods", results)
-    else:
-        best, how = finalists[0], f"Among {kind} methods there is {finalists[0].title}."
-    sentences = [how]
-    if best.cell.first.chosen and not best.cell.is_pooled:
-        sentences.append(f"For it, {choice_text(best.cell.first)}.")
-    sentences.append(_outcome(best.cell, leader))
-    if leader is None or best.cell.value > leader.cell.value:
-        return best, sentences
-    return leader, sentences
+def _mean_gain(method: _Contender, other: _Contender) -> float:
+    shots = method.cells.keys() & other.cells.keys()
+    gains = [method.cells[k].value - other.cells[k].value for k in shots]
+    return sum(gains) / len(gains) if gains else -math.inf
 
 
-def _pick(methods: list[_Contender], what: str, results: Results) -> tuple[_Contender, str]:
-    """The method that validation chooses, or else the best on test, and a sentence on which."""
-    validation = on_validation(dict(methods), results)
-    best = max(methods, key=lambda method: method.cell.value)
-    if len(validation) < 2:
-        return best, (
-            f"Of {len(methods)} {what} with no validation results to compare, {best.title} was "
-            "chosen on test, so its figures are optimistic."
-        )
-    checked = [method for method in methods if method.title in validation]
-    choice = max(checked, key=lambda method: validation[method.title].value)
-    unchecked = [method.title for method in methods if method.title not in validation]
-    if not unchecked:
-        return choice, f"Validation chooses {choice.title}."
-    text = f"There are no validation results for {listed(unchecked, 4)}"
-    if best.title in unchecked:
-        text += f", so {best.title}, at {best.cell.text} %, could only be chosen on test"
-    return choice, f"{text}. Of the others, validation chooses {choice.title}."
+def _extra_labels(method: _Contender) -> int:
+    return max(cell.val_labels for cell in method.cells.values())
+
+
+def _is_fair_rival(other: _Contender, method: _Contender) -> bool:
+    may_read_as_much = other.first.transductive <= method.first.transductive
+    shares_shots = not other.cells.keys().isdisjoint(method.cells)
+    return may_read_as_much and shares_shots and _extra_labels(other) <= _extra_labels(method)
+
+
+def _without_parameters(method: _Contender) -> Hashable:
+    """What the rows of one of the user's methods share, whatever their settings and partners."""
+    parts = method.first.methods.values()
+    own = [part for part in parts if part.code or part.is_labelled] or parts
+    return tuple(without_parameters(part.name) for part in own)
 
 
 def _chose_classifier(record: Accuracy) -> bool:
@@ -136,82 +233,32 @@ def _chose_classifier(record: Accuracy) -> bool:
     return asked.tuned and record.ran["classifier"][0].name != asked.steps[0]
 
 
-def _is_reference(record: Record) -> bool:
+def _is_plain(record: Record) -> bool:
     return is_unnormalized(record) and is_papers_method(record)
 
 
-def _outcome(cell: Cell, rival: _Contender | None) -> str:
-    text = f"On test it reaches {cell.text} %"
-    if rival is None:
-        return f"{text}."
-    gain = difference(cell, rival.cell)
-    kind = "gain" if gain.value >= 0 else "difference"
-    if not math.isnan(gain.interval):
-        kind = f"paired {kind}"
-    text += f", a {kind} of {gain.text} points over {rival.title}"
-    if abs(gain.value) <= gain.interval:
-        return f"{text}, which can't be told from zero."
-    return f"{text}."
+def _hubness_findings(results: Results) -> Iterator[Finding]:
+    """Which normalization leaves the least hubness."""
 
+    def skewness(record: Search) -> float:
+        return make_cell([record]).value
 
-def _change_of_hubness(plain: Cell, chosen: Cell, results: Results) -> list[str]:
-    """A sentence, if the hubness of both methods was measured in one way."""
-    before, after = _hubness_of(plain, results), _hubness_of(chosen, results)
-    shared = before.keys() & after.keys()
-    if not shared:
-        return []
-    setting = max(shared)
-    k, n, _ = setting
-    old, new = make_cell(before[setting]).value, make_cell(after[setting]).value
-    verb = "goes"
-    if new < old:
-        verb = "falls"
-    elif new > old:
-        verb = "rises"
-    return [
-        f"The skewness of {k}-occurrence among {n:,} points {verb} from {old:.3f} to {new:.3f}."
-    ]
-
-
-def _hubness_of(cell: Cell, results: Results) -> dict[tuple[int, int, str], list[Search]]:
-    """Group its method's searches by k, n and draw, where there is one for each of its runs."""
-    tests = [record for record in results.hubness if record.split == "test"]
-    searches = [found for run in cell.records for found in results.counterparts(run, tests)]
-    runs = sorted(map(results.features, cell.records))
-    return {
-        setting: same
-        for setting, same in grouped(searches, lambda s: (s.k, s.n, results.draw(s))).items()
-        if sorted(map(results.features, same)) == runs
-    }
-
-
-def _verdicts(results: Results) -> Iterator[Finding]:
-    """Figure 3 claims that ZN leaves fewer neighbours from other classes, and removes hubs."""
-    for heading, lines in subset_counts(results):
-        for line in lines:
-            if is_zn(line.record) and f"Δ {FOREIGN}" in line.cells:
-                text = f"{_changes_in_subsets(line, results)} {_verdict(line)}"
-                yield Finding(f"{heading}: Figure 3 of Fei et al.", text)
-
-
-def _changes_in_subsets(line: SubsetCounts, results: Results) -> str:
-    foreign, largest = line.cells[FOREIGN], line.cells[LARGEST]
-    foreign_change, largest_change = line.cells[f"Δ {FOREIGN}"], line.cells[f"Δ {LARGEST}"]
-    return (
-        f"Over {line.subsets} subsets, {results.title(line.record)} changes the share of "
-        f"neighbours from another class by {foreign_change.text} points, to {foreign.value:.1f} %, "
-        f"and the largest {line.record.k}-occurrence by {largest_change.text}, to "
-        f"{largest.value:.1f}."
-    )
-
-
-def _verdict(line: SubsetCounts) -> str:
-    if line.subsets < ENOUGH_SUBSETS:
-        verdict = "That is too few subsets for a verdict on Figure 3's claim."
-        if len(line.record.subset_rows) < ENOUGH_SUBSETS:
-            verdict += " `hubless hubness` draws more when it is run again."
-        return verdict
-    changes = [line.cells[f"Δ {name}"] for name in (FOREIGN, LARGEST)]
-    falling = sum(change.value + change.interval < 0 for change in changes)
-    verdict = ["is not supported", "holds in part", "holds"][falling]
-    return f"The claim of Figure 3, that both fall, {verdict}."
+    for name, searches in comparisons(results):
+        records = [record for record in searches if not math.isnan(skewness(record))]
+        if not records:
+            continue
+        least = min(records, key=skewness)
+        plain = next(filter(is_unnormalized, records), least)
+        measure = f"the skewness of {least.k}-occurrence"
+        under = (
+            "without normalization" if is_unnormalized(least) else f"under {results.title(least)}"
+        )
+        if plain is not least:
+            change = f"from {skewness(plain):.3f} to {skewness(least):.3f}"
+            text = f"{results.title(least)} lowers {measure} most, {change}."
+        elif len(records) > 1:
+            text = f"{measure.capitalize()} is lowest, at {skewness(least):.3f}, {under}."
+        else:
+            text = f"{measure.capitalize()} is {skewness(least):.3f} {under}."
+        has_others = len(set(map(results.family, results.records))) > 1
+        yield Finding(results.show(name) if has_others else "", text)

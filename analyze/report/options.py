@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from ...common.errors import InputError, choose
-from ...common.options import REQUIRED, Options, as_list, option
+from ...common.options import REQUIRED, AnyCase, Options, as_list, option
+
+Paper = Literal["zn", "simpleshot"]
+PAPERS = get_args(Paper)
 
 _PAIRS = "dict, or list of 'A=B'"
+
+
+def _items(value: Any) -> list[Any]:
+    return as_list(value or [])
 
 
 def _paths(value: Any) -> Any:
@@ -23,7 +30,7 @@ def _field_name(name: str) -> str:
 
 
 def _field_names(value: Any) -> list[str]:
-    return [_field_name(str(name)) for name in as_list(value or [])]
+    return [_field_name(str(name)) for name in _items(value)]
 
 
 def _pairs(value: Any, info: ValidationInfo) -> list[tuple[str, str]]:
@@ -33,7 +40,8 @@ def _pairs(value: Any, info: ValidationInfo) -> list[tuple[str, str]]:
     for text in [value] if isinstance(value, str) else value or []:
         cut = text.find("=", 1)  # a name may itself start with "="
         if cut < 0:
-            raise InputError(f"--{info.field_name} {text} has no '='. Write it as A=B.")
+            flag = str(info.field_name).replace("_", "-")
+            raise InputError(f"--{flag} {text} has no '='. Write it as A=B.")
         pairs.append((text[:cut], text[cut + 1 :]))
     return pairs
 
@@ -64,7 +72,11 @@ class SelectionOptions(Options):
         repeated=True,
     )
     name: Pairs = option(
-        None, "Print a name differently.", takes=_PAIRS, metavar="OLD=NEW", repeated=True
+        None,
+        "Print a name differently. NORM/CLASSIFIER=NEW names a whole method.",
+        takes=_PAIRS,
+        metavar="OLD=NEW",
+        repeated=True,
     )
 
 
@@ -98,6 +110,22 @@ class FiguresOptions(SelectionOptions):
 class ReportOptions(TablesOptions, FiguresOptions):
     """What `hubless report` was asked."""
 
+    papers: Annotated[list[AnyCase[Paper]], BeforeValidator(_items)] = option(
+        None,
+        "Add the tables and figures of these papers: zn, simpleshot. A run that reproduces a paper "
+        "has them anyway.",
+        comma_list=True,
+    )
+    latex_name: Pairs = option(
+        None,
+        r"In the LaTeX files, print a name as this LaTeX, as in 'zn=\textsc{Ours}'.",
+        takes=_PAIRS,
+        metavar="OLD=LATEX",
+        repeated=True,
+    )
+    width: float = option(
+        4.75, "The text width in inches that the LaTeX tables must fit.", ge=3, le=20
+    )
     out: Path | None = option(
         None, "The folder to write to. By default, `report` in the first folder.", metavar="DIR"
     )

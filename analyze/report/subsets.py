@@ -79,6 +79,16 @@ def subset_counts(results: Results) -> Iterator[tuple[str, list[SubsetCounts]]]:
         yield f"{results.show(name)}, {results.data_name(first)}, {first.split} split", lines
 
 
+def verdict(line: SubsetCounts) -> str:
+    """A clause on Figure 3's claim, that ZN lowers both counts."""
+    if line.subsets < ENOUGH_SUBSETS:
+        return "there are too few subsets for a verdict on the claim of Figure 3"
+    changes = [line.cells[f"Δ {name}"] for name in (FOREIGN, LARGEST)]
+    falling = sum(change.value + change.interval < 0 for change in changes)
+    outcome = ["is not supported", "holds in part", "holds"][falling]
+    return f"the claim of Figure 3, that ZN lowers both counts, {outcome}"
+
+
 def _count(record: Search) -> dict[bytes, np.ndarray]:
     """For each different subset: the share of neighbours from another class, and the worst hub."""
     counts = {}

@@ -46,7 +46,7 @@ class ParameterSweep:
             return None
         read = f"The best {self.parameter} of {self.method} here is read off the test split"
         if not self.validation:
-            return f"{read}, so its accuracy is optimistic; --tune chooses on validation."
+            return f"{read}, so its accuracy is optimistic."
         if self.cells[self.choice].value < max(cell.value for cell in self.cells.values()):
             return f"{read}, and validation chooses another."
         return None

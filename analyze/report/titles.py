@@ -5,6 +5,28 @@ from .fields import imbalance
 
 TRANSDUCTIVE_MARK = " (transductive)"
 NORM_TITLES = {"none": "None", "l2": "L2", "cl2n": "CL2N", "cs_l2": "CS_L2", "zn": "ZN"}
+# The classifiers and normalizations whose authors gave them a name. Others keep ours.
+METHOD_TITLES = {
+    "alpha_tim": "α-TIM",
+    "bdcspn": "BD-CSPN",
+    "gda": "GDA",
+    "imp": "IMP",
+    "knn": "kNN",
+    "laplacianshot": "LaplacianShot",
+    "lp_plus_plus": "LP++",
+    "nohub": "noHub",
+    "nohub_s": "noHub-S",
+    "paddle": "PADDLE",
+    "plda": "PLDA",
+    "plda_em": "PLDA-EM",
+    "proker": "ProKeR",
+    "ptmap": "PT-MAP",
+    "sen": "SEN",
+    "tcpr": "TCPR",
+    "tim": "TIM",
+    "tim_gd": "TIM-GD",
+    "tip_adapter": "Tip-Adapter",
+}
 _LEARNER_TITLES = {
     "protonet": "ProtoNet",
     "imp": "IMP",
@@ -54,19 +76,13 @@ def tasks_text(record: Accuracy) -> str:
         return f"one {tasks.ways}-way problem with given supports and {tasks.asked:,} queries"
     seed = "" if tasks.seed is None else f" (seed {tasks.seed})"
     if tasks.name:
-        return f"{tasks.count:,} {tasks.name} tasks{seed}"
+        sizes = f" of {tasks.ways} classes and {tasks.asked:,} queries" if tasks.asked else ""
+        return f"{tasks.count:,} {tasks.name} tasks{seed}{sizes}"
     if imbalance(record) == "balanced":
         queries = f"{tasks.queries} queries a class"
     else:
         queries = f"{tasks.asked} queries, {imbalance_title(record)}"
     return f"{tasks.count:,} {tasks.ways}-way episodes{seed} of {queries}"
-
-
-def choice_text(record: Record) -> str:
-    """What tuning chose for a tuned result."""
-    chosen = record.chosen
-    assert chosen is not None
-    return f"{chosen.spelling} was chosen on {chosen.where} from {chosen.candidates} candidates"
 
 
 def joined(*texts: str | None) -> str:

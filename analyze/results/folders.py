@@ -1,6 +1,6 @@
 """Reading the records of several folders together, as a report does."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -89,6 +89,15 @@ def _read(folders: Sequence[Path]) -> dict[Record, Path]:
     return places
 
 
+def short_names(folders: Collection[str]) -> dict[str, str]:
+    """The last parts of each folder's path: as few as tell the folders apart."""
+    parts = {folder: Path(folder).resolve().parts[1:] for folder in folders}
+    count = 1
+    while len({own[-count:] for own in parts.values()}) < len(set(parts.values())):
+        count += 1
+    return {folder: "/".join(own[-count:]) for folder, own in parts.items()}
+
+
 def _root(record: Record, folder: Path) -> str:
     # A run keeps a model's results in RUN/MODEL/STEP, and calls its features MODEL.
     return folder.as_posix().partition(f"/{record.features}/")[0]
@@ -122,7 +131,7 @@ def _feature_set_names(places: Mapping[Record, Path]) -> dict[Record, str]:
         versions = [records] if _may_be_one_set(records) else _versions(records, places)
         by_root = grouped(versions, lambda version: _root(version[0], places[version[0]]))
         for root, same_root in by_root.items():
-            title = f"{root}/{name}" if len(by_root) > 1 else name
+            title = f"{short_names(by_root)[root]}/{name}" if len(by_root) > 1 else name
             for version in same_root:
                 mark = f" [{version[0].identity.content[:6]}]" if len(same_root) > 1 else ""
                 names |= dict.fromkeys(version, title + mark)

@@ -48,6 +48,11 @@ class MethodIdentity:
         return None if self.code else "+".join(self.steps)
 
     @property
+    def is_labelled(self) -> bool:
+        """Whether the user named it, as NAME=METHOD."""
+        return without_parameters(self.name) != "+".join(self.steps)
+
+    @property
     def meaning(self) -> str:
         """What the name stands for."""
         return f"{self.definition} code {self.code}" if self.code else self.definition

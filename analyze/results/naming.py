@@ -8,7 +8,7 @@ from typing import Any
 from ..methods.classifiers import CLASSIFIERS
 from ..methods.norms import NORMS
 from ..methods.reductions import REDUCTIONS
-from .folders import Origin
+from .folders import Origin, short_names
 from .grouping import grouped
 from .identity import INPUT_TITLES, UNKNOWN
 from .records import Accuracy, Record
@@ -92,7 +92,8 @@ class MethodNames:
 
     def _folder_text(self, part: str, unclear: set[Hashable], record: Record) -> str | None:
         if (self._line(record), self._names[record][part]) in unclear:
-            return f"in {self._origins[record].root}"
+            roots = short_names({origin.root for origin in self._origins.values()})
+            return f"in {roots[self._origins[record].root]}"
         return None
 
     def _twins(self) -> set[Record]:

@@ -164,4 +164,6 @@ def _title(data_set: list[_Embedded]) -> str:
     stored = [file.main.provenance.get("dataset") for file in data_set]
     classes = len(data_set[0].main.classes)
     nameless = f"{classes} classes" if classes else "unlabelled data"
+    if len(data_set) == 1 and data_set[0].name != "features":  # which any array is called
+        nameless = data_set[0].name
     return next(filter(None, given + stored), nameless)

@@ -1,10 +1,12 @@
 """A record is one result, with all that tables and figures need of it."""
 
+import re
 from dataclasses import field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import AfterValidator
 from pydantic.dataclasses import dataclass
 
 from ...common.storage import fingerprint
@@ -19,11 +21,16 @@ class RanStep(NamedTuple):
     settings: dict[str, Any]
 
 
+def _without_folders(spelling: str) -> str:
+    """`l2//home/me/mine.py:f` as `l2/mine.py:f`, as a result holds no absolute path."""
+    return re.sub(r"(^|[+/])(?:/|[A-Z]:\\)[^:]*?([^/\\:]+\.py:)", r"\1\2", spelling)
+
+
 @dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
 class Chosen:
     """What tuning chose."""
 
-    spelling: str
+    spelling: Annotated[str, AfterValidator(_without_folders)]
     where: str  # the features that it was chosen on
     candidates: int
     share: float = 1.0  # of the tasks, those that chose this, where each chooses for itself

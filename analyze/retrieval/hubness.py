@@ -12,6 +12,7 @@ from ..methods.parsing import parse_norms
 from ..methods.spelling import Spelling
 from ..nearest import faiss_routines
 from ..results import views
+from ..results.commands import keep_command
 from ..results.search_tables import search_table
 from ..results.searches import Search
 from .checks import check_rows, reads_of_all
@@ -51,6 +52,7 @@ def hubness(
     )
     if options.out and records:
         views.write_views(options.out)
+        keep_command(options.out, "hubness", options, records)
     if show and records:
         show(records)
     raise_errors(errors)

@@ -19,6 +19,7 @@ from ..methods.spelling import Spelling
 from ..methods.training_set import reads_of
 from ..nearest import faiss_routines
 from ..results import views
+from ..results.commands import keep_command
 from ..results.measures import measure_names
 from ..results.search_tables import search_table
 from ..results.searches import Search
@@ -116,6 +117,7 @@ def search(
     if options.out:
         views.write_views(options.out)
         write_neighbors(options.out / NEIGHBORS_FILE, records)
+        keep_command(options.out, "search", options, records)
     if show:
         show(records, page)
     return search_table(records)

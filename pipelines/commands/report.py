@@ -6,7 +6,7 @@ from .flags import with_flags
 
 @with_flags(ReportOptions)
 def command(options: ReportOptions) -> None:
-    from ...analyze.report.page import write_report
+    from ...analyze.report.writing import write_report
 
     *files, page = write_report(options)
     tables = sum(path.suffix == ".tex" for path in files)

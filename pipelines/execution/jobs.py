@@ -111,7 +111,7 @@ def _measure(command: Callable[..., Any], request: JobRequest, device: str) -> l
 
 def _report(request: JobRequest) -> list[str]:
     from ...analyze.report.options import ReportOptions
-    from ...analyze.report.page import write_report
+    from ...analyze.report.writing import write_report
 
     results = [Path(folder) for folder in request.job["results"]]
     options = ReportOptions.checked(folders=results, out=request.folder)

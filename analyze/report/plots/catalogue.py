@@ -1,6 +1,6 @@
 """Which figures a set of results allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ...results.searches import Search
 from ..papers import has_head, is_zn
 from ..results import Results
 from ..subsets import comparisons
-from . import curves, hubs, pictures, search, simpleshot, style, zn
+from . import curves, hubs, overview, pictures, search, simpleshot, style, zn
 from .fonts import fit_fonts
 from .style import Draft
 
@@ -25,22 +25,28 @@ class Plot(NamedTuple):
     name: str
     caption: str
     figure: Figure
+    notes: Sequence[str]
 
 
-def all_plots(results: Results, data: Path | None) -> Iterator[Plot]:
-    """The figures of a report. `data` is where the images are, if they have moved."""
-    return _drawn(
-        [
-            *_hubness_drafts(results, data),
-            *curves.sweep_drafts(results),
-            *curves.imbalance_drafts(results),
-            *hubs.skewness_drafts(results),
-            *simpleshot.validation_drafts(results),
-            *simpleshot.class_size_drafts(results),
-            zn.geometry_draft(),
-            *_search_drafts(results, data),
-        ]
-    )
+def all_plots(results: Results, data: Path | None, papers: Collection[str]) -> Iterator[Plot]:
+    """The figures of a report, of which the first opens its page.
+
+    `data` is where the images are, if they have moved.
+    """
+    drafts = [
+        *overview.accuracy_drafts(results),
+        *overview.search_drafts(results),
+        *curves.sweep_drafts(results),
+        *curves.imbalance_drafts(results),
+        *_search_drafts(results, data),
+        *_hubness_drafts(results, data),
+        *hubs.skewness_drafts(results),
+    ]
+    if "simpleshot" in papers:
+        drafts += [*simpleshot.validation_drafts(results), *simpleshot.class_size_drafts(results)]
+    if "zn" in papers:
+        drafts.append(zn.geometry_draft())
+    return _drawn(drafts)
 
 
 def write_search_figures(records: Sequence[Search], folder: Path) -> None:
@@ -64,25 +70,28 @@ def _drawn(drafts: list[Draft]) -> Iterator[Plot]:
         for number, draft in enumerate(namesakes, 1):
             with style.paper():
                 figure = fit_fonts(draft.draw())
-            yield Plot(name if number == 1 else f"{name}-{number}", draft.caption, figure)
+            yield Plot(
+                name if number == 1 else f"{name}-{number}", draft.caption, figure, draft.notes
+            )
 
 
 def _hubness_drafts(results: Results, data: Path | None) -> Iterator[Draft]:
     for name, records in comparisons(results):
         first, *others = records
         stem = style.slug(name)
-        about = f"{results.show(name)} on the {first.split} split of {results.data_name(first)}"
+        about = f"the {first.split} split of {results.data_name(first)}"
+        if results.show(name) != results.data_name(first):
+            about = f"{results.show(name)} on {about}"
         before_and_after = [first]
         if others:
             before_and_after.append(next(filter(is_zn, others), others[-1]))
-        if all(record.subset_rows.size for record in before_and_after):
-            yield zn.matrix_draft(f"zn-figure3-{stem}", about, before_and_after, results)
-        if has_head(first):
-            continue
-        for some in style.at_most(records, _MOST_PANELS):
+        frozen = [] if has_head(first) else style.at_most(records, _MOST_PANELS)
+        for some in frozen:
             yield zn.occurrence_draft(f"zn-figure1-{stem}", about, some, results)
             yield hubs.closeness_draft(f"closeness-{stem}", about, some, results)
-        if len(first.classes):
+        if all(record.subset_rows.size for record in before_and_after):
+            yield zn.matrix_draft(f"zn-figure3-{stem}", about, before_and_after, results)
+        if frozen and len(first.classes):
             yield from pictures.hub_drafts(f"hubs-{stem}", about, before_and_after, results, data)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -12,7 +13,7 @@ from matplotlib.lines import Line2D
 from ...methods.base import literal
 from ...results.grouping import grouped
 from ...results.records import Accuracy
-from ..cells import Cell, make_cell
+from ..cells import Cell, difference, make_cell
 from ..fields import imbalance
 from ..notes import caveat_notes, protocols
 from ..results import Results
@@ -24,7 +25,8 @@ from .style import Draft, Look
 _MOST_LINES = 6
 _MOST_ACROSS = 4
 _MOST_TICKS = 7
-_RING: Look = {"marker": "o", "markersize": 9, "fillstyle": "none", "color": "0.3"}
+_AROUND: Look = {"markersize": 9, "fillstyle": "none", "color": "0.3", "linestyle": ""}
+_PAIRED = "paired 95 % interval from the marked value"
 
 
 def sweep_drafts(results: Results) -> Iterator[Draft]:
@@ -34,15 +36,15 @@ def sweep_drafts(results: Results) -> Iterator[Draft]:
     by_subject = grouped(find_sweeps(results, results.accuracy), subject)
     for (model, method, parameter), found in by_subject.items():
         for sweeps in _in_figures(found):
-            notes = [
-                f"{results.show(model)}: accuracy against the {parameter} of {method}, with 95 % "
-                f"intervals, on {protocols([sweep.first for sweep in sweeps], results)}."
-            ]
-            if any(sweep.validation for sweep in sweeps):
-                notes.append("A ring marks validation's choice.")
-            notes += dict.fromkeys(sweep.warning for sweep in sweeps if sweep.warning)
+            records = [run for sweep in sweeps for c in sweep.cells.values() for run in c.records]
+            caption = (
+                f"Accuracy of {results.show(model)} against the {parameter} of {method}. Measured "
+                f"on {protocols([sweep.first for sweep in sweeps], results)}."
+            )
+            notes = list(dict.fromkeys(sweep.warning for sweep in sweeps if sweep.warning))
+            notes += caveat_notes(records, results)
             name = "sweep-" + style.slug(f"{model}-{method}-{parameter}")
-            yield Draft(name, " ".join(notes), partial(_sweep_curves, sweeps))
+            yield Draft(name, caption, partial(_sweep_curves, sweeps), notes)
 
 
 def _in_figures(sweeps: list[ParameterSweep]) -> Iterator[list[ParameterSweep]]:
@@ -59,14 +61,28 @@ def _line_name(sweep: ParameterSweep) -> str:
     return joined(sweep.context, base and f"base {base}", f"{sweep.first.split} split")
 
 
+def _mark_of_choice(sweep: ParameterSweep) -> tuple[str, Look]:
+    if sweep.validation:
+        return "chosen on validation", _AROUND | {"marker": "o"}
+    return "best on the split shown", _AROUND | {"marker": "s"}
+
+
 def _sweep_curves(sweeps: list[ParameterSweep]) -> Figure:
+    """All values met the same tasks, so each bar is that of its difference from the chosen one."""
     by_task = grouped(sweeps, lambda sweep: short_protocol(sweep.first))
-    figure, panels, looks = _panels(len(by_task), map(_line_name, sweeps))
+    marks = dict(map(_mark_of_choice, sweeps))
+    marks[_PAIRED] = {"color": "0.3", "marker": "|", "markersize": 8, "linestyle": ""}
+    figure, panels, looks = curve_panels(len(by_task), map(_line_name, sweeps), marks)
     for panel, (task, same) in zip(panels, by_task.items(), strict=True):
         for sweep in same:
-            _draw_curve(panel, sweep.cells, looks[_line_name(sweep)])
-            if sweep.validation:
-                panel.plot(sweep.choice, sweep.cells[sweep.choice].value, **_RING)
+            chosen = sweep.cells[sweep.choice]
+            paired = {
+                value: replace(cell, interval=difference(cell, chosen).interval)
+                for value, cell in sweep.cells.items()
+            }
+            draw_curve(panel, paired, looks[_line_name(sweep)])
+            _, look = _mark_of_choice(sweep)
+            panel.plot(sweep.choice, chosen.value, **look)
         values = sorted({value for sweep in same for value in sweep.cells})
         least = min(abs(value) for value in values if value)
         if values[0] >= 0 and values[-1] >= 20 * least:
@@ -93,13 +109,14 @@ def imbalance_drafts(results: Results) -> Iterator[Draft]:
         if records:
             model = results.model(records[0])
             caption = (
-                f"{results.show(model)}: accuracy as the queries' classes grow more uneven, with "
-                f"95 % intervals, on {protocols(records, results)}."
+                f"Accuracy of {results.show(model)} as the queries' classes grow more uneven, with "
+                f"95 % intervals. Measured on {protocols(records, results)}."
             )
             yield Draft(
                 f"imbalance-{style.slug(model)}",
-                " ".join([caption, *caveat_notes(records, results)]),
+                caption,
                 partial(_imbalance_curves, records, results),
+                list(caveat_notes(records, results)),
             )
 
 
@@ -113,22 +130,25 @@ def _imbalance_curves(records: list[Accuracy], results: Results) -> Figure:
     ticks = ["balanced" if level == math.inf else literal(level) for level in levels]
     by_shots = grouped(records, lambda record: record.tasks.shots or 0)
     inductive_first = sorted(records, key=lambda record: record.transductive)
-    figure, panels, looks = _panels(len(by_shots), map(results.title, inductive_first))
+    figure, panels, looks = curve_panels(len(by_shots), map(results.title, inductive_first))
     for panel, shots in zip(panels, sorted(by_shots), strict=True):
         for title, line in grouped(by_shots[shots], results.title).items():
             points = grouped(line, lambda record: levels.index(_concentration(record)))
-            _draw_curve(panel, {x: make_cell(points[x]) for x in sorted(points)}, looks[title])
+            draw_curve(panel, {x: make_cell(points[x]) for x in sorted(points)}, looks[title])
         panel.set_xticks(range(len(levels)), ticks)
         ways = records[0].tasks.ways
         panel.set(title=f"{ways}-way {shots}-shot", xlabel="Dirichlet concentration")
     return figure
 
 
-def _panels(count: int, names: Iterable[str]) -> tuple[Figure, list[Axes], dict[str, Look]]:
-    """A panel for each protocol, and below them a legend with a look for each name."""
+def curve_panels(
+    count: int, names: Iterable[str], marks: Mapping[str, Look] | None = None
+) -> tuple[Figure, list[Axes], dict[str, Look]]:
+    """A panel for each protocol, and below them a legend with a look for each name and mark."""
     looks = style.looks_for(names)
     width = style.COLUMN if count == 1 else style.PAGE
-    texts = [style.text(name, 56, 2) for name in looks]
+    entries = [*looks.items(), *(marks or {}).items()]
+    texts = [style.text(name, 50, 2) for name, _ in entries]
     longest = max(len(line) for text in texts for line in text.splitlines())
     entry_width = 0.55 + 0.056 * longest  # inches, for the line and the characters
     entry_lines = max(len(text.splitlines()) for text in texts)
@@ -140,13 +160,13 @@ def _panels(count: int, names: Iterable[str]) -> tuple[Figure, list[Axes], dict[
     figure, axes = style.panels(down, across, width, 2.1 * down + legend_height)
     for spare in axes.flat[count:]:
         spare.remove()
-    keys = [Line2D([], [], **look) for look in looks.values()]
+    keys = [Line2D([], [], **look) for _, look in entries]
     figure.legend(keys, texts, loc="outside lower center", ncols=legend_columns, handlelength=3)
     axes[0, 0].set_ylabel("accuracy (%)")
     return figure, list(axes.flat[:count]), looks
 
 
-def _draw_curve(panel: Axes, cells: Mapping[float, Cell], look: Look) -> None:
+def draw_curve(panel: Axes, cells: Mapping[float, Cell], look: Look) -> None:
     values = [cell.value for cell in cells.values()]
     intervals = [cell.interval for cell in cells.values()]
     panel.errorbar(list(cells), values, intervals, elinewidth=0.6, capsize=1.5, **look)

@@ -35,11 +35,11 @@ class _BothMeasures(NamedTuple):
 
 def closeness_draft(name: str, about: str, records: list[Search], results: Results) -> Draft:
     caption = (
-        f"{about}: each sample's {records[0].k}-occurrence by its closeness to the mean, with the "
-        "mean of each twentieth as a line."
+        f"Each sample's {records[0].k}-occurrence by its closeness to the mean, for {about}. The "
+        "line joins the means of each twentieth."
     )
-    caption = " ".join([caption, *caveat_notes(records, results)])
-    return Draft(name, caption, partial(_occurrence_by_closeness, records, results))
+    draw = partial(_occurrence_by_closeness, records, results)
+    return Draft(name, caption, draw, list(caveat_notes(records, results)))
 
 
 def _occurrence_by_closeness(records: list[Search], results: Results) -> Figure:
@@ -81,8 +81,9 @@ def skewness_drafts(results: Results) -> Iterator[Draft]:
                 notes = caveat_notes([method.accuracy for method in same], results)
                 yield Draft(
                     f"accuracy-skewness-{style.slug(data)}",
-                    " ".join([caption, *notes]),
+                    caption,
                     partial(_accuracy_by_skewness, same, results),
+                    list(notes),
                 )
 
 

@@ -13,6 +13,7 @@ from ....common.errors import InputError, log
 from ....data.images.benchmarks import BENCHMARKS
 from ....data.images.dataset import DataSpec, open_dataset
 from ....data.images.pixels import View
+from ....data.images.places import located
 from ....data.images.split import ImageSplit
 from ...nearest import occurrence
 from ...results.searches import Search
@@ -41,8 +42,8 @@ def hub_drafts(
     first = records[0]
     if images := _images(results.features(first), first.provenance, first.split, data):
         caption = (
-            f"{about}: the hubs that attract most images of other classes, and the nearest of "
-            "those, before and after normalization."
+            f"The hubs that attract most images of other classes, for {about}. Beside them are the "
+            "nearest of those images, before and after normalization."
         )
         yield Draft(name, caption, partial(_worst_hubs, records, images, results))
 
@@ -71,11 +72,14 @@ def _images(
     """A split's images, if they are at hand and still the ones that were embedded."""
     if "images" not in provenance:
         return None
-    name, place = provenance["dataset"], str(data) if data else provenance["data"]
+    name, place = (
+        provenance["dataset"],
+        str(data) if data else located(provenance, provenance["data"]),
+    )
     if name in BENCHMARKS:
         spec = DataSpec(name, None if name == "glyphs" else place, skip_unreadable=True)
     else:
-        spec = DataSpec(place, None, skip_unreadable=True)
+        spec = DataSpec(place or name, None, skip_unreadable=True)
     with suppress(InputError):
         images = open_dataset(spec, provenance["split_seed"], quiet=True).split(split)
         if images.fingerprint == provenance["images"][split]:

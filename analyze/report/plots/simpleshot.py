@@ -46,8 +46,9 @@ def class_size_drafts(results: Results) -> Iterator[Draft]:
             )
             yield Draft(
                 f"simpleshot-figure2-{style.slug(name)}",
-                " ".join([about, *caveat_notes([first, *others], results)]),
+                about,
                 partial(_gains_by_class_size, first, others, results),
+                list(caveat_notes([first, *others], results)),
             )
 
 

@@ -52,6 +52,7 @@ class Draft(NamedTuple):
     name: str  # of its files
     caption: str
     draw: Callable[[], Figure]
+    notes: Sequence[str] = ()  # sentences that follow the caption
 
 
 def paper() -> AbstractContextManager[None]:

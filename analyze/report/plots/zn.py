@@ -26,11 +26,11 @@ _SUBSETS_SHOWN = 2
 def occurrence_draft(name: str, about: str, records: list[Search], results: Results) -> Draft:
     """Figure 1."""
     caption = (
-        f"{about}: the distribution of {records[0].k}-occurrence, and the cosines between class "
-        "centres. μ and σ describe the cosine between a sample and the mean."
+        f"The distribution of {records[0].k}-occurrence, and the cosines between class centres, "
+        f"for {about}. μ and σ describe the cosine between a sample and the mean."
     )
-    caption = " ".join([caption, *caveat_notes(records, results)])
-    return Draft(name, caption, partial(_occurrences_and_cosines, records, results))
+    draw = partial(_occurrences_and_cosines, records, results)
+    return Draft(name, caption, draw, list(caveat_notes(records, results)))
 
 
 def geometry_draft() -> Draft:
@@ -45,7 +45,7 @@ def geometry_draft() -> Draft:
 def matrix_draft(name: str, about: str, records: list[Search], results: Results) -> Draft:
     """Figure 3."""
     caption = (
-        f"{about}: kNN matrices within two random subsets, sorted by class. Dots off the diagonal "
+        f"kNN matrices within two random subsets, for {about}. Dots off the classes' diagonal "
         "blocks are neighbours from another class, and dark columns are hubs."
     )
     return Draft(name, caption, partial(_knn_matrices, records, results))

@@ -9,7 +9,8 @@ from ..cells import Cell, difference, make_cell
 from ..fields import imbalance
 from ..papers import best_published, image_departures, is_papers_method, is_untrained
 from ..results import Results
-from .table import Row, Table, mark_best, standard_notes
+from .annotations import describe
+from .table import Header, Row, Table, mark_best
 
 
 def beyond_tables(results: Results) -> Iterator[Table]:
@@ -40,7 +41,7 @@ def best_published_tables(results: Results) -> Iterator[Table]:
     if not ours:
         return
     title = "Our strongest features beside the best published inductive results."
-    table = Table("best-published", title, ["Model", "Method"])
+    table = Table("best-published", title, ["Method"])
     sources = []
     by_benchmark = grouped(ours, lambda record: (results.data_name(record), _benchmark(record)))
     for (data, (dataset, backbone)), same in by_benchmark.items():
@@ -48,7 +49,7 @@ def best_published_tables(results: Results) -> Iterator[Table]:
         for heading, records in _by_protocol(f"{name}: ours", same, results).items():
             table.sections[heading] = _rows(records, results, with_model=True)
         table.sections[f"{name}: published"] = [
-            Row(["", line["method"]], {c: Cell(float(line[c])) for c in ("1-shot", "5-shot")})
+            Row([line["method"]], {c: Cell(float(line[c])) for c in ("1-shot", "5-shot")})
             for line in known[dataset, backbone]
         ]
         sources += [line["source"] for line in known[dataset, backbone]]
@@ -95,11 +96,12 @@ def _by_protocol(name: str, records: list[Accuracy], results: Results) -> dict[s
 def _rows(records: Sequence[Accuracy], results: Results, with_model: bool = False) -> list[Row]:
     rows = []
     for line in grouped(records, lambda r: (results.model(r), *results.names(r).values())).values():
-        labels = [results.title(line[0])]
-        if with_model:
-            labels.insert(0, results.show(results.model(line[0])))
+        model = results.show(results.model(line[0])) if with_model else ""
         by_shots = grouped(line, lambda record: f"{record.tasks.shots}-shot")
-        rows.append(Row(labels, {column: make_cell(runs) for column, runs in by_shots.items()}))
+        cells = {column: make_cell(runs) for column, runs in by_shots.items()}
+        method = results.title(line[0])
+        fields = {"Model": model or None, "Method": method}
+        rows.append(Row([method], cells, group=model, fields=fields))
     return rows
 
 
@@ -120,9 +122,12 @@ def _beside_the_best(ours: list[Row], theirs: list[Row]) -> list[Row]:
 def _finish(table: Table, results: Results) -> None:
     """Order the columns by their shots, mark the best, and write the caption."""
     records = [r for row in table.rows for r in row.records if isinstance(r, Accuracy)]
-    for shots in sorted({record.tasks.shots or 0 for record in records}):
-        column = f"{shots}-shot"
-        table.columns += [c for c in (column, f"Δ {column}") if c in table.filled_columns]
+    columns = [f"{shots}-shot" for shots in sorted({record.tasks.shots or 0 for record in records})]
+    for column in columns:
+        table.headers[column] = Header("Accuracy (%)", column)
+        table.headers[f"Δ {column}"] = Header("Δ", column)
         for rows in table.sections.values():
             mark_best(rows, column)
-    table.notes = standard_notes(table, results)
+    possible = [*columns, *(f"Δ {column}" for column in columns)]
+    table.columns = [column for column in possible if column in table.filled_columns]
+    describe(table, results)

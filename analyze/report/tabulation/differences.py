@@ -9,8 +9,8 @@ from ...results.records import Accuracy
 from ..cells import Cell, difference
 from ..papers import has_head
 from ..results import Results
-from .placement import field_text, field_value
-from .table import Row, Table
+from .placement import PROTOCOL_FIELDS, field_text, field_value
+from .table import Header, Row, Table
 
 
 class _CellPlace(NamedTuple):
@@ -25,7 +25,7 @@ class _CellPlace(NamedTuple):
 def add_differences(table: Table, baseline: str, results: Results) -> None:
     """Compare each cell with the one that has the baseline's name and is otherwise most like it."""
     places = {
-        _named(cell.first, table, results): _CellPlace(row, column)
+        _named(cell.first, results): _CellPlace(row, column)
         for row in table.rows
         for column, cell in row.cells.items()
     }
@@ -33,7 +33,9 @@ def add_differences(table: Table, baseline: str, results: Results) -> None:
     for comparable in grouped(places, lambda named: results.question(named.record)).values():
         found |= find_baselines(comparable, baseline)
     if not found:
-        labels = dict.fromkeys(label for row in table.rows for label in row.labels)
+        labels = dict.fromkeys(
+            name for row in places for name in (row.norm, row.classifier, row.features)
+        )
         raise unknown("baseline row", baseline, labels)
     # Where a model is the baseline, each of its rows is.
     pairs = {
@@ -45,12 +47,18 @@ def add_differences(table: Table, baseline: str, results: Results) -> None:
     for named, other in pairs.items():
         place = places[named]
         place.row.cells[f"Δ {place.column}"] = difference(place.cell, places[other].cell)
-    filled = table.filled_columns
-    table.columns = [c for own in table.columns for c in (own, f"Δ {own}") if c in filled]
-    if pairs:
-        table.notes.append(
-            f"Δ is the difference from {results.show(baseline)}, with its paired interval."
+    served = {results.method(other.record) for other in pairs.values()}
+    is_a_method = len(served) == 1 and all(a.features == b.features for a, b in pairs.items())
+    name = served.pop() if is_a_method else results.show(baseline)
+    has_one_group = len(table.header_groups()) == 1
+    for column in [own for own in table.columns if f"Δ {own}" in table.filled_columns]:
+        group, text = table.header(column)
+        table.headers[f"Δ {column}"] = Header(
+            f"Δ from {name}" if has_one_group else f"Δ {group}", text
         )
+        table.columns.append(f"Δ {column}")
+    if pairs:
+        table.notes.append(f"Δ is the difference from {name}, with its paired 95 % interval.")
     _say_which_served(table, pairs, places, results)
     alone = {results.show(named.features) for named in places if named not in found or not pairs}
     if alone:
@@ -62,14 +70,16 @@ def add_differences(table: Table, baseline: str, results: Results) -> None:
         log.warning(note)
 
 
-def _named(record: Accuracy, table: Table, results: Results) -> NamedRow:
+def _named(record: Accuracy, results: Results) -> NamedRow:
     """A result answers to whatever the table prints of it, and to the names behind that."""
     aliases = {}
-    for field in dict.fromkeys(["features", *table.label_heads, *record.methods]):
+    of_rows = [field for field in results.shown if field not in PROTOCOL_FIELDS]
+    for field in dict.fromkeys(["features", *of_rows, *record.methods]):
         what = field if field in record.methods else "features"
         # A meta-trained model is its own method, so its printed method names the model.
         aliases[field_text(field, record, results)] = "features" if has_head(record) else what
         aliases[field_value(field, record, results)] = what
+    aliases.setdefault(results.method(record), "features" if has_head(record) else "method")
     names = results.names(record)
     return NamedRow(record, results.model(record), names["norm"], names["classifier"], aliases)
 
@@ -93,4 +103,5 @@ def _say_which_served(
     table.label_heads = [*table.label_heads, "Δ from"]
     for row in table.rows:
         own = [title for named, title in titles.items() if places[named].row is row]
-        row.labels.append("; ".join(dict.fromkeys(own)))
+        row.fields["Δ from"] = "; ".join(dict.fromkeys(own))
+        row.labels.append(row.fields["Δ from"])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ....common.errors import InputError, listed
+from ...results.accuracy_tables import MEASURE_TITLES
 from ...results.grouping import grouped
 from ...results.records import Accuracy, Record
 from ...results.searches import Search
@@ -13,52 +14,129 @@ from ..options import TablesOptions
 from ..papers import has_head
 from ..results import Results
 from ..titles import joined
+from .annotations import describe
+from .data_sets import add_means, networks
 from .differences import add_differences
 from .placement import DATA_FIELDS, PROTOCOL_FIELDS, Placement, field_text, field_value
-from .table import Row, Table, mark_best, standard_notes
+from .row_labels import name_rows
+from .table import Header, Row, Table, mark_best
+
+_NAMES = {"accuracy": "accuracy", "class_mean_accuracy": "class-mean", "macro_f1": "macro-f1"}
 
 
-def general_tables(results: Results, options: TablesOptions) -> Iterator[Table]:
-    if results.accuracy:
-        accuracy = _GeneralTable("accuracy", results.accuracy, results, options)
-        table = accuracy.build("Few-shot classification.")
+def accuracy_tables(results: Results, options: TablesOptions) -> Iterator[Table]:
+    """A table for each measure, and one across the data sets if the first doesn't average them."""
+    for measure, name in _NAMES.items():
+        records = [record for record in results.accuracy if measure in record.measures()]
+        if not records:
+            continue
+        general = _GeneralTable(records, results, options, measure)
+        table = general.build(name)
         if options.baseline:
-            add_differences(table, options.baseline, accuracy.results)
+            add_differences(table, options.baseline, general.results)
+        has_means = add_means(table, general.columns_across_data())
         yield table
+        if measure == "accuracy" and not has_means:
+            yield from _across_data_sets(results, options)
+
+
+def hubness_tables(results: Results, options: TablesOptions) -> Iterator[Table]:
     if results.hubness:
-        yield _GeneralTable("hubness", results.hubness, results, options).build("Hubness.")
+        yield _GeneralTable(results.hubness, results, options, "skewness").build("hubness")
+
+
+def _across_data_sets(results: Results, options: TablesOptions) -> Iterator[Table]:
+    """A column for each data set, and a block for each number of shots."""
+    records = results.headline(results.accuracy)
+    if len(set(map(results.data_name, records))) < 2:
+        return
+    rows = ["shots", "network", "norm", "classifier", "val_shots"]
+    layout = options.model_copy(update={"rows": rows, "columns": ["dataset"]})
+    results = replace(results, networks=networks(records, results))
+    general = _GeneralTable(records, results, layout, "accuracy", as_asked=False)
+    table = general.build("data-sets")
+    if add_means(table, general.columns_across_data()):
+        yield table
 
 
 class _GeneralTable:
-    """Sorts one kind of results into blocks, rows and columns."""
+    """Sorts one kind of results into blocks, rows and columns.
+
+    Rows that the user chose are printed `as_asked`, with a column for each field.
+    """
 
     def __init__(
-        self, name: str, records: Sequence[Record], results: Results, options: TablesOptions
+        self,
+        records: Sequence[Record],
+        results: Results,
+        options: TablesOptions,
+        measure: str,
+        as_asked: bool = True,
     ) -> None:
         shows_splits = "split" in (*options.rows, *options.columns)
-        self.name = name
-        self.records = list(records) if shows_splits else results.headline(records)
+        self.measure = measure
+        self.records = results.in_given_order(
+            records if shows_splits else results.headline(records)
+        )
         self.hidden = set(records) - set(self.records)
         self.placement = Placement(self.records, results, options)
-        shows_base = "base" in (*self.placement.rows, *self.placement.columns)
-        self.results = replace(results, base_is_shown=shows_base)
+        self.results = replace(results, shown=(*self.placement.rows, *self.placement.columns))
+        self._splits_labels = as_asked and bool(options.rows)
         self._data = list(dict.fromkeys(self._texts(DATA_FIELDS, r) for r in self.records))
 
-    def build(self, title: str) -> Table:
-        columns = self._columns()
+    def build(self, name: str) -> Table:
+        headers = self._headers()
         sections = {heading: self._rows(members) for heading, members in self._blocks()}
         for rows in sections.values():
-            for column in columns:
+            for column in headers:
                 mark_best(rows, column)
-        table = Table(self.name, title, self.placement.rows, columns, sections)
-        table.notes = standard_notes(table, self.results)
+        table = Table(name, self._title(), [], list(headers), sections, headers=headers)
+        name_rows(table, self.placement.rows, self.results, one_column=not self._splits_labels)
+        describe(table, self.results)
         if self.hidden:
             splits = listed(sorted({record.split for record in self.hidden}))
-            table.notes.append(
-                f"Not shown: {len(self.hidden)} results on the {splits} split (--columns split "
-                "adds them)."
+            table.advice.append(
+                f"Not shown: {len(self.hidden)} results on the {splits} split. To see them, add "
+                "--columns split."
             )
         return table
+
+    def columns_across_data(self) -> dict[str, list[str]]:
+        """The groups of columns that differ only in their data sets, by what each group shares."""
+        fields = self.placement.columns
+        shared = [field for field in fields if field not in ("dataset", "features", "base")]
+        groups = {}
+        for texts, records in grouped(self.records, lambda r: self._texts(shared, r)).items():
+            columns = list(dict.fromkeys(map(self._column_of, records)))
+            if "dataset" in fields and len(columns) == len(
+                set(map(self.results.data_name, records))
+            ):
+                groups[joined(*texts)] = columns
+        return groups
+
+    def _title(self) -> str:
+        """The measure, and what all of the results have in common."""
+        results, first = self.results, self.records[0]
+        title = self._measure_title()
+        if isinstance(first, Accuracy):
+            shots = {_shots(record) for record in self.records}
+            start = f"{_shots(first)}-shot" if len(shots) == 1 and _shots(first) else "Few-shot"
+            title = f"{start} {title[0].lower()}{title[1:]}"
+        else:
+            title = "Hubness"
+        models = {results.show(results.model(record)) for record in self.records}
+        if len(models) == 1 and models != {results.data_name(first)}:
+            title += f" of {models.pop()}"
+        if shared := results.shared_parts(self.records):
+            title += f" with {shared}"
+        return (
+            f"{title}."
+            if isinstance(first, Accuracy)
+            else f"{title}, as the skewness of k-occurrence."
+        )
+
+    def _measure_title(self) -> str:
+        return "Skewness" if self.measure == "skewness" else f"{MEASURE_TITLES[self.measure]} (%)"
 
     def _texts(self, fields: Sequence[str], record: Record) -> tuple[str, ...]:
         return tuple(field_text(field, record, self.results) for field in fields)
@@ -66,30 +144,42 @@ class _GeneralTable:
     def _data_order(self, record: Record) -> int:
         return self._data.index(self._texts(DATA_FIELDS, record))
 
-    def _column_of(self, record: Record) -> str:
-        texts = [
+    def _column_texts(self, record: Record) -> list[str]:
+        return [
             self.results.marked(record, field)
             if field in record.methods
             else field_text(field, record, self.results)
             for field in self.placement.columns
         ]
-        return joined(*texts) or self.name
 
-    def _columns(self) -> list[str]:
-        """Columns of protocols are sorted. Others keep the order of the methods."""
-        fields = set(self.placement.columns)
+    def _column_of(self, record: Record) -> str:
+        return joined(*self._column_texts(record)) or self.measure
+
+    def _headers(self) -> dict[str, Header]:
+        """The columns in their order. The last field that varies heads each, below the others."""
+        fields = self.placement.columns
         records = self.records
-        if fields <= set(PROTOCOL_FIELDS):
+        if set(fields) <= set(PROTOCOL_FIELDS):
             records = sorted(records, key=_protocol_order)
-            if not fields.isdisjoint(DATA_FIELDS):
+            if not set(fields).isdisjoint(DATA_FIELDS):
                 records = sorted(records, key=self._data_order)
-        return list(dict.fromkeys(map(self._column_of, records)))
+        texts = {self._column_of(record): self._column_texts(record) for record in records}
+        varying = [i for i in range(len(fields)) if len({own[i] for own in texts.values()}) > 1]
+        headers = {}
+        for column, own in texts.items():
+            *above, last = [own[i] for i in varying if own[i]] or [column]
+            headers[column] = Header(joined(*above) or self._measure_title(), last)
+        by_group = grouped(headers, lambda column: headers[column].group)
+        return {column: headers[column] for columns in by_group.values() for column in columns}
 
     def _blocks(self) -> Iterator[tuple[str, list[Record]]]:
         """Each block's heading and results. Transductive rows have blocks of their own."""
         records = self.records
         if "shots" in self.placement.blocks:
-            records = sorted(records, key=lambda record: (self._data_order(record), _shots(record)))
+            first = [field for field in DATA_FIELDS if field in self.placement.blocks]
+            records = sorted(
+                records, key=lambda r: (self._data_order(r) if first else 0, _shots(r))
+            )
         # Beside a transductive column, no block is simply inductive.
         transductive = [record for record in records if record.transductive]
         all_in_rows = bool(transductive) and all(map(self._row_is_transductive, transductive))
@@ -110,8 +200,8 @@ class _GeneralTable:
         for labels, line in grouped(records, lambda r: self._texts(self.placement.rows, r)).items():
             by_column = grouped(line, self._column_of)
             self._check_row(line, list(by_column.values()))
-            cells = {column: make_cell(runs) for column, runs in by_column.items()}
-            rows.append(Row(list(labels), cells))
+            cells = {column: make_cell(runs, self.measure) for column, runs in by_column.items()}
+            rows.append(Row([], cells, fields=dict(zip(self.placement.rows, labels, strict=True))))
         return rows
 
     def _check_row(self, line: list[Record], cells: list[list[Record]]) -> None:

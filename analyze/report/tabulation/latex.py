@@ -1,161 +1,286 @@
-"""A table as LaTeX that needs only `booktabs`, and is split where it wouldn't fit a page."""
+"""A table as LaTeX that needs only `booktabs`, and that fits the text width.
+
+A table that is too wide is set smaller, then has its long labels wrapped, and then has its columns
+divided among panels, one below the other. Only one that is too long for a page takes two floats.
+"""
 
 import math
 import re
-import unicodedata
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ...results.grouping import grouped
-from ..cells import Cell
-from .table import TIE, Table, heading_of
+from ..cells import TIE, Cell
+from .latex_text import ems, latex_text
+from .table import Row, Table
 
-# Widths in characters.
-_ONE_COLUMN = 50  # of a paper, at \small
-_BOTH_COLUMNS = 105
-_BOTH_COLUMNS_AT_SCRIPTSIZE = 145
-_BETWEEN_COLUMNS = 3
-_MOST_LINES = 44  # below a long caption
-
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\`{}",
-    # After a line break, these two would be read as its arguments.
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "×": r"$\times$",
-    "−": "$-$",
-    "Δ": r"$\Delta$",
-    "λ": r"$\lambda$",
-    "†": r"$^\dagger$",
-    "‡": r"$^\ddagger$",
-    "“": "``",
-    "”": "''",
-    "′": "$'$",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-}
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327\u030a", "`'^~\"vcr", strict=True))
+# Lengths are in points.
+_INCH = 72.27
+_ONE_COLUMN = 225  # of a paper in two columns
+_SCRIPT_EM = 8.0  # intervals and marks are set in \scriptsize
+_BOLD = 1.15  # how much wider it is
+_NARROWEST_LABEL = 62
+_PAGE_HEIGHT = 520
+_LINE_HEIGHT = 1.2  # in ems
+_FIRST_STAND_IN = 0xF0000  # Unicode keeps these characters for private use
 
 
-def latex_text(text: str) -> str:
-    """Any text, such that LaTeX prints it as it is."""
-    escaped = "".join(map(_escaped, text))
-    return re.sub(r"-(?=-)", "-{}", escaped)  # two hyphens would become a dash
+class _Size(NamedTuple):
+    command: str
+    em: float
+    padding: int  # on each side of a column
 
 
-def _escaped(character: str) -> str:
-    if character in _LATEX:
-        return _LATEX[character]
-    if character.isascii():
-        return character if character.isprintable() else " "
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"{{[}}U+{ord(character):04X}]"  # pdflatex would stop at it
+_SIZES = [_Size(r"\small", 9.25, 5), _Size(r"\footnotesize", 8.5, 3)]
 
 
-def to_latex(table: Table) -> str:
-    first, *others = _pages(table)
-    label = f"tab:{table.name}"
-    caption = [rf"\caption{{{latex_text(table.caption)}}}", rf"\label{{{label}}}"]
-    continued = [rf"\caption{{Table~\ref{{{label}}}, continued.}}"]
-    floats = [_float(first, caption), *(_float(part, continued) for part in others)]
+def stand_ins(names: Mapping[str, str]) -> dict[str, str]:
+    """A character for each name that has LaTeX of its own, to stand for it in a table's texts."""
+    return {name: chr(_FIRST_STAND_IN + number) for number, name in enumerate(names)}
+
+
+def to_latex(table: Table, label: str, inches: float, raw: Mapping[str, str] | None = None) -> str:
+    """The table's floats. `raw` has the LaTeX that takes the place of each stand-in."""
+    layouts = [_Layout(table, size, _INCH * inches, raw or {}) for size in _SIZES]
+    layout = next((own for own in layouts if own.fits_unwrapped), layouts[-1])
+    pages = list(layout.pages())
+    floats = []
+    for number, panels in enumerate(pages):
+        caption = rf"\caption{{{layout.text(table.caption)}}}\label{{{label}}}"
+        if number > 0:
+            caption = rf"\caption{{Table~\ref{{{label}}}, continued.}}"
+        lines = [
+            rf"\centering{layout.size.command}\setlength{{\tabcolsep}}{{{layout.size.padding}pt}}",
+            rf"{caption}\smallskip",
+            *(line for panel in panels for line in panel.tabular()),
+            *(layout.notes() if number == len(pages) - 1 else []),
+        ]
+        kind = "table" if layout.natural_width <= _ONE_COLUMN else "table*"
+        body = "".join(f"  {line}\n" for line in lines)
+        floats.append(f"\\begin{{{kind}}}[tbp]\n{body}\\end{{{kind}}}\n")
     return "% Needs \\usepackage{booktabs}\n" + "".join(floats)
 
 
-def _pages(table: Table) -> Iterator[Table]:
-    """The table, or as many parts of it as it takes for each to fit a page."""
-    groups = _column_groups(table)
-    lines = [(heading, row) for heading, rows in table.sections.items() for row in rows]
-    if len(groups) > 1 and _width(table) > _BOTH_COLUMNS_AT_SCRIPTSIZE:
-        half = math.ceil(len(groups) / 2)
-        for some in (groups[:half], groups[half:]):
-            columns = [column for group in some for column in group]
-            yield from _pages(replace(table, columns=columns))
-    elif len(lines) + len(table.sections) > _MOST_LINES:
-        half = len(lines) // 2
-        for part in (lines[:half], lines[half:]):
-            by_heading = grouped(part, lambda line: line[0])
-            sections = {heading: [row for _, row in own] for heading, own in by_heading.items()}
-            yield from _pages(replace(table, sections=sections))
-    else:
-        yield table
+@dataclass(frozen=True)
+class _Layout:
+    """A table, or a part of one, at one size of type."""
+
+    table: Table
+    size: _Size
+    room: float
+    raw: Mapping[str, str]
+
+    # How wide things are
+
+    def _width(self, text: str) -> float:
+        printed = {ord(c): re.sub(r"\\[a-zA-Z]+|[{}$^_]", "M", tex) for c, tex in self.raw.items()}
+        return self.size.em * ems(text.translate(printed))
+
+    def _cell_width(self, cell: Cell) -> float:
+        value = self._width(cell.value_text) * (_BOLD if cell.best else 1)
+        return value + _SCRIPT_EM * ems(cell.interval_text + ",".join(cell.raised_marks))
+
+    def _label_widths(self) -> list[float]:
+        """What each column of labels needs so that none of them is wrapped."""
+        widths = [self._width(head) for head in self.table.label_heads]
+        for row in self.table.rows:
+            own = [self._width(label) for label in row.labels]
+            own[0] += _SCRIPT_EM * ems(",".join(row.letters))
+            widths = [max(pair) for pair in zip(widths, own, strict=True)]
+        return widths
+
+    def _numbers_width(self) -> float:
+        """The width of all but the labels' own text."""
+        table, gap = self.table, 2 * self.size.padding
+        total = gap * (len(table.label_heads) - 1.0)
+        for group, columns in table.header_groups():
+            widths = [
+                max([self._width(table.header(c).text), *map(self._cell_width, self._cells(c))])
+                for c in columns
+            ]
+            total += max(sum(widths) + gap * len(columns), self._width(group) + gap)
+        return total
+
+    def _cells(self, column: str) -> list[Cell]:
+        return [row.cells[column] for row in self.table.rows if column in row.cells]
+
+    @property
+    def natural_width(self) -> float:
+        return sum(self._label_widths()) + self._numbers_width()
+
+    @property
+    def fits_unwrapped(self) -> bool:
+        return self.natural_width <= self.room
+
+    def _widest_label(self) -> float:
+        """The most that any column of labels may take. The wider ones share what is left."""
+        left, widths = self.room - self._numbers_width(), sorted(self._label_widths())
+        for narrower, width in enumerate(widths):
+            share = left / (len(widths) - narrower)
+            if width > share:
+                return share
+            left -= width
+        return math.inf
+
+    # How it is divided
+
+    def _panels(self) -> list["_Layout"]:
+        """The fewest panels in which no label has to be wrapped much."""
+        units = _column_units(self.table)
+        if self._widest_label() >= _NARROWEST_LABEL or len(self.table.columns) == 1:
+            return [self]
+        if len(units) == 1:
+            units = [[column] for column in self.table.columns]
+        half = math.ceil(len(units) / 2)
+        parts = [
+            [column for unit in some for column in unit] for some in (units[:half], units[half:])
+        ]
+        layouts = [replace(self, table=replace(self.table, columns=columns)) for columns in parts]
+        return [panel for layout in layouts for panel in layout._panels()]
+
+    def _lines(self) -> float:
+        widest = max(self._widest_label(), _NARROWEST_LABEL)
+        lines = 4.0  # the headings and the rules
+        for heading, rows in self.table.blocks():
+            lines += 0.5 + math.ceil(self._width(heading) / self.room)
+            for row in rows:
+                lines += max(1, *(math.ceil(self._width(label) / widest) for label in row.labels))
+        return lines
+
+    @property
+    def _most_lines(self) -> float:
+        """How many lines of tables fit a page with the caption and the notes."""
+        table = self.table
+        prose = self._width(" ".join([table.caption, table.note_text, *table.footnotes.values()]))
+        return max(20, _PAGE_HEIGHT / (_LINE_HEIGHT * self.size.em) - prose / self.room - 3)
+
+    def _short_parts(self) -> list["_Layout"]:
+        """This panel, or as many parts of its rows as it takes for each to fit a page."""
+        lines = [(heading, row) for heading, rows in self.table.sections.items() for row in rows]
+        if self._lines() <= self._most_lines or len(lines) == 1:
+            return [self]
+        parts = []
+        for some in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
+            sections: dict[str, list[Row]] = {}
+            for heading, row in some:
+                sections.setdefault(heading, []).append(row)
+            parts += replace(self, table=replace(self.table, sections=sections))._short_parts()
+        return parts
+
+    def pages(self) -> Iterator[list["_Layout"]]:
+        """The panels of each float."""
+        page: list[_Layout] = []
+        for part in (part for panel in self._panels() for part in panel._short_parts()):
+            if page and sum(own._lines() for own in (*page, part)) > self._most_lines:
+                yield page
+                page = []
+            page.append(part)
+        yield page
+
+    # Its LaTeX
+
+    def text(self, text: str) -> str:
+        pieces = re.split(f"([{''.join(self.raw)}])", text) if self.raw else [text]
+        return "".join(
+            f"{{{self.raw[piece]}}}" if piece in self.raw else latex_text(piece) for piece in pieces
+        )
+
+    def _wrapping(self, text: str) -> str:
+        """A text that may be broken within its long words, such as spellings and paths."""
+        pieces = re.findall(r".*?(?:\S[/,(+_](?=\w)|[^\s/,(+_]{14}(?=\w)|$)", text, re.DOTALL)
+        return r"\allowbreak{}".join(self.text(piece) for piece in pieces if piece)
+
+    def tabular(self) -> Iterator[str]:
+        table, widest = self.table, max(self._widest_label(), _NARROWEST_LABEL / 2)
+        wraps = [width > widest for width in self._label_widths()]
+        alignment = "".join(f"p{{{widest:.0f}pt}}" if wrap else "l" for wrap in wraps)
+
+        def labels(texts: list[str]) -> list[str]:
+            return [
+                rf"\raggedright {self._wrapping(text)}" if wrap else self.text(text)
+                for text, wrap in zip(texts, wraps, strict=True)
+            ]
+
+        yield rf"\begin{{tabular}}{{@{{}}{alignment}{'r' * len(table.columns)}@{{}}}}"
+        yield r"  \toprule"
+        yield from self._group_headers()
+        heads = [self.text(table.header(column).text) for column in table.columns]
+        yield _line([*labels(table.label_heads), *heads])
+        for heading, rows in table.blocks():
+            yield r"  \midrule"
+            if heading:
+                yield self._block_heading(heading)
+            for row in rows:
+                first, *others = labels(row.labels)
+                numbers = [_cell(row.cells.get(column)) for column in table.columns]
+                yield _line([first + _raised(row.letters), *others, *numbers])
+        yield r"  \bottomrule"
+        yield r"\end{tabular}\par\medskip"
+
+    def _group_headers(self) -> Iterator[str]:
+        cells, rules = ["" for _ in self.table.label_heads], []
+        start, groups = len(cells) + 1, self.table.header_groups()
+        for number, (group, columns) in enumerate(groups, 1):
+            alignment, trim = ("c@{}", "l") if number == len(groups) else ("c", "lr")
+            cells.append(rf"\multicolumn{{{len(columns)}}}{{{alignment}}}{{{self.text(group)}}}")
+            if group:
+                rules.append(rf"\cmidrule({trim}){{{start}-{start + len(columns) - 1}}}")
+            start += len(columns)
+        if rules:
+            yield _line(cells)
+            yield "  " + "".join(rules)
+
+    def _block_heading(self, heading: str) -> str:
+        across = len(self.table.label_heads) + len(self.table.columns)
+        width = min(self.natural_width, self.room)
+        alignment, text = "l", self.text(heading)
+        if self._width(heading) * _BOLD > width:  # italics are wider too
+            alignment, text = (
+                f"p{{{0.95 * width:.0f}pt}}",
+                rf"\rightskip0pt plus5em {self._wrapping(heading)}",
+            )
+        return _line([rf"\multicolumn{{{across}}}{{@{{}}{alignment}@{{}}}}{{\itshape {text}}}"])
+
+    def notes(self) -> Iterator[str]:
+        notes = [self.text(self.table.note_text)] if self.table.notes else []
+        notes += [f"{_raised([a])}~{self.text(note)}" for a, note in self.table.footnotes.items()]
+        if notes:
+            yield r"\parbox{\linewidth}{\footnotesize\raggedright"
+            yield from (f"  {note}" for note in notes)
+            yield "}"
 
 
-def _column_groups(table: Table) -> list[list[str]]:
-    """Each column of ours, with the paper's figure and the difference that must stay beside it."""
-    groups: list[list[str]] = []
-    for column in table.columns:
-        if groups and heading_of(column) != column:
-            groups[-1].append(column)
-        else:
-            groups.append([column])
-    return groups
+def _column_units(table: Table) -> list[list[str]]:
+    """The columns that stay together: those of one group, or one and its difference."""
+    units: list[list[str]] = []
+    for group, columns in table.header_groups():
+        if group:
+            units.append(columns)
+            continue
+        for column in columns:
+            if units and table.header(column).text == "Δ":
+                units[-1].append(column)
+            else:
+                units.append([column])
+    return units
 
 
-def _width(table: Table) -> int:
-    """The width in characters."""
-    lines = [table.headings]
-    for row in table.rows:
-        lines.append([*row.labels, *(_plain(row.cells.get(column)) for column in table.columns)])
-    columns = zip(*lines, strict=True)
-    return sum(_BETWEEN_COLUMNS + max(map(_printed_length, column)) for column in columns)
-
-
-def _printed_length(text: str) -> int:
-    """A character that is printed as [U+732B] takes the room of about eleven."""
-    return len(text) + 10 * latex_text(text).count("U+")
-
-
-def _plain(cell: Cell | None) -> str:
-    if cell is None:
-        return ""
-    return cell.text + TIE if cell.tied else cell.text
+def _raised(marks: list[str]) -> str:
+    text = ",".join(marks).replace(TIE, r"$\ddagger$")
+    return rf"\textsuperscript{{{text}}}" if marks else ""
 
 
 def _cell(cell: Cell | None) -> str:
-    text = latex_text(_plain(cell))
-    return rf"{{\bfseries\boldmath {text}}}" if cell and cell.best else text
+    """The marks come first, so that the numbers of a column stay aligned."""
+    if cell is None:
+        return ""
+    text = latex_text(cell.value_text)
+    if cell.best:
+        text = rf"\textbf{{{text}}}"
+    if cell.interval_text:
+        text += rf"\,{{\scriptsize {latex_text(cell.interval_text.replace(' ', ''))}}}"
+    return _raised(cell.raised_marks) + text
 
 
 def _line(cells: list[str]) -> str:
-    return "    " + " & ".join(cells) + r" \\"
-
-
-def _float(table: Table, caption: list[str]) -> str:
-    body = [_line([latex_text(heading) for heading in table.headings])]
-    for heading, rows in table.sections.items():
-        body.append(r"    \midrule")
-        if heading:
-            across = rf"\multicolumn{{{len(table.headings)}}}{{l}}"
-            body.append(_line([rf"{across}{{\emph{{{latex_text(heading)}}}}}"]))
-        for row in rows:
-            numbers = [_cell(row.cells.get(column)) for column in table.columns]
-            body.append(_line([*map(latex_text, row.labels), *numbers]))
-    alignment = "l" * len(table.label_heads) + "r" * len(table.columns)
-    width = _width(table)
-    fits_one_column = max(width, *map(len, table.sections)) <= _ONE_COLUMN
-    environment = "table" if fits_one_column else "table*"
-    size = r"\small" if width <= _BOTH_COLUMNS else r"\scriptsize\setlength{\tabcolsep}{3pt}"
-    return "\n".join(
-        [
-            rf"\begin{{{environment}}}",
-            rf"  \centering{size}",
-            *(f"  {command}" for command in caption),
-            rf"  \begin{{tabular}}{{{alignment}}}",
-            r"    \toprule",
-            *body,
-            r"    \bottomrule",
-            r"  \end{tabular}",
-            rf"\end{{{environment}}}",
-            "",
-        ]
-    )
+    return "  " + " & ".join(cells) + r" \\"

@@ -1,6 +1,6 @@
 """The two papers' tables, filled with our results, and their published figures beside ours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from ...results.grouping import grouped
@@ -11,7 +11,8 @@ from ..fields import imbalance
 from ..papers import CITATIONS, departures, has_head, is_papers_method, is_untrained, published
 from ..results import Results
 from ..titles import trained_title
-from .table import Row, Table, mark_best, standard_notes
+from .annotations import describe
+from .table import Header, Row, Table, mark_best
 
 _AUTHORS = {"zn": "Fei et al. (2021)", "simpleshot": "Wang et al. (2019)"}
 _SIMPLESHOT_ROWS = {"none": "UN", "l2": "L2N", "cl2n": "CL2N"}
@@ -122,8 +123,10 @@ PAPER_TABLES = [
 ]
 
 
-def paper_tables(results: Results) -> Iterator[Table]:
+def paper_tables(results: Results, papers: Collection[str]) -> Iterator[Table]:
     for layout in PAPER_TABLES:
+        if layout.paper not in papers:
+            continue
         records = filter(layout.holds, [*results.accuracy, *results.hubness])
         by_number = grouped(records, layout.number)
         for number in sorted(by_number):
@@ -158,7 +161,15 @@ def _table(layout: PaperTable, number: int, records: list[Record], results: Resu
         table.sections[heading] = rows
     possible = [column for m in layout.measures for column in (m, f"{m} paper", f"{m} Δ")]
     table.columns = [column for column in possible if column in table.filled_columns]
-    table.notes = standard_notes(table, results)
+    for measure in layout.measures:
+        kind = "Skewness" if measure.startswith("k=") else "Accuracy (%)"
+        table.headers[measure] = Header(kind, measure)
+        if f"{measure} paper" in table.columns:
+            group = f"{kind}, {measure}"
+            table.headers[measure] = Header(group, "Ours")
+            table.headers[f"{measure} paper"] = Header(group, "Paper")
+            table.headers[f"{measure} Δ"] = Header(group, "Δ")
+    describe(table, results)
     if compared:
         table.notes.append(f"Δ is ours less the paper's ({CITATIONS[layout.paper]}).")
         table.notes += [note for record in compared for note in departures(layout.paper, record)]
@@ -194,7 +205,10 @@ def _rows(layout: PaperTable, label: str, records: list[Record], results: Result
     is_one = _is_one_method(layout, records, results)
     for name, line in ({label: records} if is_one else grouped(records, full_label)).items():
         by_measure = _by_measure(layout, line)
-        cells = {m: make_cell(runs, per_class=m == "per class") for m, runs in by_measure.items()}
+        cells = {
+            column: make_cell(runs, "class_mean_accuracy" if column == "per class" else "accuracy")
+            for column, runs in by_measure.items()
+        }
         yield Row([name], cells)
 
 

@@ -28,6 +28,7 @@ _UNITS = {
     "k": "k={}",
     "n": "n={}",
     "shrinkage": "λ={}",
+    "val_shots": "{} validation shots",
 }
 
 
@@ -38,6 +39,8 @@ def field_value(name: str, record: Record, results: Results) -> str:
     if name == "features":
         # Each shot's model has a skewness of its own, but they fill one row of accuracies.
         return results.model(record) if isinstance(record, Accuracy) else results.family(record)
+    if name == "network":
+        return results.networks[results.model(record)]
     if name == "dataset":
         return results.data_name(record)
     if name == "draw":
@@ -92,7 +95,9 @@ class Placement:
 
     @cached_property
     def _asked_rows(self) -> list[str]:
-        varying = [field for field in ("classifier", "base") if self._varies(field, self.records)]
+        varying = [
+            field for field in ("classifier", "val_shots") if self._varies(field, self.records)
+        ]
         wanted = self.options.rows or ["features", "norm", *varying]
         return [f for f in wanted if self._applies(f) and f not in self.options.columns]
 
@@ -107,8 +112,15 @@ class Placement:
             field
             for field in PROTOCOL_FIELDS
             if field not in placed
-            and (self._varies(field, self.records) or (field in always and self._applies(field)))
+            and (self._divides(field) or (field in always and self._applies(field)))
         ]
+
+    def _divides(self, field: str) -> bool:
+        """Whether results differ in a field, other than as their data sets do, like the ways."""
+        if field in (*DATA_FIELDS, *_SIDE_BY_SIDE):
+            return self._varies(field, self.records)
+        by_data = grouped(self.records, self.results.data_name).values()
+        return any(self._varies(field, records) for records in by_data)
 
     def _row_values(self, record: Record) -> tuple[str, ...]:
         return tuple(field_value(field, record, self.results) for field in self.rows)

@@ -8,11 +8,11 @@ from ...results.intervals import student_interval
 from ...results.measures import SUCCESS_NOTE, Measure
 from ...results.search_tables import name_hubs
 from ...results.searches import Search, measure_groups
-from ..cells import Cell
+from ..cells import TIE, Cell
 from ..notes import data_notes
 from ..results import Results
 from ..titles import joined
-from .table import TIE, Row, Table
+from .table import Row, Table
 
 _SKEWNESS = "Skewness"
 _NEVER_FOUND = "Never found (%)"
@@ -79,7 +79,7 @@ def _shared_method(records: list[Search], results: Results) -> Iterator[str]:
         yield f"by {metrics.pop()}"
 
 
-def _method(record: Search, records: list[Search], results: Results) -> str:
+def method_label(record: Search, records: list[Search], results: Results) -> str:
     """The reduction, with whatever else tells it from the others of its section."""
     label = results.reduction_title(record)
     if len({results.marked(other, "norm") for other in records}) > 1:
@@ -97,7 +97,7 @@ def _columns_of(name: str) -> tuple[str, str]:
 
 def _rows(records: list[Search], measures: list[str], results: Results) -> dict[Search, Row]:
     # `search` and `hubness` may both have stored a method's answers, and it gets one row.
-    by_label = {_method(record, records, results): record for record in records}
+    by_label = {method_label(record, records, results): record for record in records}
     rows = {record: Row([label], _cells(record, measures)) for label, record in by_label.items()}
     for rivals in grouped(rows, lambda r: (r.transductive, r.scored_queries)).values():
         for name in measures:

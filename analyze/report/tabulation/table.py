@@ -1,25 +1,34 @@
-"""A table of a report, the marks for its best cells, and its usual caption."""
+"""A table of a report, and the marks for its best cells."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from ....common.errors import listed
 from ...results.grouping import grouped
-from ...results.records import Accuracy, Record
+from ...results.records import Record
 from ...results.searches import Search
 from ..cells import Cell, difference
-from ..notes import caveat_notes, data_notes, protocols, tuning_notes
-from ..results import Results
-from ..sweeps import find_sweeps
+from ..titles import joined
 
-TIE = "‡"  # the ZN paper has taken † for IEPT
+_KINDS = ("inductive", "transductive")
+
+
+class Header(NamedTuple):
+    """What stands above a column. Neighbours of one group share a heading above their own."""
+
+    group: str
+    text: str
 
 
 @dataclass
 class Row:
     labels: list[str]
     cells: dict[str, Cell]  # by column
+    group: str = ""  # a heading within its block, such as its feature set
+    fields: dict[str, Any] = field(default_factory=dict)  # for a DataFrame, if not the labels
+    letters: list[str] = field(default_factory=list)  # of the notes on all of its cells
 
     @property
     def records(self) -> list[Record]:
@@ -29,15 +38,23 @@ class Row:
 @dataclass
 class Table:
     name: str  # of its files
-    title: str
+    title: str  # the caption's first sentence
     label_heads: list[str]
     columns: list[str] = field(default_factory=list)
     sections: dict[str, list[Row]] = field(default_factory=dict)  # by heading, which may be empty
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # sentences below the table
+    protocol: str = ""  # the caption's second sentence
+    headers: dict[str, Header] = field(default_factory=dict)  # by column, if not just its name
+    footnotes: dict[str, str] = field(default_factory=dict)  # by their letters
+    advice: list[str] = field(default_factory=list)  # for the author, so only on the page
 
     @property
     def rows(self) -> list[Row]:
         return [row for rows in self.sections.values() for row in rows]
+
+    @property
+    def records(self) -> list[Record]:
+        return list(dict.fromkeys(record for row in self.rows for record in row.records))
 
     @property
     def filled_columns(self) -> list[str]:
@@ -45,73 +62,42 @@ class Table:
         return list(dict.fromkeys(column for row in self.rows for column in row.cells))
 
     @property
-    def headings(self) -> list[str]:
-        return [*self.label_heads, *map(heading_of, self.columns)]
+    def caption(self) -> str:
+        return f"{self.title} {self.protocol}".strip()
 
     @property
-    def caption(self) -> str:
-        return " ".join([self.title, *dict.fromkeys(self.notes)])
+    def note_text(self) -> str:
+        return " ".join(dict.fromkeys(self.notes))
 
+    def blocks(self) -> Iterator[tuple[str, list[Row]]]:
+        """The rows as they are printed, under each heading."""
+        for section, rows in self.sections.items():
+            for group, members in grouped(rows, lambda row: row.group).items():
+                heading = joined(section, group)
+                yield heading.capitalize() if heading in _KINDS else heading, members
 
-def heading_of(column: str) -> str:
-    """The paper's figure and a difference follow our own, so their headings needn't repeat it."""
-    if column.endswith(" paper"):
-        return "paper"
-    if column.endswith(" Δ") or column.startswith("Δ "):
-        return "Δ"
-    return column
+    def header(self, column: str) -> Header:
+        """By default a difference follows its own column, so it needn't repeat that name."""
+        return self.headers.get(column) or Header("", "Δ" if column.startswith("Δ ") else column)
+
+    def header_groups(self) -> list[tuple[str, list[str]]]:
+        """The runs of neighbouring columns that share a group, whose heading may be empty."""
+        runs = groupby(self.columns, lambda column: self.header(column).group)
+        return [(group, list(columns)) for group, columns in runs]
 
 
 def mark_best(rows: list[Row], column: str) -> None:
-    """The highest accuracy, or the lowest skewness. Transductive cells compete among themselves."""
+    """Mark the highest accuracy or the lowest skewness, and those that can't be told from it."""
     cells = [row.cells[column] for row in rows if column in row.cells]
     cells = [cell for cell in cells if cell.records and not math.isnan(cell.value)]
-    for rivals in grouped(cells, lambda cell: cell.records[0].transductive).values():
-        if len(rivals) == 1:
+    for same_kind in grouped(cells, lambda cell: cell.records[0].transductive).values():
+        if len(same_kind) == 1:
             continue
+        fewest_labels = min(cell.val_labels for cell in same_kind)
+        rivals = [cell for cell in same_kind if cell.val_labels == fewest_labels]
         pick = min if isinstance(rivals[0].records[0], Search) else max
         best = pick(rivals, key=lambda cell: cell.value)
         for cell in rivals:
             gap = difference(cell, best)
             cell.best = cell.value == best.value
             cell.tied = not cell.best and abs(gap.value) <= gap.interval
-
-
-def standard_notes(table: Table, results: Results) -> list[str]:
-    """The protocol, what the intervals cover, and what to know about the rows."""
-    cells = [cell for row in table.rows for cell in row.cells.values() if cell.records]
-    records = [record for cell in cells for record in cell.records]
-    accuracy = [record for record in records if isinstance(record, Accuracy)]
-    notes = []
-    if accuracy:
-        notes.append(f"Accuracy in % on {protocols(accuracy, results)}.")
-    if sizes := sorted({record.n for record in records if isinstance(record, Search)}):
-        points = " or ".join(f"{n:,}" for n in sizes)
-        notes.append(f"Skewness of k-occurrence among n = {points} points.")
-    notes += _notes_on_statistics(cells, results)
-    notes += caveat_notes(records, results)
-    notes += tuning_notes(accuracy, results)
-    notes += [sweep.warning for sweep in find_sweeps(results, accuracy) if sweep.warning]
-    notes += data_notes(records, results)
-    return notes
-
-
-def _notes_on_statistics(cells: list[Cell], results: Results) -> Iterator[str]:
-    if any(not cell.is_pooled and not math.isnan(cell.interval) for cell in cells):
-        yield (
-            "For a single run, ± is a 95 % interval that covers only the drawing of episodes, not "
-            "training or the choice of images."
-        )
-    if pooled := [cell for cell in cells if cell.is_pooled]:
-        models = sorted({results.show(results.model(cell.records[0])) for cell in pooled})
-        runs = " or ".join(map(str, sorted({len(cell.records) for cell in pooled})))
-        yield (
-            f"For {listed(models)}, figures are means of {runs} runs, and ± is Student's 95 % "
-            "interval with the run (its training seed) as the unit."
-        )
-    if copies := {results.show(results.features(r)) for cell in cells for r in cell.copies}:
-        yield f"Not counted, as another run has the same features: {listed(sorted(copies))}."
-    if any(cell.best for cell in cells):
-        yield "Bold is the best of its block and column."
-    if any(cell.tied for cell in cells):
-        yield f"{TIE}: the paired 95 % interval against the best includes zero."

@@ -14,10 +14,10 @@ from support import blobs, brute_force
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import tables
 from hubless.analyze.report.cells import Cell
-from hubless.analyze.report.findings import findings
 from hubless.analyze.report.options import TablesOptions
 from hubless.analyze.report.plots import curves, fonts, style
 from hubless.analyze.report.results import Results
+from hubless.analyze.report.tabulation.details import subset_tables
 from hubless.analyze.report.tabulation.latex import to_latex
 from hubless.analyze.report.tabulation.table import Row, Table
 from hubless.analyze.results.store import read_record, record_files, write_record
@@ -34,8 +34,8 @@ def features(name="f", provenance=None, **sizes):
 
 def drafts(make, folder):
     return {
-        name: (caption, draw)
-        for name, caption, draw in make(Results.load(TablesOptions(folders=folder)))
+        name: (" ".join([caption, *notes]), draw)
+        for name, caption, draw, notes in make(Results.load(TablesOptions(folders=folder)))
     }
 
 
@@ -47,17 +47,25 @@ def curves_of(panel):
     ]
 
 
+def legend_of(figure):
+    return [text.get_text() for text in figure.legends[0].texts]
+
+
 def test_a_sweep_is_drawn_and_warns_until_validation_has_it(tmp_path):
     options = {"norm": "whiten(shrinkage=[25,0.1,5])", "out": tmp_path, **FEW}
     runs = evaluate(features(), **options).sort_values("shrinkage")
     caption, draw = drafts(curves.sweep_drafts, tmp_path)["sweep-f-whiten-shrinkage"]
     [(x, y, intervals)] = curves_of(draw().axes[0])
-    assert [*x, *y, *intervals] == approx([0.1, 5, 25, *runs.accuracy, *runs.ci95])
+    best = runs.norm[runs.accuracy.idxmax()]
+    paired = evaluate(features(), **options, baseline=best).sort_values("shrinkage")
+    assert [*x, *y, *intervals] == approx([0.1, 5, 25, *runs.accuracy, *paired.difference_ci95])
+    assert legend_of(draw())[1:] == ["best on the split shown", curves._PAIRED]
     assert "read off the test split, so its accuracy is optimistic" in caption
     evaluate(features(), **options | {"episodes": 50}, split="val")
     caption, draw = drafts(curves.sweep_drafts, tmp_path)["sweep-f-whiten-shrinkage"]
     assert "optimistic" not in caption
     assert len(curves_of(draw().axes[0])) == 2
+    assert "chosen on validation" in legend_of(draw())
 
 
 def test_a_grid_of_an_own_function_gives_a_line_for_each_other_value(tmp_path):
@@ -80,7 +88,7 @@ def test_ours_stand_beside_the_papers_tables_and_not_in_them(tmp_path):
         assert found[name]["1-shot"].tolist() == approx(papers.tolist())
     beside = found["beyond-papers"].set_index("Method")
     assert len(beside) == 4
-    assert beside["Δ 1-shot"]["L2 / ridge"] == approx(tuned.accuracy - papers.max())
+    assert beside["Δ 1-shot"]["L2 + ridge"] == approx(tuned.accuracy - papers.max())
     assert found["tuning"].chosen.tolist() == [tuned.chosen, auto.chosen]
     assert set(found["tuning"]["chosen on"]) == {"val"}
     assert not drafts(curves.sweep_drafts, tmp_path)
@@ -101,14 +109,14 @@ def test_imbalance_side_by_side_and_hubness_within_episodes(tmp_path):
     assert table.loc["1-shot, transductive"].tolist() == approx(soft.accuracy.tolist())
     figure = drafts(curves.imbalance_drafts, tmp_path)["imbalance-f"][1]()
     assert list(curves_of(figure.axes[0])[1][1]) == approx(soft.accuracy.tolist())
-    assert figure.legends[0].texts[1].get_text() == "CL2N / soft_kmeans (transductive)"
+    assert legend_of(figure)[1] == "soft kmeans (transductive)"
     within = found["episode-hubness"]
     assert sorted(within["1-shot skewness"]) == approx(sorted(runs.episode_skewness))
 
 
 @pytest.mark.parametrize(
     ("subsets", "helps", "verdict"),
-    [(20, True, "both fall, holds."), (20, False, "is not supported"), (2, True, "too few")],
+    [(20, True, "both counts, holds."), (20, False, "is not supported"), (2, True, "too few")],
 )
 def test_figure_3_gets_a_verdict_from_paired_subsets(subsets, helps, verdict, tmp_path):
     rng = np.random.default_rng(0)
@@ -130,7 +138,8 @@ def test_figure_3_gets_a_verdict_from_paired_subsets(subsets, helps, verdict, tm
     if subsets > 2:
         interval = stats.t.ppf(0.975, subsets - 1) * stats.sem(gaps)
         assert row["Δ from another class (%) ci95"] == approx(interval)
-    assert verdict in findings(Results.load(TablesOptions(folders=tmp_path)))[-1].text
+    [table] = subset_tables(Results.load(TablesOptions(folders=tmp_path)))
+    assert verdict in table.note_text
 
 
 def test_published_figures_stand_beside_networks_trained_as_easy(tmp_path):
@@ -188,7 +197,10 @@ def test_a_large_table_is_split_for_latex_with_every_number_once():
         Row([f"row {r}"], {name: Cell(100 * r + c + 0.25, 1) for c, name in enumerate(columns)})
         for r in range(60)
     ]
-    text = to_latex(Table("t", "Title.", ["name"], columns, {"a": rows[:9], "b": rows[9:]}))
-    assert (text.count(r"\begin{tabular}"), text.count(r"\label")) == (4, 1)
+    text = to_latex(
+        Table("t", "Title.", ["name"], columns, {"a": rows[:9], "b": rows[9:]}), "t", 6.875
+    )
+    assert text.count(r"\begin{table*}") > 1
+    assert text.count(r"\label") == 1
     expected = [100 * r + c for r in range(60) for c in range(16)]
     assert sorted(map(int, re.findall(r"(\d+)\.25", text))) == expected

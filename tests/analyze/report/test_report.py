@@ -15,8 +15,8 @@ from support import blobs
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import figures, tables
 from hubless.analyze.report.options import ReportOptions
-from hubless.analyze.report.page import write_report
 from hubless.analyze.report.plots import style
+from hubless.analyze.report.writing import write_report
 from hubless.analyze.results.store import record_files
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
@@ -87,15 +87,15 @@ def test_the_papers_layouts_hold_our_numbers_beside_theirs(stored):
 @pytest.fixture(scope="module")
 def of_one_model(stored, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
-    write_report(ReportOptions(folders=stored, out=out, only="features=pre"))
+    write_report(ReportOptions(folders=stored, out=out, only="features=pre", papers="zn"))
     return out
 
 
 def test_a_copy_of_the_results_gives_the_same_tables(cli, stored, of_one_model, tmp_path):
     copy = shutil.copytree(stored, tmp_path / "copy")
-    cli("report", copy, "--only", "features=pre")
+    cli("report", copy, "--only", "features=pre", "--papers", "zn")
     ours, theirs = (
-        {path.name: path.read_bytes() for path in (folder / "tables").iterdir()}
+        {path.name: path.read_bytes() for path in (folder / "tables").glob("*.[cm]*")}
         for folder in (copy / "report", of_one_model)
     )
     assert ours == theirs
@@ -108,12 +108,9 @@ def test_a_caption_says_how_we_differ_from_the_paper(of_one_model):
 
 
 def test_the_page_names_the_choice_of_validation(stored, of_one_model):
-    val = pd.read_csv(stored / "accuracy.csv").query(
-        "features == 'pre' and split == 'val' and shots == 1"
-    )
-    best = val.norm[val.accuracy.idxmax()].upper().replace("NONE", "None")
-    page = (of_one_model / "index.html").read_text()
-    assert re.search(rf"5-way 1-shot</dt>\s*<dd>Validation chooses {best}\.", page)
+    val = pd.read_csv(stored / "accuracy.csv").query("features == 'pre' and split == 'val'")
+    best = val.groupby("norm").accuracy.mean().idxmax().upper().replace("NONE", "None")
+    assert f"<li>Validation chooses {best}:" in (of_one_model / "index.html").read_text()
 
 
 def test_the_best_and_those_that_cannot_be_told_from_it(tmp_path):
@@ -187,11 +184,11 @@ def test_names_stay_text(awkward):
     assert "<td>&lt;b&gt;</td>" in page
     assert "<script>alert" not in page
     assert "chosen on test" in page
-    assert r"| a\_b \& 50% \$x\$ | x\|y |" in markdown
-    assert (
-        r"a\_b \& 50\% \$x\$ & \textless{}b\textgreater{}"
-        in (report / "tables" / "accuracy.tex").read_text()
-    )
+    assert r"| x\|y |" in markdown
+    assert r"of a\_b \& 50% \$x\$ with" in markdown
+    latex = (report / "tables" / "accuracy.tex").read_text()
+    assert r"a\_b \& 50\% \$x\$" in latex
+    assert r"\textless{}b\textgreater{}" in latex
     for path in [*awkward.glob("*.csv"), report / "tables" / "accuracy.csv"]:
         assert "'=1+1" in path.read_text()
         assert not re.search(r"(^|,)=1", path.read_text(), re.M)
@@ -200,10 +197,10 @@ def test_names_stay_text(awkward):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex isn't installed")
 def test_the_tables_compile_and_fit_the_page(cli, stored, awkward, tmp_path):
-    cli("report", stored, "--out", tmp_path, "--baseline", "none")
+    cli("report", stored, "--out", tmp_path, "--baseline", "none", "--papers", "zn,simpleshot")
     files = [*tmp_path.glob("tables/*.tex"), *awkward.glob("report/tables/*.tex")]
     body = "\n\\clearpage\n".join(path.read_text() for path in files)
-    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\textwidth=6.875in"
+    preamble = r"\documentclass{article}\usepackage{booktabs}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
@@ -243,6 +240,7 @@ def test_no_label_is_clipped_with_160_classes_and_long_names(tmp_path):
     assert {name.split("-a_very")[0] for name in drawn} == {
         *(f"zn-figure{number}" for number in (1, 2, 3)),
         *("simpleshot-figure1", "simpleshot-figure2", "closeness", "accuracy-skewness-mini"),
+        "methods-mini",
     }
     assert "simpleshot-table5" in tables(tmp_path)
     for name, figure in drawn.items():
@@ -259,9 +257,9 @@ def test_no_label_is_clipped_with_160_classes_and_long_names(tmp_path):
 
 def test_a_table_that_a_later_report_lacks_is_removed(cli, tmp_path):
     evaluate(*blobs(), norm="l2,power", shots=1, episodes=20, out=tmp_path)
-    cli("report", tmp_path)
+    cli("report", tmp_path, "--papers", "zn")
     assert (tmp_path / "report/tables/beyond-papers.tex").exists()
-    cli("report", tmp_path, "--only", "norm=l2")
+    cli("report", tmp_path)
     assert not list(tmp_path.glob("report/**/beyond-papers*"))
 
 

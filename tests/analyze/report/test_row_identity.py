@@ -32,7 +32,8 @@ def features(name="f", seed=0, train=1, ids=None, classes=None, **provenance):
 
 def caption(folders, **layout):
     options = TablesOptions(folders=folders, **layout)
-    return all_tables(Results.load(options, options.repeats), options)[0].caption
+    table = all_tables(Results.load(options, options.repeats), options, papers=())[0]
+    return " ".join([table.caption, *table.notes, *table.advice])
 
 
 def said(folders):
@@ -207,7 +208,7 @@ def test_a_baseline_that_fits_several_rows_says_which_served(tmp_path):
     assert table["Δ 1-shot"].tolist() == approx(
         [none_cosine - none, zn - none, zn_cosine - none_cosine]
     )
-    assert table["Δ from"].tolist() == ["None / centroid", "None / centroid", "None / cosine"]
+    assert table["Δ from"].tolist() == ["None + centroid", "None + centroid", "None + cosine"]
 
 
 def test_a_transductive_row_is_marked_everywhere_and_ranked_apart(tmp_path):
@@ -220,7 +221,7 @@ def test_a_transductive_row_is_marked_everywhere_and_ranked_apart(tmp_path):
     assert table.transductive_part["centre_queries"] == "classifier"
     assert "best" in table["1-shot mark"][:2].tolist()
     assert "the classifier centre_queries" in caption(tmp_path)
-    assert "None / centre_queries (transductive)" in said(tmp_path)
+    assert "centre_queries (transductive)" in said(tmp_path)
     assert (
         "centre_queries (transductive), 1-shot"
         in tables(tmp_path, columns="classifier")["accuracy"]
@@ -228,18 +229,12 @@ def test_a_transductive_row_is_marked_everywhere_and_ranked_apart(tmp_path):
     assert not any("centre_queries" in name for name in found["beyond-papers"].Method)
 
 
-def test_findings_read_the_hubness_of_the_chosen_version(tmp_path):
+def test_findings_name_the_version_with_the_least_hubness(tmp_path):
     for out, train in [("a", 1), ("b", 2)]:
-        source = features(train=train)
-        evaluate(source, norm="none,cl2n", **FEW, out=tmp_path / out)
-        hubness(source, norm="none,cl2n", k=5, out=tmp_path / out)
-    found = tables([tmp_path / "a", tmp_path / "b"])
-    best = found["accuracy"].set_index("norm")["1-shot"].idxmax()
-    assert best.startswith("CL2N [training mean")
-    skewness = found["hubness"].set_index("norm")["k=5"]
-    assert f"from {skewness['None']:.3f} to {skewness[best]:.3f}" in said(
-        [tmp_path / "a", tmp_path / "b"]
-    )
+        hubness(features(train=train), norm="cl2n", k=5, out=tmp_path / out)
+    folders = [tmp_path / "a", tmp_path / "b"]
+    skewness = tables(folders)["hubness"].set_index("norm")["k=5"]
+    assert f"{skewness.min():.3f}, under {skewness.idxmin()}" in said(folders)
 
 
 def test_joined_networks_are_no_repeat_of_their_members(tmp_path):
