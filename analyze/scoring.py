@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _FITS_THE_CACHE = 1 << 20  # numbers that a batch of tasks should hold on a CPU
 _MOST_AT_ONCE = 1 << 24  # numbers that it may hold, for methods that gain from large batches
+_MOST_SCORES = 1 << 22  # of one task, that are estimated at a time
 _MOST_TASKS_ON_DEVICE = 2048
 
 
@@ -77,17 +78,22 @@ def score_with(pipeline: Pipeline, protocol: Protocol, numbers: range) -> Iterat
             yield _with_scores(pipeline, protocol, protocol.tasks(range(number, number + 1)))
         return
 
-    first = protocol.tasks(numbers[:1])
+    # Queries that all tasks share are left in place, unless their order could help the method.
+    needs_shuffling = not protocol.shares_queries or _may_read_other_queries(pipeline)
+    draw = protocol.tasks if needs_shuffling else protocol.in_drawn_order
+    first = draw(numbers[:1])
     shape, dimensions = first.shape, pipeline.space.features.shape[1]
-    if pipeline.estimate(first) is not None:
+    if pipeline.estimate(replace(first, query=first.query[:, :1])) is not None:
         find_ways = partial(_ways_by_estimate, pipeline, in_float32=pipeline.allows_float32)
         width = shape.ways * max(shape.queries, dimensions)
+        if protocol.shares_queries:  # one product for several tasks reads the queries once
+            width //= _MOST_SCORES // _FITS_THE_CACHE
     else:
         find_ways = partial(_ways_by_scores, pipeline, in_float32=pipeline.allows_float32)
         width = _width(pipeline, shape)
 
     def run(batch: range) -> Outcome:
-        task = protocol.tasks(batch)
+        task = draw(batch)
         return Outcome(protocol, task, find_ways(task))
 
     yield from in_batches(run, numbers, pipeline, width, protocol.activity)
@@ -133,11 +139,14 @@ def _with_scores(pipeline: Pipeline, protocol: Protocol, task: Task) -> Outcome:
     return Outcome(protocol, task, ways, scores)
 
 
+def _may_read_other_queries(pipeline: Pipeline) -> bool:
+    return any(step.transductive or step.code for step in pipeline.steps)
+
+
 def _by_queries(pipeline: Pipeline, task: Task) -> list[Task]:
     """Divide a large task's queries, so that memory doesn't grow as queries × supports."""
     width = max(pipeline.space.features.shape[1], task.support.shape[1])
-    may_read_other_queries = any(step.transductive or step.code for step in pipeline.steps)
-    if may_read_other_queries or task.query.shape[1] * width <= _MOST_AT_ONCE:
+    if _may_read_other_queries(pipeline) or task.query.shape[1] * width <= _MOST_AT_ONCE:
         return [task]
     blocks = row_blocks(task.shape.queries, width, _MOST_AT_ONCE)
     return [replace(task, query=task.query[:, block]) for block in blocks]
@@ -150,6 +159,10 @@ def _ways_by_scores(pipeline: Pipeline, task: Task, in_float32: bool) -> np.ndar
 
 def _ways_by_estimate(pipeline: Pipeline, task: Task, in_float32: bool) -> np.ndarray:
     """The same ways as `_ways_by_scores` gives, which here settles only the close calls."""
+    blocks = list(row_blocks(task.shape.queries, task.shape.ways, _MOST_SCORES))
+    if len(blocks) > 1:
+        parts = (replace(task, query=task.query[:, block]) for block in blocks)
+        return np.hstack([_ways_by_estimate(pipeline, part, in_float32) for part in parts])
     estimate = pipeline.estimate(task)
     if estimate is None:
         return _ways_by_scores(pipeline, task, in_float32)

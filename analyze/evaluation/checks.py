@@ -14,10 +14,13 @@ from ..methods.fitter import Fitter, check_order, settled
 from ..methods.method_pair import MethodPair, pair_up
 from ..methods.norms import PAPERS
 from ..methods.parsing import parse_norm
+from ..methods.shared_classes import refuse_shared_labels, shared_classes
 from ..methods.spelling import Spelling
 from ..methods.usual_norms import with_usual_norms
+from ..tasks.held_out import FurtherLabels
 from ..tasks.protocol import Protocol
 from ..tasks.selection import protocol_class, protocols_for
+from ..tasks.train_test import TrainTest
 from .options import EvaluateOptions
 
 REVISION = 1  # raise it whenever the same inputs would give other results
@@ -45,7 +48,8 @@ class Requirements:
     def reads(self) -> set[str]:
         """Which of `mean`, `head`, `train` and `val` may be read, if the features have them."""
         reads = {what for pair in self.pairs for what in pair.reads}
-        if any(pair.tuned for pair in self.pairs):
+        may_read_val = self.options.val_shots or not self.options.withholds_training
+        if may_read_val and any(pair.tuned for pair in self.pairs):
             reads.add("val")
         return reads | set(protocol_class(self.options).other_splits)
 
@@ -97,12 +101,18 @@ def check_evaluation(
     pairs = pair_up(options.norms, classifiers, defaults, options.tune)
     if has_head is False:
         _refuse_heads(_named_pairs(options))
+    if options.withholds_training and options.base is None:
+        _refuse_training_statistics(_named_pairs(options))
     if splits is not None:
         names = [options.split, *protocol_class(options).other_splits]
         scored, *others = (_without_vectors(name, splits) for name in names)
         one_task = options.model_copy(update={"episodes": 1})  # more would only take time
         protocols = protocols_for(one_task, scored, dict(zip(names[1:], others, strict=True)))
         runnable(pairs, protocols, options)
+        if options.base is None:
+            _refuse_shared_labels(_named_pairs(options), scored, splits)
+        if options.val_shots and any(pair.tuned for pair in pairs):
+            _refuse_too_few_labels(protocols, options, splits)
     return Requirements(options, pairs)
 
 
@@ -113,6 +123,36 @@ def _refuse_heads(pairs: Sequence[MethodPair]) -> None:
                 f"`{method.name}` is a normalization that only a meta-trained model has. Leave it "
                 "out: such a model is always tested with its own head."
             )
+
+
+def _refuse_training_statistics(pairs: Sequence[MethodPair]) -> None:
+    statistics = Needs.MEAN | Needs.ROWS | Needs.LABELS
+    for method in (method for pair in pairs for method in pair.methods):
+        if method.needs & statistics:
+            raise InputError(
+                f"`{method.name}` needs training features, and under train-test nothing but the "
+                "supports is read from the train split. Give --base the same model's features of "
+                "other classes, or choose another method, such as l2+cs_l2/centroid."
+            )
+
+
+def _refuse_shared_labels(
+    pairs: Sequence[MethodPair], scored: Split, splits: Mapping[str, Labelled]
+) -> None:
+    for method in (method for pair in pairs for method in pair.methods):
+        if Needs.LABELS in method.needs and "train" in splits:
+            shared = shared_classes(_without_vectors("train", splits), scored)
+            refuse_shared_labels(method, shared, "the train split")
+
+
+def _refuse_too_few_labels(
+    protocols: Sequence[Protocol], options: EvaluateOptions, splits: Mapping[str, Labelled]
+) -> None:
+    has_val = "val" in splits and options.split != "val"
+    val = _without_vectors("val", splits) if has_val else None
+    for protocol in protocols:
+        if isinstance(protocol, TrainTest) and options.val_shots:
+            FurtherLabels(protocol, val, options.val_shots)
 
 
 def _without_vectors(name: str, splits: Mapping[str, Labelled]) -> Split:

@@ -1,6 +1,6 @@
 """Which candidates `evaluate` gives the tuner, and in which order, under --tune and for `auto`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -20,6 +20,8 @@ from ..scoring import score
 from ..tasks.protocol import Protocol
 from ..tuning import Tuner
 
+Scorer = Callable[[MethodPair], np.ndarray | Iterable[np.ndarray]]
+
 _CHECKPOINTS = (100, 200, 400, 800)  # the tasks after which the tuner may drop a candidate
 
 
@@ -27,7 +29,20 @@ def choose(
     asked: MethodPair, protocols: Sequence[Protocol], fitter: Fitter
 ) -> list[Tuner[MethodPair]]:
     """Settle the pair's open parts on each protocol, and return their tuners with the winners."""
-    tuners = _SideBySide(asked, protocols, fitter)
+    scorers = [partial(_correct_by_checkpoint, protocol=p, fitter=fitter) for p in protocols]
+    return _choose(asked, scorers, fitter)
+
+
+def choose_by(asked: MethodPair, marks: Scorer, fitter: Fitter) -> Tuner[MethodPair]:
+    """Settle the pair's open parts by the caller's own marks."""
+    [tuner] = _choose(asked, [marks], fitter)
+    return tuner
+
+
+def _choose(
+    asked: MethodPair, scorers: Sequence[Scorer], fitter: Fitter
+) -> list[Tuner[MethodPair]]:
+    tuners = _SideBySide(asked, scorers)
     if asked.has_auto:
         _try_all_methods(asked, tuners, fitter)
     else:
@@ -41,16 +56,16 @@ class _SideBySide:
     Every list that its methods take or return has an item for each protocol.
     """
 
-    def __init__(self, asked: MethodPair, protocols: Sequence[Protocol], fitter: Fitter) -> None:
+    def __init__(self, asked: MethodPair, scorers: Sequence[Scorer]) -> None:
         self.title = f"Tuning {asked.name}"
         self.tuners = [
             Tuner(
-                partial(_correct_by_checkpoint, protocol=protocol, fitter=fitter),
+                scorer,
                 key=lambda pair: pair.definition,
                 # The user didn't name `auto`'s candidates, so no fault of one is theirs.
                 passed_over=InputError if asked.has_auto else Unsuitable,
             )
-            for protocol in protocols
+            for scorer in scorers
         ]
 
     def best_of_each(self, candidates: Sequence[Sequence[MethodPair]]) -> list[MethodPair]:

@@ -12,7 +12,9 @@ from ...common.outputs import check_output
 from ...data.features.featureset import Split
 from ..inputs.parallel import for_each, raise_errors
 from ..inputs.sources import LoadedSplit, Source, find_sources
+from ..methods.base import reads_text
 from ..methods.devices import find_device
+from ..methods.shared_classes import shared_classes
 from ..nearest.copies import copy_numbers
 from ..results import views
 from ..results.accuracy_tables import accuracy_table, note_pairing
@@ -20,7 +22,7 @@ from ..results.baselines import check_baseline
 from ..results.commands import keep_command
 from ..results.records import Accuracy
 from ..tasks.episodes import Episodes
-from ..tasks.files import write_episodes
+from ..tasks.files import EXPORTED, write_episodes
 from ..tasks.marked import NO_EPISODES
 from ..tasks.protocol import Protocol
 from ..tasks.selection import idle_flags, protocol_class, protocols_for
@@ -45,6 +47,7 @@ def evaluate(
     --------
     >>> evaluate("mini.h5", norm=["none", "cl2n"], shots=1, baseline="none")
     >>> evaluate(features, labels, classifier="l2/ridge(alpha=[0.1,1])", ways=10)
+    >>> evaluate("pets.h5", protocol="train-test", classifier="zero_shot,text_prior")
     """
     requirements = check_evaluation(options)
     on_gpu = find_device(options.device) is not None
@@ -82,6 +85,11 @@ def _check_against_sources(
 def _note_idle_options(options: EvaluateOptions, requirements: Requirements) -> None:
     if options.tune and not any(pair.tuned for pair in requirements.pairs):
         log.warning("--tune has no effect, as no method here has a grid or a list of values.")
+    if options.val_shots and not any(pair.tuned for pair in requirements.pairs):
+        log.warning("--val-shots has no effect, as nothing is chosen. Add --tune.")
+    uses_text = [reads_text(pair.methods) or pair.classifier.auto for pair in requirements.pairs]
+    if options.text is not None and not any(uses_text):
+        log.warning("--text has no effect, as no classifier here reads the class names.")
     if options.norms and all(classifier.norm for classifier in options.classifiers):
         log.warning("--norm has no effect, as each classifier is given with its own.")
 
@@ -90,16 +98,39 @@ def _evaluate_one(loaded: LoadedSplit, options: EvaluateOptions) -> list[Accurac
     inputs = [loaded.features, loaded.base, options.episodes_from]
     check_output(options.export_episodes, "episodes", inputs, "--export-episodes")
     protocols = _protocols(loaded, options)
-    episodes = [protocol for protocol in protocols if isinstance(protocol, Episodes)]
-    if options.export_episodes and not episodes:
+    if options.export_episodes and not isinstance(protocols[0], EXPORTED):
         if options.protocol:
             raise InputError(f"The tasks of --protocol {options.protocol} can't be exported.")
         raise InputError(NO_EPISODES)
-    _warn_of_odd_rows(loaded.features.name, loaded.split)
+    if protocols[0].split is loaded.split:
+        _warn_of_odd_rows(loaded.features.name, loaded.split)
+    else:
+        _warn_of_odd_rows(f"{loaded.features.name} (train, then test)", protocols[0].split)
+    if isinstance(protocols[0], Episodes) and not (options.protocol or options.episodes_from):
+        _point_to_train_test(loaded)
     records = Evaluation(loaded, options, protocols).run()
     if options.export_episodes:
-        write_episodes(options.export_episodes, loaded.split, episodes)
+        write_episodes(options.export_episodes, loaded.split, protocols)
     return records
+
+
+def _point_to_train_test(loaded: LoadedSplit) -> None:
+    if loaded.split_name == "train":
+        return
+    classes = loaded.split.classes
+    train = loaded.features.splits.get("train")
+    known = loaded.features.train_classes or frozenset[str]()
+    # The train split may be large, so its rows are read only where numbers leave a doubt.
+    are_numbers = all(name.isdecimal() for name in classes)
+    if train is None and are_numbers and known == set(classes):
+        train = loaded.other_split("train")
+    shared = shared_classes(train, loaded.split) if train or are_numbers else known
+    if set(shared) >= set(classes):
+        loaded.say(
+            "Its train split has the scored classes. Such data sets are usually scored with "
+            "--protocol train-test, which draws the supports from there; these episodes draw them "
+            f"from the {loaded.split_name} split."
+        )
 
 
 def _protocols(loaded: LoadedSplit, options: EvaluateOptions) -> Sequence[Protocol]:

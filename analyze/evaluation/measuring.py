@@ -1,7 +1,6 @@
 """Scoring every method under every protocol on one feature set, reusing what is stored."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,13 +17,19 @@ from ..methods.fitter import Fitter, settled
 from ..methods.method_pair import MethodPair, own_norm, pair_up
 from ..methods.pipeline import Pipeline
 from ..methods.usual_norms import with_usual_norms
+from ..results.caveats import Caveats
 from ..results.identity import Identity, Input, TaskSet
-from ..results.records import Accuracy, Caveats, Chosen
+from ..results.records import Accuracy, Chosen
 from ..tasks.episodes import Episodes
+from ..tasks.held_out import FurtherLabels
 from ..tasks.marked import MarkedSupports
 from ..tasks.protocol import Protocol
+from ..tasks.selection import protocol_name
+from ..tasks.train_test import TrainTest
 from .checks import REVISION, TUNING_REVISION, runnable
+from .choice import Choice, as_run
 from .choosing import choose
+from .draw_tuning import choose_for_draws
 from .episode_hubness import episode_hubness
 from .options import EvaluateOptions
 from .tally import Tally, tally
@@ -34,6 +39,7 @@ from .validation import Validation
 _OPTIONS_WITH_FIELDS = (
     "ways",
     "shots",
+    "val_shots",
     "queries",
     "episodes",
     "seed",
@@ -117,7 +123,21 @@ class Evaluation:
         text = self.loaded.features.text
         if text is not None and (reads_text(pair.methods) or pair.classifier.auto):
             inputs["text"] = Input(self.loaded.features.name, text.fingerprint)
-        if pair.tuned:
+        if self.options.withholds_training and self.options.base is None:
+            reads -= {"mean", "train"}
+        val_shots = None
+        if pair.tuned and isinstance(protocol, TrainTest):
+            further = self._further_labels[protocol]
+            if further:
+                val_shots = self.options.val_shots
+            if further and further.split_name == "val":
+                reads.add("val")
+            settings["tuning"] = {
+                "revision": TUNING_REVISION,
+                "seed": self.options.seed,
+                "candidates": pair.auto_candidates,
+            }
+        elif pair.tuned:
             reads.add(self._validation.read)
             settings["tuning"] = {
                 "revision": TUNING_REVISION,
@@ -127,7 +147,13 @@ class Evaluation:
             }
         tasks = _task_set(protocol, self.options)
         return self.store.identify(
-            pair.parts, tasks, tuned=pair.tuned, reads=reads, inputs=inputs, settings=settings
+            pair.parts,
+            tasks,
+            tuned=pair.tuned,
+            reads=reads,
+            inputs=inputs,
+            val_shots=val_shots,
+            settings=settings,
         )
 
     def _compute(
@@ -137,33 +163,49 @@ class Evaluation:
         choices = dict(zip(identities, self._choose(pair, list(identities)), strict=True))
         # A user's classifier that reads other queries may not show it under every protocol.
         reads_other_queries = pair.classifier.has_user_code and any(
-            self._reads_other_queries(winner, protocol) for protocol, (winner, _) in choices.items()
+            self._reads_other_queries(choice.pair, protocol) for protocol, choice in choices.items()
         )
         return {
-            protocol: self._score(winner, protocol, identities[protocol], how, reads_other_queries)
-            for protocol, (winner, how) in choices.items()
+            protocol: self._score(choice, protocol, identities[protocol], reads_other_queries)
+            for protocol, choice in choices.items()
         }
 
-    def _choose(
-        self, pair: MethodPair, protocols: Sequence[Protocol]
-    ) -> list[tuple[MethodPair, Chosen | None]]:
-        """For each protocol, the pair to run, and the record's account of how it was chosen."""
+    def _choose(self, pair: MethodPair, protocols: Sequence[Protocol]) -> list[Choice]:
+        """What to run under each of the protocols, which are of one kind."""
         if not pair.tuned or not protocols:
-            return [(pair, None) for _ in protocols]
+            return [Choice(pair) for _ in protocols]
+        if draws := [protocol for protocol in protocols if isinstance(protocol, TrainTest)]:
+            seed = self.options.seed
+            return [
+                choose_for_draws(pair, each, self._further_labels[each], self._fitter(each), seed)
+                for each in draws
+            ]
         validation = self._validation
         fitter = validation.fitter.on(self.device)
         drawn = [validation.episodes_like(protocol, self.options.seed) for protocol in protocols]
         tuners = choose(pair, [episodes for episodes, _ in drawn], fitter)
-        choices: list[tuple[MethodPair, Chosen | None]] = []
+        choices = []
         for tuner, (_, where) in zip(tuners, drawn, strict=True):
-            winner = tuner.winner
-            classifier = fitter.classifier_for(winner.norm, winner.classifier)
-            # A classifier that comes with its normalization has no spelling of its own.
-            parts = pair.tuned if classifier is winner.classifier else ("norm",)
-            spelling = "/".join(winner.parts[part].spelling for part in parts)
+            winner, spelling = as_run(pair, tuner.winner, fitter)
             chosen = Chosen(spelling=spelling, where=where, candidates=tuner.tried)
-            choices.append((replace(winner, classifier=classifier), chosen))
+            choices.append(Choice(winner, chosen, validation.labels_of_scored_classes))
         return choices
+
+    @cached_property
+    def _further_labels(self) -> dict[Protocol, FurtherLabels | None]:
+        """What --val-shots allows under each of train-test's protocols."""
+        val_shots, loaded = self.options.val_shots, self.loaded
+        if not val_shots:
+            return dict.fromkeys(self.protocols)
+        val = None if loaded.split_name == "val" else loaded.other_split("val")
+        if val is not None and np.array_equal(val.features, loaded.split.features):
+            loaded.say("The val split is a copy of the one that is scored, so it isn't tuned on.")
+            val = None
+        return {
+            protocol: FurtherLabels(protocol, val, val_shots)
+            for protocol in self.protocols
+            if isinstance(protocol, TrainTest)
+        }
 
     @cached_property
     def _validation(self) -> Validation:
@@ -189,27 +231,32 @@ class Evaluation:
         return pipeline.user_classifier_reads_other_queries(protocol.tasks(numbers[:count]))
 
     def _score(
-        self,
-        pair: MethodPair,
-        protocol: Protocol,
-        identity: Identity,
-        chosen: Chosen | None,
-        reads_other_queries: bool,
+        self, choice: Choice, protocol: Protocol, identity: Identity, reads_other_queries: bool
     ) -> Accuracy:
-        fitter, shape = self._fitter(protocol), protocol.shapes[0]
-        pipeline = fitter.pipeline(pair, shape)
-        counted = tally(pair, protocol, fitter)
-        self._warn_of_faults(pipeline, protocol, counted)
-        disjoint = tally(pair, protocol.disjoint, fitter) if protocol.disjoint else None
-        transductive_parts = pipeline.transductive_parts
+        pair, fitter, shape = choice.pair, self._fitter(protocol), protocol.shapes[0]
+        counted = tally(choice.outcomes(protocol, fitter), protocol)
+        disjoint = None
+        if protocol.disjoint:
+            disjoint = tally(choice.outcomes(protocol.disjoint, fitter), protocol.disjoint)
+        pipelines = [fitter.pipeline(each, shape) for each in choice.pairs]
+        self._warn_of_faults(pipelines[0], protocol, counted)
+        transductive = {part for pipeline in pipelines for part in pipeline.transductive_parts}
         if reads_other_queries:
-            transductive_parts.append("classifier")
+            transductive.add("classifier")
+        caveats = Caveats(
+            transductive_parts=tuple(part for part in pair.parts if part in transductive),
+            val_labels=choice.val_labels,
+            collapsed_share=counted.collapsed_share,
+            reads_supports=choice.chosen is not None or pipelines[0].classifier.reads_supports,
+        )
         return self.store.save(
             Accuracy,
             identity,
             ran={part: settled(spelling.methods, shape) for part, spelling in pair.parts.items()},
-            caveats=Caveats(transductive_parts=tuple(transductive_parts)),
-            chosen=chosen,
+            caveats=caveats,
+            chosen=choice.chosen,
+            class_mean=counted.class_mean,
+            macro_f1=counted.macro_f1,
             classes=protocol.split.classes,
             correct=counted.correct,
             confusions=counted.confusions,
@@ -232,6 +279,9 @@ class Evaluation:
                 f"{counted.collapsed_share:.0%} of the {tasks}. {classifier.collapse_mend}"
             )
         for step in pipeline.steps:
+            for shape in protocol.shapes:
+                if remark := step.remark(shape.shots):
+                    self.loaded.say(remark)
             if step.assumes_balance and not protocol.balanced:
                 self.loaded.say(
                     f"`{step.name}` assumes that each class has as many queries, and these don't."
@@ -250,7 +300,8 @@ class Evaluation:
 
 def _protocol_name(protocol: Protocol, options: EvaluateOptions) -> str | None:
     """Spell the protocol as a method is spelled, with those of its options that have no field."""
-    if options.protocol in (None, "episodes"):
+    kind = protocol_name(options)
+    if kind == "episodes":
         return None
     declared = options.declared()
     changed = {
@@ -258,7 +309,7 @@ def _protocol_name(protocol: Protocol, options: EvaluateOptions) -> str | None:
         for name in protocol.follows
         if name not in _OPTIONS_WITH_FIELDS and getattr(options, name) != declared[name].default
     }
-    return call_text(str(options.protocol), changed)
+    return call_text(kind, changed)
 
 
 def _task_set(protocol: Protocol, options: EvaluateOptions) -> TaskSet:

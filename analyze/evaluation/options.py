@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...common.options import REQUIRED, Device, option
+from ...data.features.options import TextOption
 from ..inputs.options import FEATURES, METHODS, ManySetsOptions
 from ..tasks.options import ProtocolOptions
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from ..methods.spelling import Spelling
 
 
-class EvaluateOptions(ProtocolOptions, ManySetsOptions):
+class EvaluateOptions(ProtocolOptions, TextOption, ManySetsOptions):
     """What `evaluate` was asked."""
 
     features: Any = option(
@@ -36,16 +37,27 @@ class EvaluateOptions(ProtocolOptions, ManySetsOptions):
         takes=METHODS,
         comma_list=True,
     )
-    tune: bool = option(False, "Choose each method's parameters on the validation split.")
+    tune: bool = option(
+        False,
+        "Choose each method's parameters on the validation split, or under train-test on the "
+        "supports and the labels that --val-shots allows.",
+    )
     baseline: str | None = option(
         None, "Add paired differences from this normalization, classifier or feature set."
     )
     export_episodes: Path | None = option(
-        None, "Write the episodes' row numbers to this file.", metavar="FILE.npz"
+        None, "Write the tasks' row numbers to this file.", metavar="FILE.npz"
     )
     device: Device = option("cpu", "Where the episodes are scored. A GPU is used through torch.")
 
     # The parser is imported late, as it loads NumPy and `--help` must be instant.
+
+    @cached_property
+    def withholds_training(self) -> bool:
+        """Whether the protocol keeps methods from the train split, so that only --base serves."""
+        from ..tasks.selection import protocol_class
+
+        return protocol_class(self).withholds_training
 
     @cached_property
     def norms(self) -> "list[Spelling] | None":

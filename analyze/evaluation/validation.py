@@ -7,11 +7,14 @@ from typing import Self
 import numpy as np
 
 from ...common.errors import InputError, log
+from ...data.features.class_text import ClassText
 from ...data.features.featureset import Split, mean_of
 from ..inputs.sources import LoadedSplit
 from ..methods.fitter import Fitter
+from ..methods.shared_classes import shared_classes
 from ..methods.training_set import TrainingSet
 from ..tasks.episodes import Episodes, sample_episodes
+from ..tasks.meta_dataset import FEWEST_WAYS, MetaDataset
 from ..tasks.protocol import Protocol
 from ..tasks.sampling import ClassPool, EpisodeSize, random_bits, shuffled
 
@@ -33,6 +36,8 @@ class Validation:
     training: TrainingSet  # it has no class of `split`
     where: str  # as the table says it
     read: str  # as `Record.reads` names it
+    scored: Split
+    text: ClassText | None  # of its own classes
 
     @classmethod
     def of(cls, loaded: LoadedSplit) -> Self:
@@ -46,11 +51,19 @@ class Validation:
                     f"The validation features ({where}) are a copy of the split that is scored, "
                     "so nothing can be chosen on them. Remove them, or embed others."
                 )
-            return cls(split, loaded.training, where, read)
-        return cls._held_out(loaded.features.name, loaded.training)
+            return cls(
+                split=split,
+                training=loaded.training,
+                where=where,
+                read=read,
+                scored=loaded.split,
+                text=_text_beside(loaded, of_base=read != "val"),
+            )
+        return cls._held_out(loaded)
 
     @classmethod
-    def _held_out(cls, name: str, training: TrainingSet) -> Self:
+    def _held_out(cls, loaded: LoadedSplit) -> Self:
+        name, training = loaded.features.name, loaded.training
         train = training.split
         if train is None or train.labels is None or len(train.classes) < 4:
             raise InputError(
@@ -73,14 +86,33 @@ class Validation:
             ),
             where=f"{count} held-out training classes",
             read="train",
+            scored=loaded.split,
+            text=_text_beside(loaded, of_base=True),
         )
 
     @cached_property
     def fitter(self) -> Fitter:
-        return Fitter(self.split.features, self.training)
+        """It refuses the methods that the scored split would, so that none of them is chosen."""
+        return Fitter(
+            self.split.features,
+            self.training,
+            labelled=self.scored,
+            text=self.text,
+            classes=self.split.classes,
+        )
 
-    def episodes_like(self, protocol: Protocol, seed: int) -> tuple[Episodes, str]:
+    @cached_property
+    def labels_of_scored_classes(self) -> int:
+        """How many of its rows are of the classes that are scored, as in a data set for CLIP."""
+        is_shared = np.isin(self.split.classes, shared_classes(self.scored, self.split))
+        return int(is_shared[self.split.codes].sum())
+
+    def episodes_like(self, protocol: Protocol, seed: int) -> tuple[Protocol, str]:
         """Episodes as like the protocol's tasks as the classes allow, and their description."""
+        if isinstance(protocol, MetaDataset):
+            pool = ClassPool(self.split.classes, self.split.codes, smallest=2)
+            if len(pool.sizes) >= FEWEST_WAYS:
+                return MetaDataset.sampled(self.split, pool, FEWEST_EPISODES, seed), self.where
         shape = protocol.shapes[0]
         queries = max(1, shape.queries // shape.ways)
         if isinstance(protocol, Episodes):
@@ -115,3 +147,11 @@ class Validation:
             )
         pool = ClassPool(self.split.classes, self.split.codes, shots + rows_for_a_query * queries)
         return EpisodeSize(ways, shots, queries), pool
+
+
+def _text_beside(loaded: LoadedSplit, of_base: bool) -> ClassText | None:
+    """The text to choose with. There is none unless the scored classes all have theirs too."""
+    own = loaded.features.text
+    if own is None or (own.rows_of(loaded.split.classes) < 0).any():
+        return None
+    return loaded.base.text if of_base else own

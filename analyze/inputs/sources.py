@@ -11,6 +11,7 @@ from ...data.features.discovery import FeatureFiles, find_feature_sets
 from ...data.features.featureset import FeatureSet, Split
 from ...data.features.files import load_role, one_set
 from ...data.features.hints import Hints
+from ...data.features.text_files import with_text
 from ...data.splits import SPLITS
 from ..methods.base import Unsuitable
 from ..methods.fitter import Fitter
@@ -92,11 +93,13 @@ class LoadedSplit:
         self._loaded_later: dict[tuple[str, bool], Split | None] = {}
         self._with_own_mean = True
 
+        text = getattr(options, "text", None)
         others = [name for name in SPLITS if name in also]
         if options.base is None:
-            self.features = self.base = self._load_own(others)
+            self.features = self.base = with_text(self._load_own(others), text)
         else:
-            self.features = self._load_beside_base([name for name in others if name != "train"])
+            own = self._load_beside_base([name for name in others if name != "train"])
+            self.features = with_text(own, text)
             self.base = self._load_base(others, rows="train" in others)
 
     @classmethod
@@ -189,7 +192,10 @@ class LoadedSplit:
 
     def fitter_of(self, split: Split) -> Fitter:
         """A fitter for these rows, with the set's training statistics and its text."""
-        return Fitter(split.features, self.training, labelled=split, text=self.features.text)
+        training = self.training
+        if self.options.base is None and getattr(self.options, "withholds_training", False):
+            training = TrainingSet(self.features.name, head=self.features.head)
+        return Fitter(split.features, training, labelled=split, text=self.features.text)
 
     def default_norms(self, whole_split: bool = False) -> list[Spelling]:
         """Those of the papers' normalizations that can be run here, and a trained model's head.
@@ -207,7 +213,7 @@ class LoadedSplit:
             except Unsuitable:
                 log.info(
                     f"{self.features.name}: left out {norm.name}, which needs training features "
-                    "or --base."
+                    "of other classes, such as those of --base."
                 )
                 continue
             if not (whole_split and isinstance(norm.methods[0], EpisodeNorm)):

@@ -12,8 +12,9 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from ...common.lazy import lazy
+from ...common.resources import require_memory
 from ...data.features.featureset import row_blocks
-from .equations import Array
+from .equations import Array, l2
 
 Shots = tuple[int, ...]  # the number of supports of each way
 
@@ -76,6 +77,17 @@ class Batch:
         named.text = self.constant(text)
         named.logit_scale = logit_scale
         return named
+
+    def unit_supports(self) -> Array:
+        """(episodes, S, D): the supports at unit length in float64, for a system to be solved."""
+        return l2(self.xp.astype(self.support, self.xp.float64))
+
+    def support_gaps(self) -> Array:
+        """(episodes, S, S): 1 − the cosine of each pair of supports, in float64, for a kernel."""
+        # A kernel and the solving of its system take about three more arrays of this size.
+        require_memory(32 * self.support_count**2, f"A kernel of {self.support_count:,} supports")
+        support = self.unit_supports()
+        return 1 - support @ support.mT
 
     @lazy
     def labels(self) -> Array:

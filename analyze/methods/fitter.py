@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...common.errors import InputError, listed, log
+from ...common.errors import InputError, log
 from ...data.features.class_text import ClassText
 from ...data.features.featureset import Split
 from ..nearest.space import Space
@@ -21,7 +21,7 @@ from .kinds import Classifier, EpisodeNorm, Norm, SplitNorm, Step
 from .method_pair import MethodPair
 from .norms.simpleshot import L2, Unnormalized
 from .pipeline import Pipeline
-from .shared_classes import shared_classes
+from .shared_classes import refuse_shared_labels, shared_classes
 from .spelling import Spelling
 from .training_set import TrainingSet
 
@@ -72,6 +72,16 @@ class Fitter:
         moved.device = device
         return moved
 
+    def for_rows(self, rows: Split) -> "Fitter":
+        """A fitter for a few other rows of the same classes, which refuses what this one does."""
+        return Fitter(
+            rows.features,
+            self.training,
+            labelled=self._labelled,
+            text=self._text,
+            classes=rows.classes,
+        )
+
     def check(self, norm: Spelling, classifier: Spelling | None = None) -> None:
         """Refuse, before any work, steps that can't follow one another or lack their inputs."""
         methods = (*norm.methods, *(classifier.methods if classifier else ()))
@@ -79,13 +89,8 @@ class Fitter:
         # The last comes first, as it is the classifier that the user is sure to have named.
         for position, method in reversed(list(enumerate(methods))):
             self.training.require(method, position > 0)
-            if Needs.LABELS in method.needs and (shared := self._shared_classes()):
-                raise Unsuitable(
-                    f"`{method.name}` reads the training labels, and {self.training.name} has the "
-                    f"scored classes {listed(shared)} among them, so it would learn from far more "
-                    "than the supports. Give --base features of other classes, or choose another "
-                    "method."
-                )
+            if Needs.LABELS in method.needs:
+                refuse_shared_labels(method, self._shared_classes(), self.training.name)
         if reads_text(methods):
             self._text_by_class()
 

@@ -83,6 +83,11 @@ class IndexedBatch:
     def _inner_products(self, vectors: np.ndarray) -> np.ndarray:
         """(episodes, n, M): the products of each episode's n vectors with its queries."""
         episodes, count, _ = vectors.shape
+        start, queries = self.query_rows[0, 0], self.query_rows.shape[1]
+        if queries > _MOST_BY_ROW and (self.query_rows == start + np.arange(queries)).all():
+            # All episodes share one run of rows, as under train-test, so nothing is copied.
+            products = vectors.reshape(-1, self.dimensions) @ self.points[start : start + queries].T
+            return products.reshape(episodes, count, queries)
         if count > _MOST_BY_ROW:
             return vectors @ self.points[self.query_rows].mT
         rows = np.repeat(self.query_rows.astype(np.int64), count, axis=0)

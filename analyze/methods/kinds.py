@@ -1,6 +1,6 @@
 """What a normalization and a classifier can do. A new one subclasses one of these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from .indexed_batch import IndexedBatch
 from .training_set import TrainingSet
 
 Rule = Callable[[Array], Array]
+Rules = Callable[[Array], Iterator[Array]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Step(Method):
     def for_protocol(self, shots: Shots, queries: int) -> Self:
         """Settle the defaults that depend on the shots or on M, or raise `Unsuitable`."""
         return self
+
+    def remark(self, shots: Shots) -> str | None:
+        """What a user should be told of its result with these shots, if anything."""
+        return None
 
     def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         """About how many numbers it holds for one episode, which decides the size of a batch."""
@@ -100,6 +105,7 @@ class Classifier(Step):
 
     usual_norm: ClassVar[str] = "cl2n"  # that of its authors, or the one that its defaults suit
     collapse_mend: ClassVar[str] = ""  # the advice if it puts all the queries in one class
+    reads_supports: ClassVar[bool] = True
     takes_empty_ways: ClassVar[bool] = False  # whether a class may have a name and no support
 
     def scores(self, batch: Batch) -> Array:
@@ -141,6 +147,23 @@ class TextClassifier(RuleClassifier):
 
     def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return 2 * (supports + queries) * (supports + dimensions)
+
+
+@dataclass(frozen=True)
+class SharedWorkClassifier(TextClassifier):
+    """A classifier whose settings share most of their work, so that tuning tries them together."""
+
+    @classmethod
+    def learn_each(cls, variants: Sequence[Self], batch: Batch) -> Rules:
+        """The function from queries to their scores under each variant in turn.
+
+        Variants that agree in the first parameter come one after another.
+        """
+        raise NotImplementedError
+
+    def learn(self, batch: Batch) -> Rule:
+        rules = self.learn_each([self], batch)
+        return lambda query: next(rules(query))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from ...common.errors import listed
 from ...data.features.featureset import Split, mean_of
+from .base import Method, Unsuitable
 
 _ROWS_OF_A_MEAN = 50
 
@@ -24,12 +26,24 @@ def shared_classes(first: Split | None, second: Split | None) -> list[str]:
     return []
 
 
+def refuse_shared_labels(method: Method, shared: list[str], source: str) -> None:
+    """Refuse a method that reads the training labels, if any of their classes are `shared`."""
+    if shared:
+        raise Unsuitable(
+            f"`{method.name}` reads the training labels, and {source} has the scored classes "
+            f"{listed(shared)} among them, so it would learn from far more than the supports. Give "
+            "--base features of other classes, or choose another method."
+        )
+
+
 def _plain(name: str) -> str:
     return name.replace("_", " ").casefold()
 
 
 def _lie_alike(first: Split, second: Split) -> bool:
     """Whether most classes of one split lie nearest to their namesakes in the other."""
+    if not first.features.size:  # a run checks itself before there are any vectors
+        return False
     nearest = (_directions(first) @ _directions(second).T).argmax(1)
     return bool(np.mean(nearest == np.arange(len(nearest))) > 0.5)
 

@@ -19,6 +19,11 @@ from .kinds import Classifier, SplitNorm
 from .training_set import TrainingSet
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_NEEDS_OF_PARAMETERS = {
+    "train_features": Needs.ROWS,
+    "train_labels": Needs.LABELS,
+    "text": Needs.TEXT,
+}
 _ROWS_TRIED_ALONE = 64  # to see whether a normalization reads the other rows
 
 
@@ -80,10 +85,10 @@ class UserFunction(Method):
         source = self.source
         return replace(self, function=load_function(source) if isinstance(source, str) else source)
 
-    def _run(self, *arrays: np.ndarray, **named_arrays: np.ndarray) -> np.ndarray:
+    def _run(self, *arrays: np.ndarray, **inputs: Any) -> np.ndarray:
         try:
             with np.errstate(all="ignore"):  # the caller refuses what isn't finite
-                result = self.function(*arrays, **named_arrays, **self.arguments)
+                result = self.function(*arrays, **inputs, **self.arguments)
                 return np.asarray(result, np.float64)
         except MemoryError:
             raise
@@ -114,7 +119,10 @@ class UserNorm(UserFunction, SplitNorm):
 
     @property
     def needs(self) -> Needs:  # type: ignore[override]
-        return Needs.ROWS if self._training_parameters() else Needs.NOTHING
+        names = self._training_parameters()
+        if any(_takes_labels(name, position) for position, name in enumerate(names)):
+            return Needs.LABELS
+        return Needs.ROWS if names else Needs.NOTHING
 
     def _training_parameters(self) -> list[str]:
         """The parameters named `train_features` or `train_labels`, and any that would have no
@@ -135,7 +143,7 @@ class UserNorm(UserFunction, SplitNorm):
         arguments = {}
         for position, name in enumerate(self._training_parameters()):
             assert self.training.split is not None
-            if "label" in name or (position > 0 and "feat" not in name):
+            if _takes_labels(name, position):
                 arguments[name] = np.array(self.training.split.labels)
             else:
                 arguments[name] = self.training.space.take(slice(None))
@@ -161,25 +169,69 @@ class UserNorm(UserFunction, SplitNorm):
         return Space(space.name, result, transductive=space.transductive or not independent)
 
 
+def _takes_labels(name: str, position: int) -> bool:
+    return "label" in name or (position > 0 and "feat" not in name)
+
+
 @dataclass(frozen=True)
 class UserClassifier(UserFunction, Classifier):
-    """A function from supports (episodes, ways, shots, D) and queries to their scores."""
+    """A function from supports (episodes, ways, shots, D) and queries to their scores.
+
+    It is also given `train_features`, `train_labels`, `text`, `logit_scale` and `shots`, if it has
+    parameters of those names. With `shots`, ways may differ in size: zeros fill up the smaller.
+    """
 
     leading_arrays = 2
 
+    training: TrainingSet = learned()
+
+    def _asks_for(self, name: str) -> bool:
+        return name not in self.arguments and any(p.name == name for p in self.accepts)
+
+    @property
+    def needs(self) -> Needs:  # type: ignore[override]
+        needs = Needs.NOTHING
+        for name, need in _NEEDS_OF_PARAMETERS.items():
+            if self._asks_for(name):
+                needs |= need
+        return needs
+
+    @property
+    def usual_norm(self) -> str:  # type: ignore[override]
+        return "none" if self._asks_for("text") else Classifier.usual_norm
+
     def for_protocol(self, shots: Shots, queries: int) -> Self:
-        if len(set(shots)) > 1:
+        if len(set(shots)) > 1 and not self._asks_for("shots"):
             raise Unsuitable(
-                f"The classifier {self.name} needs as many supports in each class. Even them out, "
-                "or choose a built-in --classifier."
+                f"The classifier {self.name} needs as many supports in each class. Give it a "
+                "parameter `shots`, even the classes out, or choose a built-in --classifier."
             )
         return self
 
     def fit(self, training: TrainingSet) -> Self:
-        return self._loaded()
+        return replace(self._loaded(), training=training)
+
+    def _inputs(self, batch: Batch) -> dict[str, Any]:
+        """What it asks for by name. The arrays are copies, as it may change them in place."""
+        inputs: dict[str, Any] = {}
+        if self._asks_for("shots"):
+            inputs["shots"] = np.array(batch.shots)
+        if self._asks_for("text"):
+            inputs["text"] = batch.text.copy()
+        if self._asks_for("logit_scale") and batch.text is not None:
+            inputs["logit_scale"] = batch.logit_scale
+        if self._asks_for("train_features"):
+            inputs["train_features"] = self.training.space.held.take(slice(None))
+        if self._asks_for("train_labels"):
+            assert self.training.split is not None
+            inputs["train_labels"] = np.array(self.training.split.labels)
+        return inputs
 
     def scores(self, batch: Batch) -> Array:
-        result = self._run(batch.by_way.copy(), batch.query.copy())
+        is_filled = np.arange(max(batch.shots)) < np.array(batch.shots)[:, None]
+        support = np.zeros((len(batch.query), *is_filled.shape, batch.query.shape[-1]))
+        support[:, is_filled] = batch.support
+        result = self._run(support, batch.query.copy(), **self._inputs(batch))
         expected = (*batch.query.shape[:2], batch.ways)
         if result.shape != expected:
             raise InputError(
@@ -198,6 +250,9 @@ class UserClassifier(UserFunction, Classifier):
         for block in row_blocks(episodes, batch.support[0].size + batch.query[0].size, 1 << 19):
             whole = Batch(batch.support[block], batch.query[block], batch.shots)
             halved = Batch(whole.support, whole.query[:, :half], batch.shots)
+            if batch.text is not None:
+                whole = whole.with_text(batch.text[block], batch.logit_scale)
+                halved = halved.with_text(batch.text[block], batch.logit_scale)
             if not _same_alone(partial(self.scores, halved), self.scores(whole)[:, :half]):
                 log.warning(f"{self.name} looks at the other queries: marked transductive.")
                 return True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...data.features.featureset import row_blocks
-from .base import Unsuitable
+from .base import Unsuitable, reads_text
 from .classifiers import DEFAULT_CLASSIFIER
 from .fitter import Fitter
 from .kinds import Classifier
@@ -30,12 +30,18 @@ def with_usual_norms(classifiers: Sequence[Spelling], fitter: Fitter | None) -> 
     """The classifiers of an `evaluate` without --norm, as if each were spelled NORM/CLASSIFIER.
 
     Three kinds are left as they are. `centroid` compares the papers' normalizations, and so does a
-    user's function, whose usual one is unknown. `auto` chooses its own. Before there are features,
-    and so a `fitter`, a classifier is listed with each normalization that it may get.
+    user's function, whose usual one is unknown unless it reads the text. `auto` chooses its own.
+    Before there are features, and so a `fitter`, a classifier is listed with each normalization
+    that it may get.
     """
     found = []
     for classifier in classifiers:
-        if classifier.norm or classifier.auto or classifier.kind in (DEFAULT_CLASSIFIER, None):
+        compares_norms = classifier.kind in (DEFAULT_CLASSIFIER, None)
+        if (
+            classifier.norm
+            or classifier.auto
+            or (compares_norms and not reads_text(classifier.methods))
+        ):
             found.append(classifier)
         else:
             norms = [usual_norm(classifier, fitter)] if fitter else _possible_norms(classifier)

@@ -22,6 +22,7 @@ class Episodes(Protocol):
     """Tasks of one shape, in which every way has as many supports."""
 
     activity = "Episodes"
+    usual_count = 10_000
     follows: tuple[str, ...] = (
         "ways",
         "shots",
@@ -62,10 +63,11 @@ class Episodes(Protocol):
                 pool.check(size, _MEND)
             pools[size, concentration] = pool
 
+        count = options.episodes or cls.usual_count
         protocols = []
         for (size, concentration), pool in pools.items():
             episodes = sample_episodes(
-                split, size, options.episodes, options.seed, pool=pool, concentration=concentration
+                split, size, count, options.seed, pool=pool, concentration=concentration
             )
             if options.disjoint:
                 episodes.add_disjoint(pool, options.seed)

@@ -42,6 +42,10 @@ Ways = Annotated[
     _or_else("Give a whole number from 2 to 1,000,000, or `all`"),
 ]
 Shots = Annotated[Count, _or_else("Give a whole number from 1 to 1,000,000")]
+ValShots = Annotated[
+    AnyCase[Annotated[int, Field(ge=0, le=1_000_000)] | Literal["all"]],
+    _or_else("Give a whole number from 0 to 1,000,000, or `all`"),
+]
 Concentration = Annotated[
     Annotated[float, Field(ge=0.05, le=1_000_000)] | Literal["balanced"],
     BeforeValidator(_concentration_or_word),
@@ -58,7 +62,9 @@ class ProtocolOptions(Options):
 
     protocol: ProtocolName | None = option(
         None,
-        "How tasks are drawn. By default, as episodes, unless the file marks its own supports.",
+        "How tasks are drawn. By default, as episodes, unless the file marks its own supports. "
+        "train-test draws supports of every class from the train split, and scores the whole test "
+        "split. meta-dataset varies the ways and shots.",
         metavar="|".join(PROTOCOLS),
     )
     ways: Several[Ways] | None = option(
@@ -68,7 +74,17 @@ class ProtocolOptions(Options):
         comma_list=True,
     )
     shots: Several[Shots] | None = option(
-        None, "The number of supports of each class. By default, 1 and 5.", comma_list=True
+        None,
+        "The number of supports of each class. By default, 1 and 5, and under train-test those of "
+        "1, 2, 4, 8 and 16 that every class has.",
+        comma_list=True,
+    )
+    val_shots: ValShots | None = option(
+        None,
+        "Under train-test, how many further labels of each class --tune and `auto` may use, or "
+        "all. By default they use none, and cross-validate on the supports.",
+        takes="int or 'all'",
+        metavar="N|all",
     )
     queries: Count = option(15, "The number of queries of each class in an episode.")
     dirichlet: Several[Concentration] | None = option(
@@ -78,12 +94,16 @@ class ProtocolOptions(Options):
         takes="float or 'balanced', or a list of them",
         comma_list=True,
     )
-    episodes: Count = option(10_000, "The number of episodes.")
+    episodes: Count | None = option(
+        None,
+        "The number of episodes or draws. By default, 10,000, or 100 under train-test, or 600 "
+        "under meta-dataset.",
+    )
     seed: Seed = option(0, "The seed that the episodes are drawn with.")
     disjoint: bool = option(False, "Also estimate the accuracy from episodes that share no image.")
     drop_small_classes: bool = option(False, "Leave out classes that are too small for an episode.")
     episodes_from: Path | None = option(
-        None, "Score the episodes in this file, and draw none.", metavar="FILE.npz"
+        None, "Score the tasks in this file, and draw none.", metavar="FILE.npz"
     )
 
     @property
@@ -98,8 +118,6 @@ class ProtocolOptions(Options):
                 "--episodes-from fixes the ways, the shots and the queries. Leave out --ways, "
                 "--shots and --dirichlet."
             )
-        if self.episodes_from and self.protocol not in (None, "episodes"):
-            raise InputError("--episodes-from fixes the tasks. Leave it or --protocol out.")
         if self.disjoint and None not in self.concentrations:
             raise InputError("--disjoint draws balanced episodes. Leave it or --dirichlet out.")
         return self

@@ -30,6 +30,11 @@ class Protocol(ABC):
     other_splits: ClassVar[tuple[str, ...]] = ()  # that `from_options` reads beside the scored one
     # Whether every score is computed in float64 and handed back. Otherwise only the winners count.
     keeps_scores: ClassVar[bool] = False
+    # Whether the train split is of the scored classes, so that only --base may give statistics.
+    withholds_training: ClassVar[bool] = False
+    by_class: ClassVar[bool] = False  # whether each task's class-mean accuracy and macro-F1 count
+    shares_queries: ClassVar[bool] = False  # whether all its tasks have the same ones
+    usual_count: ClassVar[int] = 1  # the number of tasks without --episodes
     activity: ClassVar[str] = "Tasks"  # the title of the progress bar
 
     follows: tuple[str, ...] = ()  # the options that shape it; any other is noted as idle
@@ -83,6 +88,12 @@ class Protocol(ABC):
                 yield shape, group
             start += count
 
+    def in_drawn_order(self, numbers: range) -> Task:
+        """These tasks unshuffled, which is only for a method that answers each query alone."""
+        task = self.draw(numbers)
+        self._check_drawn(task, numbers)
+        return replace(task, classes=self.classes_of_ways(task))
+
     def tasks(self, numbers: range | None = None) -> Task:
         """These tasks, or all, as a method gets them.
 
@@ -91,9 +102,7 @@ class Protocol(ABC):
         numbers = range(len(self)) if numbers is None else numbers
         if numbers in self._kept:
             return self._kept[numbers]
-        task = self.draw(numbers)
-        self._check_drawn(task, numbers)
-        task = replace(task, classes=self.classes_of_ways(task))
+        task = self.in_drawn_order(numbers)
         if task.shape.queries > 1:
             order = _shuffles(numbers, task.shape.queries)
             task = replace(task, query=np.take_along_axis(task.query, order, 1))

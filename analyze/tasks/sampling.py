@@ -74,6 +74,11 @@ def shuffled(count: int, bits: np.random.PCG64) -> np.ndarray:
     return np.argsort(bits.random_raw(count), kind="stable")
 
 
+def uniform(count: int, bits: np.random.PCG64) -> np.ndarray:
+    """That many numbers from 0 up to 1."""
+    return (bits.random_raw(count) >> 11) / 2**53
+
+
 def without_replacement(bits: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
     """Uniform draws below `sizes` that are distinct along axis 0, from 64 random bits for each."""
     # Draw j is first a rank among the items that are left, of which there are size − j.

@@ -3,18 +3,29 @@
 import importlib
 from collections.abc import Mapping, Sequence
 
+from ...common.errors import InputError
 from ...data.features.featureset import Split
 from . import PROTOCOLS
-from .files import read_episodes
+from .files import read_episodes, stored_protocol
 from .marked import MarkedSupports
 from .options import ProtocolOptions
 from .protocol import Protocol
-from .sampling import ClassPool
+
+
+def protocol_name(options: ProtocolOptions) -> str:
+    """The protocol of the file of --episodes-from, or that of --protocol, or else `episodes`."""
+    if not options.episodes_from:
+        return options.protocol or "episodes"
+    stored = stored_protocol(options.episodes_from) or options.protocol or "episodes"
+    if options.protocol not in (None, stored):
+        raise InputError(
+            f"{options.episodes_from} holds tasks of the protocol {stored}. Leave --protocol out."
+        )
+    return stored
 
 
 def protocol_class(options: ProtocolOptions) -> type[Protocol]:
-    """The class that --protocol names, which by default is that of episodes."""
-    file, _, name = PROTOCOLS[options.protocol or "episodes"].partition(":")
+    file, _, name = PROTOCOLS[protocol_name(options)].partition(":")
     return getattr(importlib.import_module(f".{file}", __package__), name)
 
 
@@ -23,11 +34,7 @@ def protocols_for(
 ) -> Sequence[Protocol]:
     """The protocols to score the split under. `others` holds the class's `other_splits`."""
     if options.episodes_from:
-        stored = read_episodes(options.episodes_from, split)
-        if options.disjoint:
-            for episodes in stored:
-                episodes.add_disjoint(ClassPool(split.classes, split.codes), options.seed)
-        return stored
+        return read_episodes(options, protocol_name(options), split, others)
     if MarkedSupports.is_meant(options, split):
         return MarkedSupports.from_options(options, split, others)
     return protocol_class(options).from_options(options, split, others)

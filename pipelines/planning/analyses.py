@@ -106,8 +106,9 @@ def _accuracy(
     for values in (checked.ways, checked.shots, checked.dirichlet):
         protocol_count *= len(values) if values else 1
     tuned_count = len([pair for pair in needs.pairs if pair.tuned])
-    episode_count = protocol_count * checked.episodes
-    shown = {"episodes": f"{checked.episodes:,}"} if checked.shots else {}
+    episodes = checked.episodes or protocol_class(checked).usual_count
+    episode_count = protocol_count * episodes
+    shown = {"episodes": f"{episodes:,}"} if checked.shots else {}
     return Analysis(
         name=name,
         command="evaluate",

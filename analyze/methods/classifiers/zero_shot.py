@@ -7,6 +7,7 @@ class ZeroShot(TextClassifier):
     """The class whose name has the highest cosine. It reads no support."""
 
     citation = "Radford et al. 2021"
+    reads_supports = False
     takes_empty_ways = True
 
     def learn(self, batch: Batch) -> Rule:

@@ -140,7 +140,7 @@ def test_new_protocols_are_printed_stored_and_reported_under_their_names(cli, tm
     cli(*command, "--episodes", 3)
     assert "5 growing tasks" in cli(*command, "--protocol", "growing").out
     printed = cli(*command, "--protocol", "two-splits", "--shots", 2, "--episodes", 3).out
-    assert "two-splits 8-way 2-shot (3 tasks)" in printed
+    assert "3 two-splits tasks" in printed
     stored = pd.read_csv(tmp_path / "out" / "accuracy.csv").protocol.fillna("")
     assert stored.value_counts().to_dict() == {"": 4, "growing": 2, "two-splits": 2}
     cli("report", tmp_path / "out")

@@ -64,7 +64,7 @@ def test_the_paper_recipes_cover_every_cell_of_their_tables(plan, paper, dataset
             assert int(measure[2:]) in options.k
         else:
             assert shots in (options.shots or [None])
-            assert options.episodes == (2000 if paper == "zn" else 10_000)
+            assert options.episodes == (2000 if paper == "zn" else None)
 
 
 @pytest.mark.parametrize(("paper", "dataset"), PAPERS_DATA_SETS)
