@@ -149,10 +149,26 @@ def _with_names(found: list[tuple[FeatureFiles, _Argument]]) -> list[FeatureFile
     """Give each set its short name, or its longer one where two sets would share that."""
     names = [_short_and_long_name(files, argument) for files, argument in found]
     uses = Counter(short for short, _ in names)
-    chosen = [short if uses[short] == 1 else long for short, long in names]
+    chosen = without_roots([short if uses[short] == 1 else long for short, long in names])
     if twice := [name for name, count in Counter(chosen).items() if count > 1]:
         raise InputError(f"Two feature sets are called {listed(twice)}. Name them as NAME=FILE.")
     return [replace(files, name=name) for (files, _), name in zip(found, chosen, strict=True)]
+
+
+def without_roots(names: Sequence[str]) -> list[str]:
+    """The names, with each absolute path cut to the last parts that tell it from the others.
+
+    Names go into tables and files that are passed on.
+    """
+    paths = [Path(name) for name in names]
+    uses = Counter(path.parts[start:] for path in paths for start in range(len(path.parts)))
+
+    def shortened(path: Path) -> str:
+        ends = (path.parts[start:] for start in range(len(path.parts) - 2, 0, -1))
+        return "/".join(next((end for end in ends if uses[end] == 1), path.parts[1:]))
+
+    pairs = zip(names, paths, strict=True)
+    return [shortened(path) if path.is_absolute() else name for name, path in pairs]
 
 
 def _short_and_long_name(files: FeatureFiles, argument: _Argument) -> tuple[str, str]:

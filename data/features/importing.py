@@ -8,7 +8,7 @@ from ...common.outputs import check_output
 from ...common.storage import file_fingerprint
 from . import hdf5
 from .assembly import load_set
-from .discovery import FeatureFiles, find_feature_sets
+from .discovery import FeatureFiles, find_feature_sets, without_roots
 from .featureset import FeatureSet
 from .files import announced
 from .hints import Hints
@@ -36,8 +36,8 @@ def import_files(options: ImportOptions) -> FeatureSet:
 
 
 def _fingerprints(paths: list[Path]) -> dict[str, str]:
-    """Each file's hash, under its name, or under its path where two files share a name."""
+    """Each file's hash, under its name, with its folder where two files share a name."""
     names = [path.name for path in paths]
     if len(set(names)) < len(names):
-        names = [str(path) for path in paths]
+        names = without_roots([str(path) for path in paths])
     return {name: file_fingerprint(path) for name, path in zip(names, paths, strict=True)}

@@ -19,7 +19,7 @@ COMMANDS = {
     "fit": "Make a classifier from a few photos of each class, and test it on them.",
     "predict": "Label new photos or features, with a model or from a few examples of each class.",
     "report": "Turn stored results into a paper's tables and figures, and one HTML page.",
-    "info": "Say what a feature file, a run or a data set holds, and where it came from.",
+    "info": "Say what features, results, a run or a data set hold, and where they came from.",
     "list": "List the names that the other commands take.",
 }
 _FILES = {"import": "import_", "list": "list_"}  # Python has taken these names

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...common.errors import InputError, log
+from ...common.errors import InputError, listed, log
 from ...common.options import option
 from ...data.features.options import FileOptions
 from ...data.images.options import DatasetOptions
 from .flags import with_flags
 
 if TYPE_CHECKING:
+    from ...analyze.results.records import Record
     from ...data.features.discovery import FeatureFiles
     from ...data.features.featureset import FeatureSet
     from ...data.features.hints import Hints
@@ -23,8 +24,8 @@ class InfoOptions(FileOptions, DatasetOptions):
 
     path: str | None = option(
         None,
-        "A feature file, a folder of them, or the folder of a training or a run.",
-        metavar="[FEATURES|RUN_DIR]",
+        "A feature file, a folder of them, or the folder of results, a training or a run.",
+        metavar="[FEATURES|DIR]",
         argument=True,
     )
     dataset: str | None = option(  # type: ignore[assignment]
@@ -50,8 +51,10 @@ def command(options: InfoOptions) -> None:
     elif Path(options.path, PLAN).is_file():
         _describe_run(Path(options.path))
     else:
-        _describe_feature_sets(options.path, hints)
-        return
+        has_results = Path(options.path).is_dir() and _describe_results(Path(options.path))
+        if not has_results or _holds_features(Path(options.path)):
+            _describe_feature_sets(options.path, hints)
+            return
     if hints != Hints():
         log.warning("--labels, --class-split, --key and --columns apply only to feature files.")
 
@@ -85,6 +88,64 @@ def _describe_run(folder: Path) -> None:
     title = [f"{folder}: recipe {plan['recipe']} on {plan['dataset']}", *plan["overrides"]]
     rows = [[name, status(folder / name)] for name in plan["steps"]]
     printing.table(" ".join(title), ["step", "status"], rows, left=2)
+    _print_commands(folder)
+
+
+def _describe_results(folder: Path) -> bool:
+    """Describe the results and the commands that a folder keeps. It says whether there are any."""
+    from ...analyze.results.folders import read_folders
+    from ...analyze.results.grouping import grouped
+    from ...analyze.results.store import record_files
+    from .. import printing
+
+    origins = read_folders([folder]) if record_files(folder) else {}
+    groups = grouped(origins, lambda r: (origins[r].features, r.split, _command_of(r)))
+    rows = [
+        [*group, len(records), listed(sorted(set(map(_method_of, records))), 6)]
+        for group, records in sorted(groups.items())
+    ]
+    if rows:
+        header = ["features", "split", "command", "results", "methods"]
+        printing.table(f"{folder}: stored results", header, rows, left=len(header))
+    has_commands = _print_commands(folder)
+    return bool(rows) or has_commands
+
+
+def _command_of(record: "Record") -> str:
+    from ...analyze.results.searches import Search
+
+    if not isinstance(record, Search):
+        return "evaluate"
+    return "search" if record.setup.with_scores else "hubness"
+
+
+def _method_of(record: "Record") -> str:
+    parts = ("norm", "classifier", "reduce")
+    return "/".join(record.methods[part].name for part in parts if part in record.methods)
+
+
+def _print_commands(folder: Path) -> bool:
+    """Print the commands that a folder keeps. It says whether there are any."""
+    from ...analyze.results.command_lines import RERUN
+    from ...analyze.results.commands import read_commands
+    from .. import printing
+
+    commands = read_commands(folder)
+    if not commands:
+        return False
+    rows = [[command.last_run[:10], command.version, command.line] for command in commands]
+    printing.table("Commands", ["last run", "version", "command"], rows, left=3)
+    if copies := sorted({copy for command in commands for copy in command.copies}):
+        print(f"Copies of the code and recipes: {', '.join(copies)}")
+    print(f"To run them again: {folder / RERUN / 'commands.sh'}\n")
+    return True
+
+
+def _holds_features(folder: Path) -> bool:
+    from ...data.features.folders import feature_files_in
+    from ...data.features.siblings import FolderIndex
+
+    return bool(feature_files_in(folder.absolute(), FolderIndex()))
 
 
 def _describe_feature_sets(path: str, hints: "Hints") -> None:

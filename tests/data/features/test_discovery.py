@@ -85,3 +85,13 @@ def test_any_output_in_the_ledger_is_passed_over():
 def test_a_run_without_a_ledger_holds_only_its_feature_files():
     found = names_in(FIXTURES / "release-0ce9162/run")
     assert {Path(name).name for name in found} == {"features.h5"}
+
+
+def test_namesakes_given_by_absolute_paths_disclose_no_more_than_tells_them_apart(cli, tmp_path):
+    paths = [tmp_path / folder / "f.h5" for folder in ("a/run", "b/run", "c")]
+    for path in paths:
+        save_features(path, X, Y)
+    names = [files.name for files in find_feature_sets(paths)]
+    assert names == ["a/run/f.h5", "b/run/f.h5", "c/f.h5"]
+    cli("import", *paths, "--join", "--out", "joined.h5")
+    assert str(tmp_path).encode() not in Path("joined.h5").read_bytes()
