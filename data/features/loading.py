@@ -81,7 +81,7 @@ def _load_split(raw: RawSplit, name: str, clues: Clues, double: bool) -> Split:
             raise
         log.warning(f"The {name} rows of {clues.name} are read without labels. {error}")
         return split
-    _warn_of_bookkeeping(split.features, labels, clues.name)
+    _check_for_bookkeeping(split.features, labels, clues)
     return replace(split, labels=labels)
 
 
@@ -95,7 +95,7 @@ def _must_have_labels(split: str, clues: Clues, count_is_wrong: bool) -> bool:
     return is_users_mistake or clues.need.role in ("scored", "support")
 
 
-def _warn_of_bookkeeping(features: np.ndarray, labels: np.ndarray, name: str) -> None:
+def _check_for_bookkeeping(features: np.ndarray, labels: np.ndarray, clues: Clues) -> None:
     """A table that was turned into an array may still have its row numbers or labels at an end."""
     if len(features) < 20 or features.shape[1] < 3:  # a smaller one can look so by chance
         return
@@ -103,13 +103,18 @@ def _warn_of_bookkeeping(features: np.ndarray, labels: np.ndarray, name: str) ->
         if not is_whole(values):
             continue
         stands_out = np.ptp(values) > 0 and not is_whole(features[:20])
+        if stands_out and clues.need.role == "scored" and np.array_equal(values, labels):
+            raise InputError(
+                f"The {end} feature of {clues.name} is its labels, which gives the answers away. "
+                "Remove that column."
+            )
         if (np.diff(values) == 1).all():
             fault = "counts the rows"
         elif stands_out and same_classes(values, labels):
             fault = "repeats the labels"
         else:
             continue
-        log.warning(f"The {end} feature of {name} {fault}. Remove it if it is no feature.")
+        log.warning(f"The {end} feature of {clues.name} {fault}. Remove it if it is no feature.")
 
 
 def _mean_without_keeping(raw: RawSplit, name: str) -> np.ndarray:

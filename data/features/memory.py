@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...common.errors import log
+from ...common.errors import InputError, log
 from .assembly import combined
 from .containers.arrays import UNNAMED
 from .containers.contents import Contents
@@ -29,7 +29,7 @@ def from_memory(value: Any, hints: Hints, need: Need) -> FeatureSet:
         need = replace(need, labels=labels)
     if isinstance(value, FeatureSet):
         return _loaded_set_in_role(value, Clues.from_hints(value.name, need, hints))
-    _warn_of_other_index(value, need.labels)
+    _refuse_other_index(value, need.labels)
     name = str(need.role) if need.role in SECONDARY else "features"
     contents, description = _contents(value)
     clues = replace(Clues.from_hints(description or name, need, hints), plays=True)
@@ -51,13 +51,13 @@ def _contents(value: Any) -> tuple[Contents, str | None]:
     return Contents({UNNAMED: array}, in_memory=True), None
 
 
-def _warn_of_other_index(features: Any, labels: Any) -> None:
+def _refuse_other_index(features: Any, labels: Any) -> None:
     if not is_pandas(features) or not is_pandas(labels):
         return
     if not features.index.equals(labels.index) and set(features.index) == set(labels.index):
-        log.warning(
-            "The labels have the features' index in another order, and rows go by their order. "
-            "To go by the index, pass labels.loc[features.index]."
+        raise InputError(
+            "The labels have the features' index in another order. To go by the index, pass "
+            "labels.loc[features.index]. To go by the order of the rows, pass labels.to_numpy()."
         )
 
 

@@ -122,7 +122,7 @@ def test_a_key_called_train_may_be_a_class():
     ("features", "warning"),
     [
         (np.c_[np.arange(120), X], "first feature of features counts the rows"),
-        (np.c_[X, Y], "last feature of features repeats the labels"),
+        (np.c_[X, Y + 7], "last feature of features repeats the labels"),
     ],
 )
 def test_bookkeeping_at_the_end_of_an_array_is_pointed_out(log, features, warning):

@@ -133,6 +133,11 @@ def test_doubtful_labels_are_pointed_out(log, labels, warning):
     assert warning in log.text
 
 
-def test_a_series_in_another_order_is_pointed_out(log):
-    load_role(pd.DataFrame(X)[::-1], "scored", labels=pd.Series(Y))
-    assert "another order" in log.text
+def test_a_series_in_another_order_is_refused():
+    with pytest.raises(ValueError, match="another order"):
+        load_role(pd.DataFrame(X)[::-1], "scored", labels=pd.Series(Y))
+
+
+def test_labels_among_the_features_are_not_scored():
+    with pytest.raises(ValueError, match="last feature of features is its labels"):
+        evaluate(np.c_[X, Y], Y)
