@@ -96,6 +96,10 @@ class Evaluation:
         needs_defaults = not norms and not all(own_norm(c, norms) for c in classifiers)
         defaults = self.loaded.default_norms() if needs_defaults else []
         pairs = pair_up(norms, classifiers, defaults, self.options.tune)
+        if not norms:  # the rows then come in the order in which the classifiers were named
+            names = [row.name for asked in classifiers for row in (asked, *asked.sweep())]
+            places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+            pairs.sort(key=lambda pair: places[pair.classifier.name])
         pairs = [self._with_own_classifier(pair) for pair in pairs]
         work, refusals = runnable(pairs, self.protocols, self.options, self.loaded.fitter)
         for pair, _, reason in refusals:

@@ -36,7 +36,7 @@ class Validation:
     training: TrainingSet  # it has no class of `split`
     where: str  # as the table says it
     read: str  # as `Record.reads` names it
-    scored: Split
+    loaded: LoadedSplit  # what is scored afterwards
     text: ClassText | None  # of its own classes
 
     @classmethod
@@ -56,7 +56,7 @@ class Validation:
                 training=loaded.training,
                 where=where,
                 read=read,
-                scored=loaded.split,
+                loaded=loaded,
                 text=_text_beside(loaded, of_base=read != "val"),
             )
         return cls._held_out(loaded)
@@ -86,7 +86,7 @@ class Validation:
             ),
             where=f"{count} held-out training classes",
             read="train",
-            scored=loaded.split,
+            loaded=loaded,
             text=_text_beside(loaded, of_base=True),
         )
 
@@ -96,7 +96,8 @@ class Validation:
         return Fitter(
             self.split.features,
             self.training,
-            labelled=self.scored,
+            labelled=self.loaded.split,
+            of_one_set=self.loaded.is_its_own_base,
             text=self.text,
             classes=self.split.classes,
         )
@@ -104,7 +105,9 @@ class Validation:
     @cached_property
     def labels_of_scored_classes(self) -> int:
         """How many of its rows are of the classes that are scored, as in a data set for CLIP."""
-        is_shared = np.isin(self.split.classes, shared_classes(self.scored, self.split))
+        of_one_set = self.read == "val" or self.loaded.is_its_own_base
+        shared = shared_classes(self.loaded.split, self.split, of_one_set)
+        is_shared = np.isin(self.split.classes, shared)
         return int(is_shared[self.split.codes].sum())
 
     def episodes_like(self, protocol: Protocol, seed: int) -> tuple[Protocol, str]:

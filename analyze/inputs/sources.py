@@ -195,7 +195,18 @@ class LoadedSplit:
         training = self.training
         if self.options.base is None and getattr(self.options, "withholds_training", False):
             training = TrainingSet(self.features.name, head=self.features.head)
-        return Fitter(split.features, training, labelled=split, text=self.features.text)
+        return Fitter(
+            split.features,
+            training,
+            labelled=split,
+            text=self.features.text,
+            of_one_set=self.is_its_own_base,
+        )
+
+    @property
+    def is_its_own_base(self) -> bool:
+        """Whether there is no --base, or it names the files of the features again."""
+        return self.options.base is None or bool(set(self.base.files) & set(self.features.files))
 
     def default_norms(self, whole_split: bool = False) -> list[Spelling]:
         """Those of the papers' normalizations that can be run here, and a trained model's head.

@@ -9,11 +9,11 @@ from .base import Method, Unsuitable
 _ROWS_OF_A_MEAN = 50
 
 
-def shared_classes(first: Split | None, second: Split | None) -> list[str]:
+def shared_classes(first: Split | None, second: Split | None, of_one_set: bool = True) -> list[str]:
     """The classes of `second` that `first` has too, in any letter case.
 
     Numbers are no names, as many files count each split's classes from 0. They are taken for the
-    same classes if both splits have the same numbers, and the rows bear that out.
+    same classes only in splits `of_one_set` that have the same numbers, if the rows bear that out.
     """
     if first is None or second is None or first.labels is None or second.labels is None:
         return []
@@ -21,7 +21,7 @@ def shared_classes(first: Split | None, second: Split | None) -> list[str]:
     shared = [name for name in second.classes.tolist() if _plain(name) in known]
     if names := [name for name in shared if not name.isdecimal()]:
         return names
-    if set(first.classes) == set(second.classes) and _lie_alike(first, second):
+    if of_one_set and set(first.classes) == set(second.classes) and _lie_alike(first, second):
         return shared
     return []
 

@@ -56,6 +56,7 @@ def test_numbers_are_the_same_classes_only_if_the_rows_agree():
     same = FeatureSet({"train": make_split(rows[1::2], labels[1::2]), "test": test})
     with pytest.raises(ValueError, match=REFUSAL):
         evaluate(same, norm="whiten", **FEW)
+    assert len(evaluate(rows[::2], labels[::2], base=(rows, labels), norm="whiten", **FEW)) == 1
     others = FeatureSet({"train": make_split(*blobs(seed=1)), "test": test})
     assert len(evaluate(others, norm="whiten", **FEW)) == 1
 
@@ -120,3 +121,8 @@ def test_a_collapse_is_marked():
         return np.zeros((*query.shape[:2], support.shape[1]))
 
     assert evaluate(FEATURES, norm="l2", classifier=constant, **FEW).marks[0] == "collapsed"
+
+
+def test_rows_come_in_the_order_of_the_classifiers():
+    table = evaluate(FEATURES, classifier="gda,centroid,zero_shot", **FEW)
+    assert table.classifier.unique().tolist() == ["gda", "centroid", "zero_shot"]
