@@ -67,7 +67,8 @@ class Fitter:
         self._text_by_class = cache(self._find_text_by_class)
         self.device: TorchDevice | None = None
         self._normalized = lru_cache(1)(self._normalize)
-        self._projected = lru_cache(1)(_project)
+        self._mapped = lru_cache(1)(lambda space, row_map: space.then(row_map).held)
+        self._projected = lru_cache(1)(self._project)
 
     def on(self, device: TorchDevice | None) -> Self:
         """A fitter whose pipelines run on that device. Fitting stays in NumPy, and is shared."""
@@ -170,12 +171,11 @@ class Fitter:
             log.warning(f"{name} gives a row other values among other rows: marked transductive.")
         return _Normalized(space, training, ())
 
-
-def _project(classifier: Classifier, space: Space) -> Space:
-    """Do the classifier's work on each row alone, if it has any."""
-    if classifier.over(space) is space:
-        return space
-    return classifier.over(space.held)  # as tuning projects the same rows for each candidate
+    def _project(self, classifier: Classifier, space: Space) -> Space:
+        """Do the classifier's work on each row alone, if it has any."""
+        if classifier.shared_map:
+            space = self._mapped(space.held, classifier.shared_map)
+        return classifier.over(space)
 
 
 def check_order(methods: Sequence[Method]) -> None:

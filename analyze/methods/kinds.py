@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from ...data.features.featureset import Head
-from ..nearest.space import Space, Sphere
+from ..nearest.space import RowMap, Space, Sphere
 from .base import Method, Needs
 from .batch import Batch, Shots
 from .equations import Array
@@ -112,8 +112,13 @@ class Classifier(Step):
         """(episodes, M, ways), of which the highest wins."""
         raise NotImplementedError
 
+    @property
+    def shared_map(self) -> RowMap | None:
+        """Costly work on each row that no parameter changes, and so is done once in tuning."""
+        return None
+
     def over(self, space: Space) -> Space:
-        """The split after any work on each row alone, which is then not done in every episode."""
+        """The split after the work on each row that follows `shared_map`."""
         return space
 
     def estimate(self, batch: IndexedBatch) -> Estimate | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,15 +14,21 @@ from .base import Method, Needs, Unsuitable
 from .equations import l2
 
 _MOST_KEPT = 16  # fitted steps, and normalized sets, that tuning may come back to
+_ROWS_IN_A_PRODUCT = 2048  # with fewer, adding up the D × D products takes longer than making them
 
 
-class Scatter(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scatter:
     """How the rows spread between their classes, and within them."""
 
     mean: np.ndarray  # (D,) of all rows
-    class_means: np.ndarray  # (classes, D)
     variances: np.ndarray  # (D,) the eigenvalues of the pooled within-class covariance, rising
     axes: np.ndarray  # (D, D) its eigenvectors, as columns
+    class_offsets: np.ndarray  # (classes, D) the class means, less `mean`, on those axes
+
+    def on_axes(self, x: np.ndarray) -> np.ndarray:
+        """The coordinates of rows about the mean, on the axes of the within-class covariance."""
+        return (x - self.mean) @ self.axes
 
 
 class _FittedNorm(Protocol):
@@ -71,15 +77,20 @@ class TrainingSet:
         sizes = np.bincount(self.split.codes)
         rows_by_class = np.split(np.argsort(self.split.codes, kind="stable"), np.cumsum(sizes)[:-1])
         means = []
+        residuals = []
         within = 0.0
-        for rows in rows_by_class:
+        for number, rows in enumerate(rows_by_class, 1):
             vectors = self.space.take(rows)
             means.append(vectors.mean(0))
             vectors -= means[-1]
-            within += vectors.T @ vectors
-        class_means = np.array(means)
+            residuals.append(vectors)
+            if sum(map(len, residuals)) >= _ROWS_IN_A_PRODUCT or number == len(sizes):
+                block = np.concatenate(residuals)
+                within += block.T @ block
+                residuals.clear()
+        mean = sizes @ np.array(means) / sizes.sum()
         variances, axes = np.linalg.eigh(within / sizes.sum())
-        return Scatter(sizes @ class_means / sizes.sum(), class_means, variances, axes)
+        return Scatter(mean, variances, axes, class_offsets=(means - mean) @ axes)
 
     @cached_property
     def principal_axes(self) -> tuple[np.ndarray, np.ndarray]:

@@ -30,8 +30,16 @@ def mean_errors(batch: Batch) -> Array:
     xp = batch.xp
     if len(set(batch.shots)) == 1:
         return xp.zeros_like(batch.means)
+    return error_shares(batch) * xp.sum(residuals(batch) ** 2, axis=1, keepdims=True)
+
+
+def residuals(batch: Batch) -> Array:
+    """(episodes, S, D): each support less its class's mean."""
     way_of_support = batch.indices(np.repeat(np.arange(batch.ways), batch.shots))
-    residuals = batch.support - xp.take(batch.means, way_of_support, axis=1)
-    variance = xp.sum(residuals**2, axis=1, keepdims=True) / (batch.support_count - batch.ways)
-    shots = batch.constant(batch.shots)[:, None]
-    return variance * (1 / shots - 1 / xp.mean(shots))
+    return batch.support - batch.xp.take(batch.means, way_of_support, axis=1)
+
+
+def error_shares(batch: Batch) -> Array:
+    """(ways, 1): the factors from the sum of the squared residuals to `mean_errors`."""
+    shots = np.array(batch.shots)[:, None]
+    return batch.constant((1 / shots - 1 / shots.mean()) / (batch.support_count - batch.ways))

@@ -5,6 +5,7 @@ from ..batch import Batch
 from ..equations import Array
 from ..kernels import row_sums, softmax, thin_matmul
 from ..kinds import Classifier
+from ..unequal_shots import mean_errors
 from .plda import Plda, centre_variance
 
 
@@ -33,23 +34,30 @@ class PldaEm(Plda):
     )
     steps: int = parameter(10, "How often the centres are refined.", least=0, most=100_000)
 
+    @property
+    def _needs_diagonal(self) -> bool:
+        return True  # each class gathers its own number of queries
+
     def numbers_per_episode(self, supports: int, queries: int, dimensions: int) -> int:
         return (supports + queries) * dimensions
 
     def scores(self, batch: Batch) -> Array:
-        shots = self._counted_shots(batch)
+        xp = batch.xp
+        shots = batch.constant(self._counted_shots(batch))[:, None]
         psi = batch.constant(self.psi)
         # All classes share one variance. One that shrank as a class grew would draw in every query.
-        variance = 1 + centre_variance(psi, batch.xp.mean(shots))
+        variance = 1 + centre_variance(psi, xp.mean(shots))
+        errors = mean_errors(batch) if self.balanced and len(set(batch.shots)) > 1 else None
 
         def log_densities(sums: Array, counts: Array) -> Array:
             """(episodes, ways, M): −½·Σ (q − centre)²/variance, less the term in q alone."""
             uncertainty = centre_variance(psi, counts)
             centres = sums * uncertainty
-            squares = self._squares(batch, centres, shrinking=shots * uncertainty)
-            return (
-                thin_matmul(centres / variance, batch.query.mT) - row_sums(squares / variance) / 2
-            )
+            weights = centres / variance
+            squares = xp.vecdot(weights, centres)
+            if errors is not None:
+                squares -= xp.vecdot((shots * uncertainty) ** 2 / variance, errors)
+            return thin_matmul(weights, batch.query.mT) - squares[..., None] / 2
 
         support_sums = shots * batch.means
         scores = log_densities(support_sums, shots)

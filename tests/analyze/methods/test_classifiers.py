@@ -78,15 +78,17 @@ def shrunk(covariance, shrinkage):
     return covariance + shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
 
 
+@pytest.mark.parametrize("dimensions", [12, 60])  # in 60, the covariance B is used in low rank
 @pytest.mark.parametrize("balanced", [False, True])
-def test_plda_is_the_predictive_density(balanced):
-    z, classes = blobs(classes=7, seed=3)
+def test_plda_is_the_predictive_density(balanced, dimensions):
+    x, _ = blobs(classes=4, dimensions=dimensions)
+    z, classes = blobs(classes=7, dimensions=dimensions, seed=3)
     z, classes = z[:-11].astype(float), classes[:-11]  # so that the last class is smaller
     means = np.array([z[classes == c].mean(0) for c in range(7)])
     within = (z - means[classes]).T @ (z - means[classes]) / len(z)
     between = (means - z.mean(0)).T @ (means - z.mean(0)) / 7
     psi, basis = eigh(shrunk(between, 0.5), shrunk(within, 2))
-    u = (X - z.mean(0)) @ basis * np.sqrt(12 / np.trace(basis.T @ within @ basis))
+    u = (x - z.mean(0)) @ basis * np.sqrt(dimensions / np.trace(basis.T @ within @ basis))
     by_way = [u[SUPPORT[CODES[SUPPORT] == way]] for way in range(4)]
     pooled_variance = sum(len(rows) * rows.var(0) for rows in by_way) / (len(SUPPORT) - 4)
     expected = []
@@ -98,8 +100,9 @@ def test_plda_is_the_predictive_density(balanced):
         density = gaussian.logpdf(u[QUERY], centre, np.sqrt(1 + uncertainty))
         expected.append((density + noise / (1 + uncertainty) / 2).sum(1))
     spelling = f"plda(within=2,between=0.5,balanced={balanced})"
-    ours = scores(spelling, train=make_split(z, classes, double=True))
-    np.testing.assert_allclose(ours - 6 * np.log(2 * np.pi), np.transpose(expected))
+    ours = scores(spelling, x, train=make_split(z, classes, double=True))
+    gaps = ours - np.transpose(expected)
+    assert np.ptp(gaps, axis=1).max() < 1e-9
 
 
 @pytest.mark.parametrize(
@@ -127,10 +130,11 @@ def test_plda_refuses_what_it_cannot_learn_from(base, message):
         ("trained/centroid", Head("imp", "none", 1, 1.0, sigma=20.0, alpha=0.1)),
     ],
 )
-def test_fast_paths_give_the_float64_answers(spelling, head, scale):
-    features, labels = blobs(dimensions=40)
+@pytest.mark.parametrize("dimensions", [40, 80])
+def test_fast_paths_give_the_float64_answers(spelling, head, scale, dimensions):
+    features, labels = blobs(dimensions=dimensions)
     features[labels == 1] = features[labels == 0] * np.float32(1 + 2**-22)  # for close calls
-    train_features, train_labels = blobs(classes=9, dimensions=40, seed=1)
+    train_features, train_labels = blobs(classes=9, dimensions=dimensions, seed=1)
     train = make_split(scale * train_features, train_labels)
     test = make_split(scale * features, labels)
     fitted = Fitted(spelling, test, (4,) * 8, 40, train=train, head=head)
