@@ -98,7 +98,7 @@ def first(x, train_features, train_labels, count=1):
     features = feature_set(train=FULL["train"], test=FULL["test"])
     table = evaluate(features, norm=f"{code}:first(count=[1,9,2])", tune=True, **FEW)
     assert (table.chosen[0], table.chosen_on[0]) == (
-        f"{code}:first(count=9)",
+        "mine.py:first(count=9)",
         "5 held-out training classes",
     )
     assert list(dict.fromkeys(seen.read_text().splitlines())) == ["15 False", "20 False"]

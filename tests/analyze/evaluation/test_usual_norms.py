@@ -16,7 +16,7 @@ def rows(classifier, features=X, **options):
 
 
 def test_a_classifier_runs_once_and_centroid_under_the_papers_five():
-    expected = [*(f"{norm}/centroid" for norm in PAPERS), "l2/logistic", "cl2n/cosine"]
+    expected = ["l2/logistic", *(f"{norm}/centroid" for norm in PAPERS), "cl2n/cosine"]
     assert rows("logistic,centroid,cosine", base=BASE) == expected
 
 
