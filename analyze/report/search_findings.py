@@ -12,7 +12,6 @@ from ..results.searches import Search
 from .cells import Cell
 from .finding import Finding
 from .results import Results
-from .titles import TRANSDUCTIVE_MARK
 
 
 def search_findings(results: Results) -> Iterator[Finding]:
@@ -49,12 +48,11 @@ def _decisions(records: list[Search], results: Results) -> Iterator[Finding]:
         yield Finding(subject, f"No correction was tried. {measure.title} is {level.text}{method}.")
         return
     kinds = grouped(corrections.values(), lambda record: record.transductive)
-    several_norms = len({record.norm for record in records}) > 1
     for transductive, rivals in sorted(kinds.items()):
         kind = "transductive correction" if transductive else "correction"
         if not transductive and len(kinds) > 1:
             kind = "inductive correction"
-        yield Finding(subject, _decision(kind, rivals, base, name, results, several_norms))
+        yield Finding(subject, _decision(kind, rivals, base, name, results))
 
 
 def _deciding_measure(records: list[Search]) -> str:
@@ -64,28 +62,35 @@ def _deciding_measure(records: list[Search]) -> str:
     return next((name for name in asked if name in shared), "mrr@10")
 
 
-def _decision(
-    kind: str, rivals: list[Search], base: Search, name: str, results: Results, with_norm: bool
-) -> str:
+def _decision(kind: str, rivals: list[Search], base: Search, name: str, results: Results) -> str:
     measure = Measure.named(name)
     best = max(rivals, key=lambda record: record.measures()[name].mean())
     before, after = base.measures(plain=True)[name], best.measures()[name]
     gain = Cell(np.mean(after - before), student_interval(after - before), measure.decimals, True)
-    method = results.reduction_title(best).replace(TRANSDUCTIVE_MARK, "")
-    if with_norm:
-        method += f" under {results.label(best)}"
-    if len(rivals) > 1:
-        method += f", the best of {len(rivals)},"
     digits = measure.decimals
     change = (
-        f"{method} takes {measure.title} from {before.mean():.{digits}f} to "
+        f"{_method(best, [*rivals, base], results)} takes {measure.title} from {before.mean():.{digits}f} to "
         f"{after.mean():.{digits}f} ({gain.text})"
     )
+    if len(rivals) > 1:
+        change += f", the best of {len(rivals)}"
     if not gain.value > gain.interval:
         return f"No {kind} is shown to pay: {change}."
     verdict = "pays" if _is_clear_among(len(rivals), after - before) else "may pay, or be lucky"
     article = "An" if kind.startswith("i") else "A"
     return f"{article} {kind} {verdict}: {change}."
+
+
+def _method(record: Search, others: list[Search], results: Results) -> str:
+    """The reduction, with only as much more as tells it from the others."""
+    text = record.chosen.spelling if record.chosen else results.label(record, "reduce")
+    if any(other.norm != record.norm for other in others):
+        text += f" under {results.label(record)}"
+    if record.metric and any(other.metric not in (None, record.metric) for other in others):
+        text += f" by {record.metric_title}"
+    if record.setup.bank and len({other.setup.bank for other in others} - {None}) > 1:
+        text += f" with the bank {results.show(record.setup.bank)}"
+    return text
 
 
 def _is_clear_among(rivals: int, gains: np.ndarray) -> bool:

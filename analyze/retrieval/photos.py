@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import h5py
+
 from ...common.errors import InputError, log
 from ...data.features.featureset import FeatureSet, Split, make_split
+from ...data.features.files import load_features
 from ...data.images.photos import Photos, are_photos, find_photos
 from ...data.images.places import located
 from ..inputs.embedding import Network
@@ -50,7 +53,7 @@ class Media:
         """The gallery as features."""
         if "gallery" not in self._photos:
             return self._options.gallery
-        return self._embedded("gallery", like=None)
+        return self._embedded("gallery", like=self._given_features())
 
     def beside(self, gallery: FeatureSet) -> SearchOptions:
         """The options, with the queries and the bank as features in the gallery's space."""
@@ -69,6 +72,14 @@ class Media:
     def pictured(self, role: str, features: FeatureSet, rows: Split) -> Pictured:
         """The rows of the `gallery` or the `query`, with their photos where those can be found."""
         return Pictured(replace(features, splits={"test": rows}), self._photos.get(role))
+
+    def _given_features(self) -> FeatureSet | None:
+        """A feature file among the other inputs, as photos must be embedded as its rows were."""
+        for role in ("query", "bank", "base"):
+            source = getattr(self._options, role)
+            if isinstance(source, str | Path) and _is_hdf5_file(source):
+                return load_features(source, split=[])
+        return None
 
     def _find(self, source: Any) -> Photos:
         photos = find_photos(source, in_classes=False)
@@ -89,6 +100,11 @@ class Media:
         # With their place known, the results of two folders or photos of one name are kept apart.
         place = photos.files[0] if len(photos.files) == 1 and not photos.root else photos.root
         return replace(features, name=place.name, files=(place,)) if place else features
+
+
+def _is_hdf5_file(source: str | Path) -> bool:
+    path = os.path.expanduser(source)
+    return os.path.isfile(path) and h5py.is_hdf5(path)
 
 
 def _sentences_in(query: Any) -> list[str]:

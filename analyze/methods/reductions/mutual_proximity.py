@@ -34,6 +34,7 @@ class MutualProximity(Reduction):
             sets.queries,
             sets.gallery,
             k,
+            sets.metric,
             weight=1 / gallery_moments[0].clip(1e-150),  # the first guess ranks by d²/μ_g
             query_moments=query_moments,
             gallery_moments=gallery_moments,

@@ -79,6 +79,11 @@ def test_a_feature_file_brings_its_network(weights):
         assert ours == approx(theirs, abs=1e-5)
 
 
+def test_photos_are_embedded_as_the_queries_of_a_feature_file_were(weights):
+    embed(weights, ["one.png"], out="one.h5")
+    assert search("album", "one.h5").n.item() == 6
+
+
 def test_a_sentence_needs_a_network_with_text():
     Path("net.py").write_text("import torch\ndef flat(): return torch.nn.Flatten()\n")
     with pytest.raises(ValueError, match="no text"):

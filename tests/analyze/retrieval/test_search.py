@@ -240,6 +240,7 @@ def test_a_folder_holds_each_metric_once(tmp_path):
 
 def test_all_reductions_are_those_that_suit_the_metric():
     assert search(G, Q, reduce="all", metric="dot").reduce.tolist() == ["none", "csls", "nnn"]
+    assert set(search(G, Q, reduce="all").metric) == {"cosine"}
 
 
 @pytest.mark.parametrize(
