@@ -54,13 +54,16 @@ def problem(scale):
 
 def speed(scale):
     gallery, queries = problem(scale)
+    judged = {row: {row: 2, row + 1: 1} for row in range(len(queries))}
     options = {"k": 10, "device": "cpu"}
     times, _ = timed(
         {
             "faiss.knn": lambda: faiss.knn(queries, gallery, 10),
             "neighbors": lambda: neighbors(gallery, query=queries, **options),
+            "neighbors, dot": lambda: neighbors(gallery, query=queries, metric="dot", **options),
             "neighbors, csls": lambda: neighbors(gallery, query=queries, reduce="csls", **options),
             "search, csls with scores": lambda: search(gallery, queries, reduce="csls", **options),
+            "search, all measures": lambda: search(gallery, queries, truth=judged, **options),
         }
     )
     for name in list(times)[1:]:

@@ -31,10 +31,11 @@ class Media:
         self._network = Network(options, for_text=bool(self._sentences))
         # Folders are read as classes only for a truth that needs them.
         self._by_folders = isinstance(options.truth, str) and options.truth.lower() == "labels"
+        self._sources = {"gallery": options.gallery, "bank": options.bank}
+        if not self._sentences:
+            self._sources["query"] = options.query
         self._photos = {
-            role: self._find(source)
-            for role in ("gallery", "query", "bank")
-            if are_photos(source := getattr(options, role))
+            role: self._find(source) for role, source in self._sources.items() if are_photos(source)
         }
         if not self.are_given:
             self._network.note_unused(besides=["device"])
@@ -47,7 +48,7 @@ class Media:
     def files(self) -> list[Any]:
         """All that is read, which no output may replace."""
         photos = [file for found in self._photos.values() for file in found.files]
-        return [*photos, *self._network.files]
+        return [*self._sources.values(), *photos, *self._network.files]
 
     def gallery(self) -> Any:
         """The gallery as features."""
@@ -63,6 +64,11 @@ class Media:
                 self._photos[role] = _named_as_in(gallery, self._photos[role])
                 embedded[role] = self._embedded(role, like=gallery)
         if self._sentences:
+            if "backbone" not in gallery.provenance and not self._network.is_named:
+                raise InputError(
+                    f"There is no file or folder {self._sentences[0]}. Check the path. If it is a "
+                    f"sentence, name the network that made {gallery.name} with --weights."
+                )
             vectors = self._network.sentences(self._sentences, like=gallery)
             name = textwrap.shorten(" / ".join(self._sentences), 60, placeholder=" …")
             rows = make_split(vectors, ids=self._sentences)

@@ -103,7 +103,7 @@ def search(
         gpu=faiss_routines.use_gpu(options.device),
     )
     views.check_folder(options.out)
-    command.check_outputs([options.gallery, options.query, options.bank])
+    command.check_outputs([])
 
     sources = find_sources(media.gallery(), options)
     if len(sources) > 1:

@@ -119,6 +119,7 @@ def test_what_used_the_test_queries_is_marked(log):
         ({"reduce": "csls,ls", "run": "x.run"}, "one reduction"),
         ({"run": "x.txt", "html": "x.txt"}, "the same file"),
         ({"query": "queries.npy"}, "no file or folder"),
+        ({"query": "a long one " * 50}, "no file or folder.*If it is a sentence"),
         ({"query": "one.jpg"}, "no photo one.jpg"),
         ({"norm": "cs_l2"}, "whole split"),
         ({"reduce": "mp", "export": "x.npz"}, "depends on the query"),
@@ -284,6 +285,13 @@ def test_a_handful_of_queries_gets_its_answers_with_short_ids_and_no_hubness(fil
     assert "\x1b" not in shown
     assert max(map(len, shown.splitlines())) < 100
     assert not (files / "out" / "figures").exists()
+
+
+def test_an_export_names_no_folder_of_its_inputs(files):
+    (files / "mine.py").write_text("def double(x): return 2 * x\n")
+    inputs = {"bank": files / "bank.h5", "norm": f"{files}/mine.py:double"}
+    search(files / "g.h5", files / "q.h5", reduce="csls", export="index.npz", **inputs)
+    assert not any(files.name in str(array) for array in np.load("index.npz").values())
 
 
 def test_an_export_replaces_no_input(files):
