@@ -41,13 +41,17 @@ def vector_hash(vector: np.ndarray) -> int:
 
 
 def _of_same_id_and_vector(queries: Split, gallery: Split) -> np.ndarray:
-    query_ids, gallery_ids = pd.Index(queries.row_ids), pd.Index(gallery.row_ids)
-    namesakes = np.flatnonzero(gallery_ids.isin(query_ids))
-    shares_its_id = gallery_ids[namesakes].duplicated(keep=False)
     own = np.full(len(queries), -1)
+    asked = set(queries.row_ids.tolist())
+    gallery_ids = gallery.row_ids
+    if asked.isdisjoint(gallery_ids.tolist()):  # as is usual
+        return own
+    query_ids = pd.Index(queries.row_ids)
+    namesakes = np.flatnonzero(pd.Index(gallery_ids).isin(query_ids))
+    shares_its_id = pd.Index(gallery_ids[namesakes]).duplicated(keep=False)
 
     alone = namesakes[~shares_its_id]
-    places = gallery_ids[alone].get_indexer(query_ids)
+    places = pd.Index(gallery_ids[alone]).get_indexer(query_ids)
     asking = np.flatnonzero(places >= 0)
     centre = gallery.features[:: max(1, len(gallery) // _ROWS_FOR_THE_MEAN)].mean(0, np.float64)
     for block in row_blocks(len(asking), len(centre)):
