@@ -67,9 +67,10 @@ def _decision(kind: str, rivals: list[Search], base: Search, name: str, results:
     best = max(rivals, key=lambda record: record.measures()[name].mean())
     before, after = base.measures(plain=True)[name], best.measures()[name]
     gain = Cell(np.mean(after - before), student_interval(after - before), measure.decimals, True)
+    method = _method(best, [*rivals, base], results)
     digits = measure.decimals
     change = (
-        f"{_method(best, [*rivals, base], results)} takes {measure.title} from {before.mean():.{digits}f} to "
+        f"{method} takes {measure.title} from {before.mean():.{digits}f} to "
         f"{after.mean():.{digits}f} ({gain.text})"
     )
     if len(rivals) > 1:

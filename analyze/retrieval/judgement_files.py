@@ -132,7 +132,7 @@ def cells_of_object(truth: Any) -> Cells:
     """Read a DataFrame, pairs that may have a grade, or a mapping from queries to their answers."""
     header = None
     if isinstance(truth, pd.DataFrame):
-        if all(isinstance(column, str) for column in truth.columns):
+        if len(truth.columns) and all(isinstance(column, str) for column in truth.columns):
             header = list(truth.columns)
         truth = truth.astype(object).where(truth.notna(), "").to_numpy()
     elif isinstance(truth, Mapping):

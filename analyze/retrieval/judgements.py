@@ -81,7 +81,8 @@ def _header_and_lines(
     """The header is empty for a table of bare pairs."""
     first, *rest = cells
     if _is_header(first, query_ids, gallery_ids):
-        return first, rest
+        is_above_header = rest and len(rest[0]) > 2 and rest[0][-1].lower() in _RELEVANCE
+        return (rest[0], rest[1:]) if is_above_header else (first, rest)
     if first == ["0", "1"] and any(line[0] == "0" for line in rest):
         log.warning(
             f"{name} begins with 0,1, taken as a pair. If pandas wrote it as a header, remove it."

@@ -101,6 +101,7 @@ def test_what_used_the_test_queries_is_marked(log):
         ({"query": Q[:9], "truth": "rows"}, "9 queries and 200"),
         ({"query": None, "truth": "rows"}, "needs --query"),
         ({"truth": "labels"}, "needs labels"),
+        ({"truth": pd.DataFrame()}, "no right answer"),
         ({"truth": "row"}, "is no file"),
         ({"truth": [(i + 1, i + 1) for i in range(200)]}, "from 0 to 199"),
         ({"truth": np.arange(200)}, "pairs"),

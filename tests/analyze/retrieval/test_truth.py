@@ -51,6 +51,7 @@ TRUTHS = {
     "trec": "q0 0 g0 1\nq1 0 g5 1\nq1 0 g1 1\nq2 0 g199 1\nq2 0 g2 0\n",
     "trec rounds": 'q0\t0.5 g0 1\nq1 "a,b  g5 1\r\nq1 4 g1 1\nq1 5 g1 0\nq2 x g199 1\nq2 0 g2 -1\n',
     "more columns": "rel,doc,note,qid\n1,g0,,q0\n1,g5,x,q1\n1,g1,,q1\n1,g199,,q2\n0,g2,,q2\n",
+    "two headers": "ids,,values\nqid,doc,score\nq0,g0,1\nq1,g5,1\nq1,g1,1\nq2,g199,1\n",
     "other splits": "q0,g0\nq1,g5\nv7,g7\nq1,g1\nq2,g199\n",
     "mapping": {"q0": "g0", "q1": ["g5", "g1"], "q2": {"g199"}},
     "grades": {"q0": {"g0": 1, "g1": 0}, "q1": {"g5": 2, "g1": True}, "q2": "g199"},
