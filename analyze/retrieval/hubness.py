@@ -1,6 +1,7 @@
 """Hubness over a whole split."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -69,6 +70,6 @@ def _measure(
     problem = SearchProblem.load(loaded, options, gpu, options.query_labels)
     if problem.within:
         check_rows(options, len(problem.gallery))
-    problem = problem.sampled(options.samples, options.seed)
+    problem = replace(problem, scores_classes=True).sampled(options.samples, options.seed)
     searcher = Searcher(problem=problem, ks=options.k, seed=options.seed, with_scores=False)
     return searcher.records(norms, reductions)

@@ -34,6 +34,7 @@ class SearchProblem:
     gpu: bool
     metric: Metric | None = None  # None for the one that each normalization implies
     own_by_vector: bool = False  # see `find_own_rows`
+    scores_classes: bool = False  # whether a result is judged by the gallery's labels
     sample_seed: int | None = None  # if the gallery or the queries are a sample of their split
     _normalized: dict[str, Sets] = field(default_factory=dict, init=False)
     _with_metric: dict[str, Sets] = field(default_factory=dict, init=False)
@@ -153,6 +154,9 @@ class SearchProblem:
             values["row_keys"] = gallery_rows
             return _NamedSpace(**values, whose=whose)
 
+        if self.scores_classes:  # which a normalization may then not learn from training labels
+            with concerning(self.name):
+                self.loaded.fitter_of(self.gallery).check(norm)
         gallery = space(self.gallery, self.name, np.arange(len(self.gallery)))
         queries = gallery
         if not self.within:

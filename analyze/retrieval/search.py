@@ -154,7 +154,9 @@ class _SearchCommand:
         options = self.media.beside(loaded.features)
         problem = SearchProblem.load(loaded, options, self.gpu, options.query_labels, options.tune)
         by_labels = self.given is not None and self.given.by_labels
-        problem = replace(problem, metric=options.metric, own_by_vector=by_labels)
+        problem = replace(
+            problem, metric=options.metric, own_by_vector=by_labels, scores_classes=by_labels
+        )
         self.check_outputs([loaded.features, loaded.base, problem.query_set, problem.bank_set])
         _note_files_metric(problem, self.norms)
         if options.run:

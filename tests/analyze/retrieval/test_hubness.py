@@ -5,13 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from named_classes import named_classes
 from pytest import approx  # noqa: PT013
 from scipy.spatial.distance import cdist
 from scipy.stats import skew
 from search_data import first
 from support import blobs, brute_force, normalized
 
-from hubless.analyze import hubness, report, search
+from hubless.analyze import hubness, neighbors, report, search
 from hubless.analyze.methods.parsing import parse_norm
 from hubless.analyze.nearest import occurrence
 from hubless.analyze.results.store import read_record, record_files
@@ -165,3 +166,12 @@ def test_the_class_names_that_attract_other_classes_images(tmp_path, cli):
     assert set(hubness(tmp_path / "a.npz").attracting_names) == {"wren (3)"}
     assert pd.read_csv(tmp_path / "out" / "name_hubs.csv").other_classes.tolist() == [3, 0, 0]
     assert report.tables(tmp_path / "out")["name-hubs"]["Attracts"].tolist() == [8, 3, 4]
+
+
+def test_training_labels_of_the_scored_classes_are_refused():
+    features = named_classes()
+    with pytest.raises(ValueError, match="reads the training labels"):
+        hubness(features, norm="whiten")
+    with pytest.raises(ValueError, match="reads the training labels"):
+        search(features, norm="whiten", truth="labels")
+    assert neighbors(features, k=3, norm="whiten").shape == (95, 3)  # which scores no class
