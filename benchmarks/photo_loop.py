@@ -31,7 +31,7 @@ def frame(photo, rng):
     left, top = rng.uniform(0, 1 - share, 2)
     box = np.array([left, top, left + share, top + share]) * np.tile(photo.size, 2)
     turned = photo.convert("RGB").rotate(rng.uniform(-4, 4), Image.Resampling.BICUBIC)
-    return ImageEnhance.Brightness(turned.crop(box.round())).enhance(rng.uniform(0.85, 1.15))
+    return ImageEnhance.Brightness(turned.crop(tuple(box.round()))).enhance(rng.uniform(0.85, 1.15))
 
 
 def embedded_bursts(folder, size):

@@ -60,7 +60,7 @@ def choose_method(examples: Examples, named: NamedMethod, tune: bool) -> tuple[M
 
 def _cross_validate(examples: Examples, asked: MethodPair, tune: bool) -> tuple[MethodPair, int]:
     """Choose the classifier, then its parameters, then the normalization, then its parameters."""
-    if len(examples.folds(_FOLDS)) == 0:
+    if not examples.can_be_tested:
         raise InputError(
             "A method is chosen on left-out examples, and no class has two scenes. Add examples, "
             "or name one method."

@@ -1,5 +1,6 @@
 """The labelled examples, and the scores that a method gives to queries and to the examples."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -96,6 +97,12 @@ class Examples:
             found = [self.groups, *(np.where(is_open, guess, np.nan) for guess in found)]
         return joined(self.copies, *found)
 
+    @property
+    def can_be_tested(self) -> bool:
+        """Whether some class has two scenes, so that one can be left out."""
+        pairs = set(zip(self.split.codes.tolist(), self.scenes.tolist(), strict=True))
+        return len(pairs) > len(self.split.classes)
+
     @cached_property
     def _likeness(self) -> Likeness:
         return Likeness(self.split.features, self.split.codes)
@@ -107,11 +114,14 @@ class Examples:
 
     def query_blocks(self, pair: MethodPair, count: int) -> Iterator[slice]:
         """Divide the queries so that few scores are held at a time, if the method allows that."""
-        if pair.transductive or any(method.code for method in pair.methods):
-            return iter([slice(0, count)])
         width = max(len(self.classes), self.split.features.shape[1])
         blocks = list(row_blocks(count, width, _SCORES_AT_ONCE))
-        return track(blocks, "Labelling", len(blocks)) if len(blocks) > 1 else iter(blocks)
+        if len(blocks) == 1 or pair.transductive or any(method.code for method in pair.methods):
+            yield slice(0, count)
+            return
+        for block in track(blocks, "Labelling", len(blocks)):
+            yield block
+            gc.collect()  # a fitter's caches refer back to it, which would keep each block's rows
 
     def block_scores(self, pair: MethodPair, queries: Split, block: slice) -> np.ndarray:
         protocol = NewQueries(self.split, queries.features[block], len(self.classes))
@@ -120,9 +130,6 @@ class Examples:
         norm = replace(pair.norm, label=f"{pair.norm.name} (supports, then queries{start})")
         fitter = self._fitter_of(protocol.split)
         return self._scores_by_row(replace(pair, norm=norm), protocol, fitter)[1]
-
-    def folds(self, count: int | None) -> Folds:
-        return Folds(self.split, self.scenes, count, len(self.classes))
 
     def left_out(self, pair: MethodPair, folds: int | None = None) -> LeftOut:
         """Cross-validate in that many folds, or by default scene by scene if examples are few."""
@@ -140,7 +147,8 @@ class Examples:
             return self._left_out(pair, int(sizes[0]))
 
     def _left_out(self, pair: MethodPair, folds: int | None) -> LeftOut:
-        rows, scores = self._scores_by_row(pair, self.folds(folds), self.fitter)
+        protocol = Folds(self.split, self.scenes, folds, len(self.classes))
+        rows, scores = self._scores_by_row(pair, protocol, self.fitter)
         return LeftOut(rows, scores, folds)
 
     def _fitter_of(self, rows: Split) -> Fitter:

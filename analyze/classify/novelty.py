@@ -51,7 +51,7 @@ class Familiarity:
     @classmethod
     def measure(cls, examples: Examples, pair: MethodPair, left_out: LeftOut) -> Self | None:
         """`left_out` holds the pair's scores. The result is None if no class has two scenes."""
-        if not len(examples.folds(None)):
+        if not examples.can_be_tested:
             return None
         plain = _plain(examples, examples.scenes)
         if not scores_resemblance(examples, pair):

@@ -126,10 +126,18 @@ class Reader:
 
     def load_photos(self, photos: Photos, labels: Any, like: FeatureSet | None) -> ExampleSource:
         """Embed example photos. `labels` are in their order, or None for their folders' names."""
-        source = self.load_features(self.network.photos(photos, labels, like))
+        source = self.load_features(self.network.photos(photos, labels, like or self._base_space()))
         readable = set(source.split.row_ids.tolist())
         rows = np.flatnonzero([entry.id in readable for entry in photos.entries])
         return replace(source, origins=Origins.of_photos(photos).subset(rows))
+
+    def _base_space(self) -> FeatureSet | None:
+        """--base, if it records how its images were embedded, as the photos must be alike."""
+        if not isinstance(self.options.base, str | Path | FeatureSet):
+            return None
+        hints = Hints(key=self.options.key, columns=self.options.columns)
+        base = load_role(self.options.base, "base", hints, rows=False)
+        return base if "preprocess" in base.provenance else None
 
     def load_queries(self, found: Any, like: FeatureSet | None) -> FeatureSet:
         """The queries in the space of the examples. Photos are embedded as those were."""

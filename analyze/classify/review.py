@@ -248,7 +248,7 @@ def _notes(
             f"Accuracy runs low for classes of under {_ENOUGH_SCENES} scenes: the one left out is "
             "much of what they have."
         )
-    if all(c["scenes"] < 2 for c in classes):
+    if not examples.can_be_tested:
         notes.append("With nothing to test, `predict` can't give `probability` or `unknown`.")
     if tested and has_grown:
         notes.append(

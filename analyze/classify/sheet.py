@@ -35,7 +35,7 @@ def write_sheet(
     cards = _cards(found, suggested, classes)
     shown = cards[:MOST_ON_SHEET]
     score = found.table.attrs.get("score")
-    notes = [*(summary(score) if score else []), *found.notes]
+    notes = list(found.notes)
     if len(shown) < len(cards):
         notes.append(
             f"Only the first {MOST_ON_SHEET:,} in that order are shown. The table has all."
@@ -52,6 +52,7 @@ def write_sheet(
         queries.features,
         title=f"{len(cards):,} labelled by {known.space.name}" if known else "Photos to label",
         model=known.space.name if known and known.space.method else None,
+        score=summary(score) if score else [],
         notes=notes,
         classes=classes,
         sections=_sections(cards, shown, classes),

@@ -31,6 +31,7 @@ class Score(TypedDict):
     photos: int  # of the model's classes, which the accuracy is of
     overall: AccuracyInterval | None
     classes: list[ClassScore]
+    has_unknown: bool  # whether the model can mark any photo so
     false_alarms: int  # among those photos
     strangers: int
     strangers_caught: int
@@ -113,6 +114,7 @@ def scored(found: Answers, queries: Split, photos: Photos | None, classes: np.nd
         photos=int(belongs.sum()),
         overall=accuracy(belongs) if present else None,
         classes=[class_score(name) for name in present],
+        has_unknown=bool(table["unknown"].notna().any()),
         false_alarms=int(unknown[belongs].sum()),
         strangers=int((~belongs).sum()),
         strangers_caught=int(unknown[~belongs].sum()),
@@ -137,15 +139,16 @@ def summary(score: Score) -> list[str]:
             f"{overall['accuracy']:.1f} % of {score['photos']:,} labels are right (95 % interval: "
             f"{overall['low']:.0f} to {overall['high']:.0f})."
         )
-    if score["photos"]:
-        lines.append(
-            f"`unknown` marked {score['false_alarms']:,} of the {score['photos']:,} that do belong."
-        )
     if score["strangers"]:
         lines.append(
-            f"It caught {score['strangers_caught']:,} of the {score['strangers']:,} strangers, "
-            "whose classes the model lacks. They aren't in the accuracy."
+            f"{score['strangers']:,} queries are strangers, of classes that the model lacks."
         )
+    if score["has_unknown"]:
+        caught = (
+            f"{score['strangers_caught']:,} of the strangers, and " if score["strangers"] else ""
+        )
+        alarms = f"{score['false_alarms']:,} of the {score['photos']:,} that do belong"
+        lines.append(f"`unknown` marked {caught}{alarms}.")
     if score["examples"]:
         lines.append(f"{score['examples']:,} queries aren't scored, as they are examples.")
     return lines

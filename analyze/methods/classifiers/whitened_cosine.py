@@ -57,7 +57,7 @@ class WhitenedCosine(RuleClassifier):
         def class_means(rows: Array) -> Array:
             return Batch(rows, rows, batch.shots).means
 
-        support = equations.l2(xp.astype(batch.support, xp.float64))
+        support = equations.l2(xp.astype(batch.support, xp.float64, copy=False))
         mean = xp.mean(support, axis=1, keepdims=True)
         means = class_means(support)
         origin = mean * self._centring_share(mean @ mean.mT, means @ means.mT)

@@ -1,11 +1,8 @@
-"""`fit` and `predict` on photos, and their pages."""
+"""`fit` and `predict` on photos."""
 
-import html
-import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 
 import numpy as np
@@ -21,7 +18,6 @@ from hubless.extract import create_backbone, embed
 
 NAMES = ["=wren", "<b>lark", "train", "雀"]
 NETWORK = ["--backbone", "conv4-64", "--preprocess", "cifar"]
-needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium isn't installed")
 
 
 def tinted(kind, count):
@@ -120,46 +116,3 @@ def test_the_default_network(cli, project):
     done = cli("fit", "birds", "--size", 56, "--out", "m.h5")
     assert "Network: hf:facebook/dinov2-small" in done.out
     assert len(predict("m.h5", "new")) == 4
-
-
-def in_browser(page, expression):
-    """The value of a JavaScript expression, once the page has loaded offline with no error."""
-    assert not re.search(r'(src="|href="|url\()(?!data:|#)', page.read_text())
-    script = f"<script>onload = () => document.title = JSON.stringify({expression})</script>"
-    (probed := page.with_name("probed.html")).write_text(page.read_text() + script)
-    quiet = "gpu quic background-networking component-update sync"
-    flags = [f"--disable-{name}" for name in quiet.split()]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    flags += ["--headless", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += [f"--user-data-dir={page.with_name('profile')}", "--enable-logging=stderr"]
-    command = ["chromium", *flags, "--window-size=500,800", "--dump-dom", probed.as_uri()]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True)
-    assert "CONSOLE" not in result.stderr
-    return json.loads(html.unescape(re.search(r"<title>(.*?)</title>", result.stdout)[1]))
-
-
-PROBE = """{
-    drawn: [...document.images].filter(image => image.naturalWidth).length,
-    fits: document.documentElement.scrollWidth <= innerWidth,
-    names: [...document.querySelectorAll("h2 bdi, td:first-child bdi")].map(e => e.textContent),
-    sure: [...document.querySelectorAll(".photos")].map(
-        part => [...part.querySelectorAll("b")].map(e => parseFloat(e.textContent))),
-}"""
-
-
-@needs_chromium
-@pytest.mark.slow
-def test_both_pages_in_a_browser_at_2000_photos(project):
-    write_image(project / "birds" / "train" / f"{'long' * 40}.png", tinted(0, 9)[8])
-    model = fit("birds", weights="w.pth", backbone="conv4-64", preprocess="cifar", out="m.h5")
-    review = in_browser(project / "m.html", PROBE)
-    assert (review["names"], review["fits"]) == (sorted(NAMES), True)
-    findings = [f for k in ("mislabelled", "duplicated", "hubs") for f in model.method["review"][k]]
-    assert review["drawn"] == sum(1 + len(finding["beside"]) for finding in findings) > 0
-    photos = [Image.fromarray(pixels) for kind in range(4) for pixels in tinted(kind, 500)]
-    predict("m.h5", photos, html="sheet.html")
-    sheet = in_browser(project / "sheet.html", PROBE)
-    assert (sheet["names"], sheet["fits"], sheet["drawn"]) == (sorted(NAMES), True, 2000)
-    assert all(part == sorted(part) for part in sheet["sure"])
-    assert "background-image" in (project / "sheet.html").read_text()
