@@ -88,8 +88,11 @@ def below_common_folder(ids: list[str]) -> tuple[Path | None, list[str]]:
     absolute = [path for path, marked in zip(paths, is_absolute, strict=True) if marked]
     levels = zip(*(path.parent.parts for path in absolute), strict=False)
     shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
-    within = [
-        "/".join(path.parts[len(shared) :]) if marked else name
-        for name, path, marked in zip(ids, paths, is_absolute, strict=True)
-    ]
-    return Path(*shared), within
+    while True:
+        within = [
+            "/".join(path.parts[len(shared) :]) if marked else name
+            for name, path, marked in zip(ids, paths, is_absolute, strict=True)
+        ]
+        if len(set(within)) >= len({*paths}) or len(shared) <= 1:
+            return Path(*shared), within
+        shared.pop()  # as a shortened path has become one of the relative ones

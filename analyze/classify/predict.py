@@ -18,7 +18,7 @@ from .gathering import Gathered, gather
 from .model import FittedModel
 from .networks import use_network_of
 from .options import PredictOptions
-from .reading import Reader
+from .reading import Reader, without_absolute_ids
 from .truth import read_truth, scored
 from .upgrade import keeps_labels
 
@@ -47,8 +47,10 @@ def predict(options: PredictOptions) -> pd.DataFrame:
     use_network_of(found, reader)
     new = reader.find(options.query)
     photos = new if isinstance(new, Photos) else None
-    truth = read_truth(options.truth, photos) if photos else {}  # its faults show before the work
     sorting.check_folder(options.sort_into, photos)
+    if photos:
+        new = photos = without_absolute_ids(photos)
+    truth = read_truth(options.truth, photos) if photos else {}  # its faults show before the work
 
     # Each reading may show other files to be inputs, so the outputs are checked after each.
     _check_outputs(options, reader)

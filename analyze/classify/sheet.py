@@ -89,7 +89,7 @@ def _sections(cards: pd.DataFrame, shown: pd.DataFrame, classes: list[str]) -> l
         "Like none of the classes": cards["unknown"],
         "Not yet labelled": cards["label"] == "",
     }
-    of_class = len(special) + pd.Categorical(cards["label"], classes).codes.astype(int)
+    of_class = len(special) + pd.Index(classes).get_indexer(pd.Index(cards["label"]))
     numbers = np.select(list(special.values()), list(range(len(special))), of_class)
     totals = np.bincount(numbers, minlength=len(special) + len(classes))
     members = {n: rows.to_dict("records") for n, rows in shown.groupby(numbers[: len(shown)])}

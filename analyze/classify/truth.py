@@ -13,7 +13,6 @@ from ...data.features.featureset import Split, encode_labels
 from ...data.images.photos import Photos, find_photos
 from .answers import Answers
 from .labelling import labels_for, spelled_as
-from .reading import without_absolute_ids
 from .review import AccuracyInterval, wilson
 from .scenes import Likeness, by_time, joined
 
@@ -44,15 +43,14 @@ def read_truth(truth: Any, queries: Photos | Split) -> dict[str, Any]:
         return {}
     if isinstance(queries, Photos):
         ids = [entry.id for entry in queries.entries]
-        short = without_absolute_ids(queries)
-        names, folder = [entry.id for entry in short.entries], short.root
+        folder = queries.root
     else:
-        ids = names = queries.row_ids.tolist()
+        ids = queries.row_ids.tolist()
         folder = None
     if isinstance(truth, str | Path) and Path(truth).expanduser().is_dir():
-        labels = _from_folders(truth, names)
+        labels = _from_folders(truth, ids)
     else:
-        labels = labels_for(names, truth, folder).tolist()
+        labels = labels_for(ids, truth, folder).tolist()
     return {name: label for name, label in zip(ids, labels, strict=True) if label is not None}
 
 

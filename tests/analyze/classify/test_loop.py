@@ -67,7 +67,7 @@ def test_labels_for_a_model_alone_change_only_the_examples_that_they_name():
 def test_features_of_another_size_are_not_added():
     np.save("new.npy", np.ones((2, 5)))
     with pytest.raises(ValueError, match="has 5 dimensions"):
-        fit([fit(*birds([3] * 2)), "new.npy"], ["wren", "robin"])
+        fit([fit(*birds([3] * 2)), "new.npy"], {0: "wren", 1: "robin"})
 
 
 def test_without_a_model_the_suggestions_cover_every_kind():
@@ -87,14 +87,19 @@ def test_suggestions_go_to_what_the_model_lacks_and_never_to_its_examples():
 
 
 def test_strangers_are_the_most_novel_and_their_misses_are_foretold(log):
-    rows, truth = birds([100] * 6, seed=1, spread=0.5)
-    known, labels = birds([15] * 4, spread=0.5)
-    model = fit(known, labels)
-    table, is_stranger = predict(model, rows), ~np.isin(truth, labels)
-    foretold = np.mean(np.array(model.method["stranger_ranks"]) >= 0.05)
-    assert 1 - table.unknown[is_stranger].mean() == pytest.approx(foretold, abs=0.15)
-    assert table.novelty[table.unknown].min() > table.novelty[~table.unknown].max()
-    assert f"miss about {5 * round(20 * foretold)} % of strangers" in log.text
+    rows, truth = birds([100] * 6, seed=9, spread=0.5)
+    foretold, missed = [], []
+    for seed in range(6):  # each class is a stranger twice, as some are far easier than others
+        known, labels = birds([15] * 6, seed, spread=0.5)
+        strangers = np.roll(NAMES, seed)[:2]
+        is_kept = ~np.isin(labels, strangers)
+        model = fit(known[is_kept], labels[is_kept])
+        table = predict(model, rows)
+        foretold.append(np.mean(np.array(model.method["stranger_ranks"]) >= 0.05))
+        missed.append(1 - table.unknown[np.isin(truth, strangers)].mean())
+        assert table.novelty[table.unknown].min() > table.novelty[~table.unknown].max()
+    assert np.mean(missed) == pytest.approx(np.mean(foretold), abs=0.15)
+    assert f"miss about {5 * round(20 * foretold[-1])} % of strangers" in log.text
 
 
 def test_one_class_against_everything_else():

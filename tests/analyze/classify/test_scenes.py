@@ -30,6 +30,7 @@ def simulated(frames, groups=None):
     return np.mean(outcomes, axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frames", [1, 3])
 def test_the_interval_and_the_false_alarms_hold(frames):
     holds, false_alarms = simulated(frames)

@@ -117,10 +117,19 @@ def test_neither_a_model_nor_a_page_holds_an_absolute_path(project):
     network = NETWORK | {"backbone": f"{project}/net.py:grid"}
     fit(paths, [path.parent.name for path in paths], out=project / "m.h5", **network)
     fit(["m.h5", project / "new"], {"3-10.png": "owl"}, out="m2.h5", **network)
-    predict(project / "m2.h5", sorted(project.glob("new/*")), html="p.html", **network)
-    for name in ("m.h5", "m.html", "m2.h5", "m2.html", "p.html"):
+    predict(project / "m2.h5", sorted(project.glob("new/*")), out="p.csv", html="p.html", **network)
+    for name in ("m.h5", "m.html", "m2.h5", "m2.html", "p.html", "p.csv"):
         assert str(project).encode() not in Path(name).read_bytes(), name
     assert Path("p.html").read_text().count("background-image") > 3  # the examples were found
+
+
+def test_a_shortened_path_stays_apart_from_a_relative_one(project):
+    write_photos("0-10.png", [1], [10])
+    table = predict("birds", ["0-10.png", project / "new" / "0-10.png"], **NETWORK)
+    assert table[["id", "label"]].values.tolist() == [
+        ["0-10.png", "kind1"],
+        ["new/0-10.png", "kind0"],
+    ]
 
 
 def test_the_truth_from_folders_with_confusions(cli):
@@ -201,6 +210,7 @@ def is_cut(page, selector):
 
 
 @needs_chromium
+@pytest.mark.slow
 def test_the_loop_by_keyboard(visit):
     fit("birds", np.repeat(NAMES, 4), out="m.h5", **NETWORK)
     table = predict("m.h5", "new", suggest=4, html="p.html", **NETWORK).set_index("id")
