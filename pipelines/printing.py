@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -17,6 +18,7 @@ Result = dict[Any, Any]  # one row of a DataFrame
 
 _RULE_BELOW_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 _LAST_COLUMNS = ("extra labels", "compared with", "note")
+_MOST_SHOTS_BESIDE_DIFFERENCES = 2  # with more, one table would be wider than a terminal
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
@@ -62,10 +64,16 @@ def accuracy(results: "pd.DataFrame") -> None:
         title = f"{name} (%) on the {results['split'].iloc[0]} split"
         if shared:
             title += f": {shared}, with 95 % intervals"
-        cells = partial(
-            _measure_cells, measure, sizes_in_title=bool(shared), name_baseline=several_baselines
-        )
-        _by_method(title, results[results[measure].notna()], cells)
+        having = results[results[measure].notna()]
+        values = partial(_value_cells, measure, bool(shared))
+        differences = partial(_difference_cells, measure, bool(shared), several_baselines)
+        if "baseline" not in results:
+            _by_method(title, having, values)
+        elif results["shots"].nunique() <= _MOST_SHOTS_BESIDE_DIFFERENCES:
+            _by_method(title, having, values, differences)
+        else:
+            _by_method(title, having, values)
+            _by_method(f"{name}: paired differences", having, differences)
     if "chosen" in results:
         _choices(results[results["chosen"].notna()])
 
@@ -74,8 +82,9 @@ def _shared_protocol(results: "pd.DataFrame") -> str:
     """What the tasks of all columns have in common, if that can go into the title."""
     first = results.iloc[0]
     if "protocol" in results:
-        if len(results[["protocol", "episodes"]].drop_duplicates()) == 1:
-            return f"{first['episodes']:,} {first['protocol']} tasks"
+        if len(results.filter(["protocol", "episodes", "ways"]).drop_duplicates()) == 1:
+            classes = f" of {first['ways']} classes" if _known(first.get("ways")) else ""
+            return f"{first['episodes']:,} {first['protocol']} tasks{classes}"
     elif len(results[["episodes", "queries"]].drop_duplicates()) == 1 and _known(first["queries"]):
         return f"{first['episodes']:,} episodes of {first['queries']} queries a class"
     return ""
@@ -92,7 +101,7 @@ def skewness(results: "pd.DataFrame") -> None:
 
 
 def _by_method(
-    title: str, results: "pd.DataFrame", cells_of: Callable[[Result], dict[str, str]]
+    title: str, results: "pd.DataFrame", *kinds_of_cells: Callable[[Result], dict[str, str]]
 ) -> None:
     """Print one line for each method, which gathers the cells of all its results."""
     names = ["features", "norm"]
@@ -107,7 +116,9 @@ def _by_method(
         by_method.setdefault(tuple(_text(row[name]) for name in names), []).append(row)
     lines = {}
     for method, own in by_method.items():
-        line = {column: cell for row in own for column, cell in cells_of(row).items()}
+        line: dict[str, str] = {}
+        for row, cells_of in product(own, kinds_of_cells):
+            line |= cells_of(row)
         lines[method] = line | {"extra labels": _extra_labels(own), "note": _note(own, of_all)}
     filled = dict.fromkeys(column for line in lines.values() for column in line)
     columns = [*(column for column in filled if column not in _LAST_COLUMNS), *_LAST_COLUMNS]
@@ -143,40 +154,43 @@ def _note(line: list[Result], said: list[str]) -> str:
     return ", ".join(dict.fromkeys(notes))
 
 
-def _measure_cells(
-    measure: str, result: Result, sizes_in_title: bool, name_baseline: bool
-) -> dict[str, str]:
+def _value_cells(measure: str, sizes_in_title: bool, result: Result) -> dict[str, str]:
     from ..analyze.results.accuracy_tables import column_of
 
-    def value(what: str) -> Any:
-        return result.get(column_of(measure, what))
-
-    if _known(result.get("protocol")):
-        heading = _named_protocol_heading(result, sizes_in_title)
-    elif _known(result["shots"]):
-        heading = _protocol_heading(result, sizes_in_title)
-    else:  # a single task with given supports
-        heading = f"{result['ways']}-way"
-    cells = {heading: _plus_minus(result[measure], value("ci95"))}
-    if "baseline" in result:
-        difference = _plus_minus(value("difference"), value("difference_ci95"), sign="+")
-        cells[f"{heading}\n− {result['baseline']}"] = difference
-        if name_baseline and _known(result["compared_with"]):
-            cells["compared with"] = result["compared_with"]
+    heading = _heading(result, sizes_in_title)
+    cells = {heading: _plus_minus(result[measure], result.get(column_of(measure, "ci95")))}
     if measure == "accuracy" and _known(result.get("disjoint_episodes")):
         disjoint = _plus_minus(result["disjoint_accuracy"], result["disjoint_ci95"])
         cells[f"{heading}\ndisjoint"] = f"{disjoint} ({result['disjoint_episodes']})"
     return cells
 
 
+def _difference_cells(
+    measure: str, sizes_in_title: bool, name_baseline: bool, result: Result
+) -> dict[str, str]:
+    from ..analyze.results.accuracy_tables import column_of
+
+    gain, interval = (result.get(column_of(measure, c)) for c in ("difference", "difference_ci95"))
+    heading = f"{_heading(result, sizes_in_title)}\n− {result['baseline']}"
+    cells = {heading: _plus_minus(gain, interval, sign="+")}
+    if name_baseline and _known(result["compared_with"]):
+        cells["compared with"] = result["compared_with"]
+    return cells
+
+
+def _heading(result: Result, sizes_in_title: bool) -> str:
+    if _known(result.get("protocol")):
+        return _named_protocol_heading(result, sizes_in_title)
+    if _known(result["shots"]):
+        return _protocol_heading(result, sizes_in_title)
+    return f"{result['ways']}-way"  # a single task with given supports
+
+
 def _named_protocol_heading(result: Result, sizes_in_title: bool) -> str:
-    words = [] if sizes_in_title else [result["protocol"]]
-    if _known(result.get("ways")):
-        words.append(f"{result['ways']:g}-way")
-    if _known(result.get("shots")):
-        words.append(f"{result['shots']:g}-shot")
+    words = [f"{result['shots']:g}-shot"] if _known(result.get("shots")) else []
     if not sizes_in_title:
-        words.append(f"({result['episodes']:,} tasks)")
+        ways = [f"{result['ways']:g}-way"] if _known(result.get("ways")) else []
+        words = [result["protocol"], *ways, *words, f"({result['episodes']:,} tasks)"]
     heading = " ".join(words) or "all tasks"
     if _known(result.get("episode_set")):
         heading += f"\n{result['episode_set']}"

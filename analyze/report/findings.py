@@ -15,9 +15,11 @@ from .papers import has_head, is_papers_method, is_unnormalized, is_untrained
 from .results import Results
 from .search_findings import search_findings
 from .subsets import comparisons
+from .tabulation.table import Table
 from .titles import imbalance_title, joined, learner_title
 
 MOST_FINDINGS = 5
+_MOST_OF_OWN = 3
 
 
 class _Contender(NamedTuple):
@@ -38,7 +40,7 @@ class _Pick(NamedTuple):
     how: str  # the start of a sentence, up to its figures
 
 
-def findings(results: Results) -> list[Finding]:
+def findings(results: Results, tables: Sequence[Table] = ()) -> list[Finding]:
     """The user's own methods come first. Then each kind of finding takes its turn."""
     contests = list(_contests(results))
     own = [finding for contest in contests for finding in contest.own_findings()]
@@ -50,7 +52,27 @@ def findings(results: Results) -> list[Finding]:
         list(_hubness_findings(results))[: 1 if contests else None],
     ]
     in_turn = [finding for turn in zip_longest(*kinds) for finding in turn if finding]
-    return [*own, *in_turn][:MOST_FINDINGS]
+    across = [_across_data_sets(table, results) for table in tables if "mean" in table.columns]
+    return [*across[:1], *own[:_MOST_OF_OWN], *in_turn][:MOST_FINDINGS]
+
+
+def _across_data_sets(table: Table, results: Results) -> Finding:
+    """The mean of the user's method, or else of the best, in a table's first block."""
+    blocks = {h: [row for row in rows if "mean" in row.cells] for h, rows in table.sections.items()}
+    heading, rows = next((heading, rows) for heading, rows in blocks.items() if rows)
+    own = set(results.own(results.accuracy))
+    rows.sort(key=lambda row: (not row.cells["mean"].best, -row.cells["mean"].value))
+    row = next((row for row in rows if row.records[0] in own), rows[0])
+    count = len(set(map(results.data_name, row.records)))
+    name, mean = joined(row.labels[0], row.group), row.cells["mean"].value_text
+    text = f"Across {count} data sets, {name} averages {mean} %"
+    if other := next((other for other in rows if other is not row), None):
+        text += (
+            f" against {other.cells['mean'].value_text} % for {joined(other.labels[0], other.group)}"
+            f", with a mean rank of {row.cells['mean rank'].value_text} among {len(rows)}"
+        )
+    marks = [mark.short for record in row.records for mark in record.caveats.marks()]
+    return Finding(joined(heading, *dict.fromkeys(marks)), f"{text}.")
 
 
 def _contests(results: Results) -> Iterator["_Contest"]:

@@ -85,6 +85,7 @@ def tuning_notes(records: Sequence[Accuracy], results: Results) -> Iterator[str]
 
 def place_text(where: str) -> str:
     """Where something was chosen, as a reader of a paper would say it."""
+    where = re.sub(r"^[\d,]+ (\w+) rows", r"extra labels of the \1 split", where)
     return re.sub(r"^val\b", "the validation split", where)
 
 

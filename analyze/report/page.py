@@ -17,7 +17,7 @@ from .findings import findings
 from .results import Results
 from .tabulation.table import Table
 
-_MAIN_TABLES = ("accuracy", "data-sets", "search")  # which aren't folded away
+_MAIN_TABLES = ("data-sets", "accuracy", "search")  # which aren't folded away
 
 
 class ShownTable(NamedTuple):
@@ -43,10 +43,10 @@ def render_page(
     """The first figure opens the page. `report_command` is the one that is writing it, if any."""
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    main = [shown for shown in tables if shown.table.name in _MAIN_TABLES] or tables[:1]
+    main = [shown for name in _MAIN_TABLES for shown in tables if shown.table.name == name] or tables[:1]
     return template.render(
         title=title,
-        findings=findings(results),
+        findings=findings(results, [shown.table for shown in main]),
         main_tables=main,
         other_tables=[shown for shown in tables if shown not in main],
         figures=figures,

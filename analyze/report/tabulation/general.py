@@ -56,6 +56,7 @@ def _across_data_sets(results: Results, options: TablesOptions) -> Iterator[Tabl
     general = _GeneralTable(records, results, layout, "accuracy", as_asked=False)
     table = general.build("data-sets")
     if add_means(table, general.columns_across_data()):
+        table.title = f"{table.title.removesuffix('.')}, across data sets."
         yield table
 
 

@@ -117,7 +117,7 @@ class Placement:
 
     def _divides(self, field: str) -> bool:
         """Whether results differ in a field, other than as their data sets do, like the ways."""
-        if field in (*DATA_FIELDS, *_SIDE_BY_SIDE):
+        if field in (*DATA_FIELDS, *_SIDE_BY_SIDE, "protocol"):
             return self._varies(field, self.records)
         by_data = grouped(self.records, self.results.data_name).values()
         return any(self._varies(field, records) for records in by_data)

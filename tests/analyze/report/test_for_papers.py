@@ -151,7 +151,10 @@ def test_the_mean_and_the_mean_rank_across_data_sets(tmp_path):
     table = tables(tmp_path)["data-sets"]
     assert list(table["mean"]) == approx(list(accuracy.mean(axis=1)))
     assert list(table["mean rank"]) == approx(stats.rankdata(-accuracy, axis=0).mean(1))
-    assert "training statistics is imagenet" in built(tmp_path)["data-sets"].note_text
+    across = built(tmp_path)["data-sets"]
+    assert "training statistics is imagenet" in across.note_text
+    [first, *_] = findings(Results.load(TablesOptions(folders=tmp_path)), [across])
+    assert f"averages {table['mean'].max():.2f} %" in first.text
 
 
 def test_networks_are_matched_across_data_sets_by_their_names(tmp_path):
