@@ -44,8 +44,11 @@ def findings(results: Results, tables: Sequence[Table] = ()) -> list[Finding]:
     """The user's own methods come first. Then each kind of finding takes its turn."""
     contests = list(_contests(results))
     own = [finding for contest in contests for finding in contest.own_findings()]
+    searches = list(search_findings(results))
+    if not contests and len({finding.subject for finding in searches}) == 1:
+        searches = [finding._replace(subject="") for finding in searches]
     kinds = [
-        list(search_findings(results)),
+        searches,
         [finding for contest in contests for finding in contest.best_inductive()],
         [finding for contest in contests for finding in contest.best_transductive()],
         [finding for contest in contests for finding in contest.best_untuned()],
@@ -67,10 +70,9 @@ def _across_data_sets(table: Table, results: Results) -> Finding:
     name, mean = joined(row.labels[0], row.group), row.cells["mean"].value_text
     text = f"Across {count} data sets, {name} averages {mean} %"
     if other := next((other for other in rows if other is not row), None):
-        text += (
-            f" against {other.cells['mean'].value_text} % for {joined(other.labels[0], other.group)}"
-            f", with a mean rank of {row.cells['mean rank'].value_text} among {len(rows)}"
-        )
+        rival, theirs = joined(other.labels[0], other.group), other.cells["mean"].value_text
+        rank = row.cells["mean rank"].value_text
+        text += f" against {theirs} % for {rival}, with a mean rank of {rank} among {len(rows)}"
     marks = [mark.short for record in row.records for mark in record.caveats.marks()]
     return Finding(joined(heading, *dict.fromkeys(marks)), f"{text}.")
 

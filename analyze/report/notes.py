@@ -79,6 +79,8 @@ def tuning_notes(records: Sequence[Accuracy], results: Results) -> Iterator[str]
     chosen = [record for record in tuned if tuned[record].candidates > 1]
     for place, own in grouped(chosen, lambda record: place_text(tuned[record].where)).items():
         yield f"Tuned on {place}: {listed(dict.fromkeys(map(results.method, own)), 20)}."
+    if len(chosen) < len(tuned):
+        yield "Where there was too little to tune on, the defaults were kept."
     if any(tuned[record].where == record.split for record in chosen):
         yield "Rows that were tuned on the split that they are scored on are optimistic."
 

@@ -43,7 +43,9 @@ def render_page(
     """The first figure opens the page. `report_command` is the one that is writing it, if any."""
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    main = [shown for name in _MAIN_TABLES for shown in tables if shown.table.name == name] or tables[:1]
+    main = [
+        shown for name in _MAIN_TABLES for shown in tables if shown.table.name == name
+    ] or tables[:1]
     return template.render(
         title=title,
         findings=findings(results, [shown.table for shown in main]),

@@ -22,10 +22,12 @@ METHOD_TITLES = {
     "proker": "ProKeR",
     "ptmap": "PT-MAP",
     "sen": "SEN",
+    "soft_kmeans": "soft k-means",
     "tcpr": "TCPR",
     "tim": "TIM",
     "tim_gd": "TIM-GD",
     "tip_adapter": "Tip-Adapter",
+    "zero_shot": "zero-shot",
 }
 _LEARNER_TITLES = {
     "protonet": "ProtoNet",

@@ -25,7 +25,13 @@ from .style import Draft, Look
 _MOST_LINES = 6
 _MOST_ACROSS = 4
 _MOST_TICKS = 7
-_AROUND: Look = {"markersize": 9, "fillstyle": "none", "color": "0.3", "linestyle": ""}
+_AROUND: Look = {
+    "markersize": 9,
+    "fillstyle": "none",
+    "color": "0.3",
+    "linestyle": "",
+    "clip_on": False,
+}
 _PAIRED = "paired 95 % interval from the marked value"
 
 
@@ -155,8 +161,8 @@ def curve_panels(
     legend_columns = max(1, int(width / entry_width))
     legend_height = 0.16 * math.ceil(len(texts) / legend_columns) * entry_lines
 
-    across = min(count, _MOST_ACROSS)
-    down = math.ceil(count / across)
+    down = math.ceil(count / _MOST_ACROSS)
+    across = math.ceil(count / down)
     figure, axes = style.panels(down, across, width, 2.1 * down + legend_height)
     for spare in axes.flat[count:]:
         spare.remove()

@@ -45,7 +45,13 @@ def accuracy_drafts(results: Results) -> Iterator[Draft]:
         else:
             name, subject, most = f"methods-{data}", "Each method's accuracy", _MOST_DOTS
             draw = partial(_accuracy_dots, own=own)
-        parts = [dict(some) for some in style.at_most(list(lines.items()), most)]
+        # Where one figure can't hold them all, those with equal labels for tuning stay together.
+        kinds = [list(lines.items())]
+        if len(lines) > most:
+            kinds = list(
+                grouped(lines.items(), lambda item: item[1][0].identity.val_shots).values()
+            )
+        parts = [dict(some) for kind in kinds for some in style.at_most(kind, most)]
         for part in sorted(parts, key=lambda part: all(map(own.isdisjoint, part.values()))):
             shown = [record for line in part.values() for record in line]
             caption = f"{subject}, with 95 % intervals. Measured on {protocols(shown, results)}."

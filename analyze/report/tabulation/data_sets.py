@@ -34,6 +34,7 @@ def add_means(table: Table, groups: Mapping[str, list[str]]) -> bool:
     table.headers |= added
     ranks_last = sorted(added, key=lambda column: column.endswith("rank"))
     table.columns += [column for column in ranks_last if column in table.filled_columns]
+    table.columns.sort(key=lambda column: column.startswith("Δ "))
     table.notes.append(
         "The mean weighs the data sets equally. Ranks are among the rows of a block that have "
         "every data set, and 1 is the best."

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,61 +21,75 @@ _EPISODE_MEASURES = {"skewness": "skewness", "hub_occurrence": "to hubs"}
 
 
 def tuning_tables(results: Results) -> Iterator[Table]:
-    def block(record: Accuracy) -> str:
-        names = dict.fromkeys([results.show(results.features(record)), results.data_name(record)])
-        return joined(*names, f"{record.split} split")
-
-    tuned = results.in_given_order(record for record in results.accuracy if record.chosen)
-    if not tuned:
+    """What was chosen. A method that kept its defaults, as nothing could be tried, has no row."""
+    choices = {r: r.chosen for r in results.accuracy if r.chosen and r.chosen.candidates > 1}
+    if not choices:
         return
+    results = replace(results, shown=["val_shots"])  # which the count of labels tells
+    tuned = sorted(results.in_given_order(choices), key=lambda record: record.transductive)
+    subjects = {r: _subject(r, results) for r in tuned}
+    places = {r: place_text(choices[r].where) for r in tuned}
     table = Table(
         "tuning", "What tuning chose.", ["Method", "Tasks", "Chosen", "Tried"], ["accuracy"]
     )
     table.headers["accuracy"] = Header("", "Accuracy (%)")
-    blocks = grouped(tuned, block)
-    for heading, records in blocks.items():
-        table.sections[heading if len(blocks) > 1 else ""] = list(_tuning_rows(records, results))
+    if len(set(places.values())) == 1:
+        table.title = f"What tuning chose on {places[tuned[0]]}."
+        places = {}
+    if len(set(subjects.values())) == 1:
+        subjects = {}
+    for record in tuned:
+        chosen, method = choices[record], results.title(record)
+        fields = {
+            "method": method,
+            "protocol": short_protocol(record),
+            "chosen": chosen.spelling,
+            "chosen on": chosen.where,
+            "candidates": chosen.candidates,
+            "share": chosen.share if chosen.share < 1 else None,
+        }
+        labels = [
+            method,
+            _tasks_text(record, tuned, results),
+            _choice_text(chosen, record),
+            f"{chosen.candidates:,}",
+        ]
+        heading = joined(subjects.get(record), f"chosen on {places[record]}" if places else "")
+        row = Row(labels, {"accuracy": make_cell([record])}, fields=fields)
+        table.sections.setdefault(heading, []).append(row)
     table.notes.append(f"Accuracy is measured on {protocols(tuned, results)}.")
-    places = {row.fields["chosen on"] for row in table.rows}
-    if len(places) == 1:
-        table.title = f"What tuning chose on {place_text(places.pop())}."
-    else:
-        table.label_heads.append("Chosen on")
-        for row in table.rows:
-            row.labels.append(row.fields["chosen on"])
+    if any(chosen.share < 1 for chosen in choices.values()):
+        table.notes.append(
+            "Where each task chose for itself, the commonest choice is shown with its share."
+        )
     yield table
 
 
-def _tuning_rows(records: list[Accuracy], results: Results) -> Iterator[Row]:
-    inductive_first = sorted(records, key=lambda record: record.transductive)
-    by_labels = grouped(inductive_first, lambda r: (results.title(r), short_protocol(r)))
-    for (method, task), namesakes in by_labels.items():
-        for record in namesakes:
-            protocol = f"{task}: {results.protocol(record)}" if len(namesakes) > 1 else task
-            chosen = record.chosen
-            assert chosen is not None
-            fields = {
-                "method": method,
-                "protocol": protocol,
-                "chosen": chosen.spelling,
-                "chosen on": chosen.where,
-                "candidates": chosen.candidates,
-                "share": chosen.share if chosen.share < 1 else None,
-            }
-            labels = [
-                method,
-                protocol.removeprefix(f"{record.tasks.name} "),
-                _choice_text(chosen),
-                f"{chosen.candidates:,}",
-            ]
-            yield Row(labels, {"accuracy": make_cell([record])}, fields=fields)
+def _subject(record: Accuracy, results: Results) -> str:
+    names = dict.fromkeys([results.show(results.features(record)), results.data_name(record)])
+    return joined(*names, f"{record.split} split")
 
 
-def _choice_text(chosen: Chosen) -> str:
-    if chosen.candidates == 1:
-        return f"{chosen.spelling}, the default"
-    share = f"in {100 * chosen.share:.0f} % of tasks" if chosen.share < 1 else ""
-    return joined(chosen.spelling, share)
+def _tasks_text(record: Accuracy, tuned: list[Accuracy], results: Results) -> str:
+    """As little of the protocol as tells it from the others on its data set."""
+    data, short = results.data_name(record), short_protocol(record)
+    others = [other for other in tuned if results.data_name(other) == data]
+    if record.tasks.shots and len(set(map(results.protocol, others))) == 1:
+        return f"{record.tasks.shots}-shot"
+    if len({results.protocol(other) for other in others if short_protocol(other) == short}) == 1:
+        return short
+    return f"{short}: {results.protocol(record)}"
+
+
+def _choice_text(chosen: Chosen, record: Accuracy) -> str:
+    """`within=1, between=0.3` for a single method, whose name the row has already."""
+    text = chosen.spelling
+    steps = [step for part in record.tuned_parts for step in record.methods[part].steps]
+    if len(steps) == 1 and text.startswith(f"{steps[0]}("):
+        text = text.removeprefix(f"{steps[0]}(").removesuffix(")").replace(",", ", ")
+    elif steps == [text]:
+        text = "the defaults"
+    return f"{text} ({100 * chosen.share:.0f} %)" if chosen.share < 1 else text
 
 
 def episode_hubness_tables(results: Results) -> Iterator[Table]:

@@ -46,12 +46,12 @@ def to_latex(table: Table, label: str, inches: float, raw: Mapping[str, str] | N
     pages = list(layout.pages())
     floats = []
     for number, panels in enumerate(pages):
-        caption = rf"\caption{{{layout.text(table.caption)}}}\label{{{label}}}"
+        caption = rf"\caption{{{layout.prose(table.caption)}}}\label{{{label}}}"
         if number > 0:
             caption = rf"\caption{{Table~\ref{{{label}}}, continued.}}"
         lines = [
             rf"\centering{layout.size.command}\setlength{{\tabcolsep}}{{{layout.size.padding}pt}}",
-            rf"{caption}\smallskip",
+            rf"\sloppy{caption}\smallskip",
             *(line for panel in panels for line in panel.tabular()),
             *(layout.notes() if number == len(pages) - 1 else []),
         ]
@@ -131,15 +131,19 @@ class _Layout:
             return [self]
         if len(units) == 1:
             units = [[column] for column in self.table.columns]
+        # Differences get panels of their own, if they follow all the values.
+        is_difference = [self.table.header(unit[0]).group.startswith("Δ") for unit in units]
         half = math.ceil(len(units) / 2)
+        if is_difference[-1] and not is_difference[0]:
+            half = is_difference.index(True)
         parts = [
             [column for unit in some for column in unit] for some in (units[:half], units[half:])
         ]
-        layouts = [replace(self, table=replace(self.table, columns=columns)) for columns in parts]
+        layouts = [replace(self, table=self.table.with_columns(columns)) for columns in parts]
         return [panel for layout in layouts for panel in layout._panels()]
 
     def _lines(self) -> float:
-        widest = max(self._widest_label(), _NARROWEST_LABEL)
+        widest = max(self._widest_label(), _NARROWEST_LABEL / 2)
         lines = 4.0  # the headings and the rules
         for heading, rows in self.table.blocks():
             lines += 0.5 + math.ceil(self._width(heading) / self.room)
@@ -185,10 +189,26 @@ class _Layout:
             f"{{{self.raw[piece]}}}" if piece in self.raw else latex_text(piece) for piece in pieces
         )
 
-    def _wrapping(self, text: str) -> str:
-        """A text that may be broken within its long words, such as spellings and paths."""
-        pieces = re.findall(r".*?(?:\S[/,(+_](?=\w)|[^\s/,(+_]{14}(?=\w)|$)", text, re.DOTALL)
-        return r"\allowbreak{}".join(self.text(piece) for piece in pieces if piece)
+    def _wrapping(self, text: str, width: float) -> str:
+        """A text that may be broken within its words that are wider than this, such as paths."""
+        limit = width / _BOLD  # as the widths are only estimates
+        words = []
+        for word in text.split(" "):
+            pieces = [word]
+            if self._width(word) > limit:
+                parts = re.split(r"(?<=\w[/,(+_=-])", word)
+                pieces = [piece for part in parts for piece in self._cut(part, limit)]
+            words.append(r"\allowbreak{}".join(map(self.text, pieces)))
+        return " ".join(words)
+
+    def _cut(self, word: str, width: float) -> list[str]:
+        if len(word) < 2 or self._width(word) <= width:
+            return [word]
+        half = len(word) // 2
+        return [*self._cut(word[:half], width), *self._cut(word[half:], width)]
+
+    def prose(self, text: str) -> str:
+        return self._wrapping(text, _ONE_COLUMN / 2)
 
     def tabular(self) -> Iterator[str]:
         table, widest = self.table, max(self._widest_label(), _NARROWEST_LABEL / 2)
@@ -197,7 +217,7 @@ class _Layout:
 
         def labels(texts: list[str]) -> list[str]:
             return [
-                rf"\raggedright {self._wrapping(text)}" if wrap else self.text(text)
+                rf"\raggedright {self._wrapping(text, widest)}" if wrap else self.text(text)
                 for text, wrap in zip(texts, wraps, strict=True)
             ]
 
@@ -237,13 +257,13 @@ class _Layout:
         if self._width(heading) * _BOLD > width:  # italics are wider too
             alignment, text = (
                 f"p{{{0.95 * width:.0f}pt}}",
-                rf"\rightskip0pt plus5em {self._wrapping(heading)}",
+                rf"\rightskip0pt plus5em {self._wrapping(heading, width)}",
             )
         return _line([rf"\multicolumn{{{across}}}{{@{{}}{alignment}@{{}}}}{{\itshape {text}}}"])
 
     def notes(self) -> Iterator[str]:
-        notes = [self.text(self.table.note_text)] if self.table.notes else []
-        notes += [f"{_raised([a])}~{self.text(note)}" for a, note in self.table.footnotes.items()]
+        notes = [self.prose(self.table.note_text)] if self.table.notes else []
+        notes += [f"{_raised([a])}~{self.prose(note)}" for a, note in self.table.footnotes.items()]
         if notes:
             yield r"\parbox{\linewidth}{\footnotesize\raggedright"
             yield from (f"  {note}" for note in notes)

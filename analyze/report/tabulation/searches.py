@@ -11,8 +11,8 @@ from ...results.searches import Search, measure_groups
 from ..cells import TIE, Cell
 from ..notes import data_notes
 from ..results import Results
-from ..titles import joined
-from .table import Row, Table
+from ..titles import TRANSDUCTIVE_MARK, joined
+from .table import Header, Row, Table
 
 _SKEWNESS = "Skewness"
 _NEVER_FOUND = "Never found (%)"
@@ -51,9 +51,14 @@ def _filled(
             if with_hubness and record.shows_hubness:
                 row.cells |= _hubness_cells(record)
         table.sections[joined(heading, *_shared_method(same, results))] = list(rows.values())
-    columns = [column for name in measures for column in _columns_of(name)]
-    filled = table.filled_columns
-    table.columns = [column for column in [*columns, _SKEWNESS, _NEVER_FOUND] if column in filled]
+    if len(table.sections) == 1:
+        [(heading, only_rows)] = table.sections.items()
+        table.sections, table.protocol = {"": only_rows}, f"{heading}."
+    pairs = [_columns_of(name) for name in measures]
+    table.headers = {column: Header("Answers", column) for column, _ in pairs}
+    table.headers |= {column: Header("Hubness", column) for column in (_SKEWNESS, _NEVER_FOUND)}
+    table.headers |= {gain: Header("Δ from no reduction", column) for column, gain in pairs}
+    table.columns = [column for column in table.headers if column in table.filled_columns]
     table.notes = list(_notes(table, records, results))
     return table
 
@@ -99,6 +104,10 @@ def _rows(records: list[Search], measures: list[str], results: Results) -> dict[
     # `search` and `hubness` may both have stored a method's answers, and it gets one row.
     by_label = {method_label(record, records, results): record for record in records}
     rows = {record: Row([label], _cells(record, measures)) for label, record in by_label.items()}
+    for record, row in rows.items():
+        if record.transductive:  # a heading says so
+            row.fields, row.group = {"Method": row.labels[0]}, "transductive"
+            row.labels = [row.labels[0].replace(TRANSDUCTIVE_MARK, "")]
     for rivals in grouped(rows, lambda r: (r.transductive, r.scored_queries)).values():
         for name in measures:
             column, _ = _columns_of(name)

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ...results.grouping import grouped
 from ...results.records import Record
@@ -12,7 +12,7 @@ from ...results.searches import Search
 from ..cells import Cell, difference
 from ..titles import joined
 
-_KINDS = ("inductive", "transductive")
+_OUR_WORDS = ("inductive", "transductive", "chosen on")
 
 
 class Header(NamedTuple):
@@ -69,12 +69,21 @@ class Table:
     def note_text(self) -> str:
         return " ".join(dict.fromkeys(self.notes))
 
+    def with_columns(self, columns: list[str]) -> Self:
+        """A part of the table, without the rows that would be empty in it."""
+        sections = {
+            heading: [row for row in rows if not row.cells.keys().isdisjoint(columns)]
+            for heading, rows in self.sections.items()
+        }
+        return replace(self, columns=columns, sections=sections)
+
     def blocks(self) -> Iterator[tuple[str, list[Row]]]:
         """The rows as they are printed, under each heading."""
         for section, rows in self.sections.items():
-            for group, members in grouped(rows, lambda row: row.group).items():
+            headless_first = sorted(rows, key=lambda row: bool(row.group))
+            for group, members in grouped(headless_first, lambda row: row.group).items():
                 heading = joined(section, group)
-                yield heading.capitalize() if heading in _KINDS else heading, members
+                yield _capitalized(heading), members
 
     def header(self, column: str) -> Header:
         """By default a difference follows its own column, so it needn't repeat that name."""
@@ -84,6 +93,11 @@ class Table:
         """The runs of neighbouring columns that share a group, whose heading may be empty."""
         runs = groupby(self.columns, lambda column: self.header(column).group)
         return [(group, list(columns)) for group, columns in runs]
+
+
+def _capitalized(heading: str) -> str:
+    """A heading that starts with a name keeps that name's case."""
+    return heading[0].upper() + heading[1:] if heading.startswith(_OUR_WORDS) else heading
 
 
 def mark_best(rows: list[Row], column: str) -> None:

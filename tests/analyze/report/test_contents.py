@@ -109,7 +109,7 @@ def test_imbalance_side_by_side_and_hubness_within_episodes(tmp_path):
     assert table.loc["1-shot, transductive"].tolist() == approx(soft.accuracy.tolist())
     figure = drafts(curves.imbalance_drafts, tmp_path)["imbalance-f"][1]()
     assert list(curves_of(figure.axes[0])[1][1]) == approx(soft.accuracy.tolist())
-    assert legend_of(figure)[1] == "soft kmeans (transductive)"
+    assert legend_of(figure)[1] == "soft k-means (transductive)"
     within = found["episode-hubness"]
     assert sorted(within["1-shot skewness"]) == approx(sorted(runs.episode_skewness))
 

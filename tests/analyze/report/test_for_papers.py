@@ -13,12 +13,14 @@ from support import blobs
 
 from hubless.analyze import evaluate, hubness
 from hubless.analyze.report import figures, tables
+from hubless.analyze.report.cells import Cell
 from hubless.analyze.report.findings import findings
 from hubless.analyze.report.options import TablesOptions
 from hubless.analyze.report.results import Results
 from hubless.analyze.report.tabulation.catalogue import all_tables
 from hubless.analyze.report.tabulation.latex import to_latex
 from hubless.analyze.report.tabulation.rendering import to_markdown
+from hubless.analyze.report.tabulation.table import Header, Row, Table
 from hubless.analyze.results.store import read_record, record_files, write_record
 from hubless.data.features.featureset import FeatureSet, make_split
 
@@ -44,6 +46,15 @@ def edit(folder, norm, **fields):
     for path in record_files(folder):
         if (record := read_record(path)).norm == norm:
             write_record(path, replace(record, caveats=replace(record.caveats, **fields)))
+
+
+def assert_compiles(body, folder, options=""):
+    preamble = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}"
+    (folder / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert re.findall("Overfull.*|multiply.defined|too large.*", done.stdout) == []
 
 
 @pytest.fixture(scope="module")
@@ -89,12 +100,35 @@ def test_two_reports_compile_in_one_paper(options, cli, six, tmp_path):
     body = "\n".join(path.read_text() for path in tmp_path.glob("*/tables/*.tex"))
     assert r"{\textsc{Ours} ($\alpha=1$)}" in body
     assert "| ZN |" in (tmp_path / "b/tables/accuracy.md").read_text()
-    preamble = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}"
-    (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout
-    assert not re.search("Overfull|multiply.defined|too large", done.stdout)
+    assert_compiles(body, tmp_path, options)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex isn't installed")
+def test_tables_of_any_shape_fit_the_page(tmp_path):
+    rng = np.random.default_rng(0)
+    words = [
+        "CL2N",
+        "whiten(shrinkage=0.25)+cl2n",
+        "OPENCLIP_ViT_bigG_14_laion2b_s39b_b160k.npz",
+        "a/long/path/to/it.h5",
+        "猫猫",
+        "+",
+    ]
+
+    def text(most):
+        return " ".join(rng.choice(words, rng.integers(1, most + 1)))
+
+    floats = []
+    for number in range(12):
+        columns = [str(i) for i in range(rng.integers(1, 14))]
+        heads = ["Method", "Chosen", "On"][: rng.integers(1, 3)]
+        cells = {c: Cell(-100.0, 10.0, best=rng.random() < 0.5, tied=True) for c in columns}
+        rows = [Row([text(3) for _ in heads], cells) for _ in range(rng.integers(1, 12))]
+        table = Table("t", text(9), heads, columns, {text(8): rows}, [text(30)])
+        groups = [text(1) for _ in columns]
+        table.headers = {c: Header(groups[int(c) // 3], f"{c}-shot") for c in columns}
+        floats.append(to_latex(table, f"t{number}", 4.75))
+    assert_compiles("\\clearpage\n".join(floats), tmp_path)
 
 
 def test_a_label_stays_when_results_are_added(cli, tmp_path):

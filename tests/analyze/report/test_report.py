@@ -209,10 +209,19 @@ def test_the_tables_compile_and_fit_the_page(cli, stored, awkward, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium isn't installed")
-def test_the_page_opens_offline_without_errors(awkward, tmp_path):
+def test_the_page_opens_offline_without_errors_and_fits_a_phone(awkward, tmp_path):
     page = awkward / "report" / "index.html"
     assert not re.search(r'(src|href)="(?!data:|#)', page.read_text())
-    script = "onload = () => document.title = [...document.images].map(i => i.naturalWidth > 0)"
+    script = """onload = () => {
+        for (const details of document.querySelectorAll("details")) details.open = true;
+        document.body.style.width = "358px";
+        fit();
+        const frames = [...document.querySelectorAll(".frame")];
+        document.title = [
+            ...[...document.images].map(image => image.naturalWidth > 0),
+            ...frames.map(frame => frame.scrollWidth <= frame.clientWidth),
+        ];
+    }"""
     probe = f"<script>{script}</script>"
     (tmp_path / "page.html").write_text(page.read_text() + probe)
     quiet = "gpu quic background-networking component-update sync"
