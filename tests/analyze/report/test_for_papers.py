@@ -22,6 +22,7 @@ from hubless.analyze.report.tabulation.latex import to_latex
 from hubless.analyze.report.tabulation.rendering import to_markdown
 from hubless.analyze.report.tabulation.table import Header, Row, Table
 from hubless.analyze.results.store import read_record, record_files, write_record
+from hubless.data import save_features
 from hubless.data.features.featureset import FeatureSet, make_split
 
 FEW = {"shots": 1, "episodes": 30, "jobs": 1}
@@ -237,3 +238,20 @@ def test_the_page_shows_the_command_behind_a_table(cli, six, tmp_path):
     page = (tmp_path / "index.html").read_text()
     assert "<pre>evaluate(features=&lt;FeatureSet f&gt;, norm=[" in page
     assert re.search("<pre>hubless report six\\d* --only shots=1 --out", page)
+
+
+def test_train_test_has_a_paired_table_for_each_measure_and_counts_its_labels(cli, tmp_path):
+    rows, labels = blobs(size=40)
+    is_test = np.arange(len(rows)) % 40 < 5 + 2 * labels
+    splits = {"train": (rows[~is_test], labels[~is_test]), "test": (rows[is_test], labels[is_test])}
+    save_features(tmp_path / "f.h5", splits)
+    options = {"protocol": "train-test", "shots": 2, "episodes": 4, "out": tmp_path / "out"}
+    options |= {"classifier": "l2/centroid,l2/ridge", "baseline": "centroid", "tune": True}
+    evaluate(tmp_path / "f.h5", **options)
+    ridge = evaluate(tmp_path / "f.h5", val_shots=3, **options).iloc[1]
+    table = tables(tmp_path / "out", baseline="centroid")["macro-f1"]
+    assert list(table["2-shot labels"]) == [16, 16, 40]
+    shown = table.iloc[2][["2-shot", "Δ 2-shot", "Δ 2-shot ci95"]]
+    assert list(shown) == approx(
+        list(ridge[["macro_f1", "macro_f1_difference", "macro_f1_difference_ci95"]])
+    )
