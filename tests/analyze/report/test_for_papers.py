@@ -186,9 +186,11 @@ def test_the_mean_and_the_mean_rank_across_data_sets(tmp_path):
     table = tables(tmp_path)["data-sets"]
     assert list(table["mean"]) == approx(list(accuracy.mean(axis=1)))
     assert list(table["mean rank"]) == approx(stats.rankdata(-accuracy, axis=0).mean(1))
-    across = built(tmp_path)["data-sets"]
+    options = TablesOptions(folders=tmp_path)
+    results = Results.load(options)
+    [across] = [t for t in all_tables(results, options, papers=()) if t.name == "data-sets"]
     assert "training statistics is imagenet" in across.note_text
-    [first, *_] = findings(Results.load(TablesOptions(folders=tmp_path)), [across])
+    [first, *_] = findings(results, [across])
     assert f"averages {table['mean'].max():.2f} %" in first.text
 
 

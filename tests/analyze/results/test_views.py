@@ -68,6 +68,6 @@ def test_two_sets_of_episodes_of_one_shape_are_both_shown(cli, tmp_path):
     np.savez(tmp_path / "e.npz", **sets, query_a=[[[1], [2]]], query_b=[[[1], [3]]])
     flags = ["--norm", "none", "--episodes-from", tmp_path / "e.npz", "--queries", 3]
     result = cli("evaluate", tmp_path / "f.npz", *flags, "--out", tmp_path / "out")
-    assert result.out.splitlines()[4].split()[-2:] == ["50.00", "100.00"]
+    assert result.out.splitlines()[4].split()[2:4] == ["50.00", "100.00"]
     assert "--queries can't apply" in result.err
     assert rows(tmp_path / "out").episode_set.nunique() == 2
