@@ -4,7 +4,7 @@
 
 FOLDER holds 84 px images as train/<class>/*; without it, images are made up. It uses a GPU if there
 is one. Each side runs in a process of its own, since ours tunes the allocator as the commands do.
-Our image cache is filled beforehand.
+The first embedding starts with an empty image cache, and the other rows with a filled one.
 """
 
 import argparse
@@ -95,10 +95,19 @@ def plain(folder, name):
 
 
 def ours(folder, name):
-    """Time hubless: the embedding with its features, and then an epoch in each precision."""
+    """Time hubless: a first embedding, a later one with its features, and an epoch by precision."""
     keep_freed_memory()
     model, device = network(name), pick_device(DEVICE)
-    embedded = best_time(lambda: embed(model, folder, preprocess="feat")["train"].features)
+
+    def embedding():
+        return embed(model, folder, preprocess="feat")["train"].features
+
+    def first_embedding():
+        shutil.rmtree(os.environ["HUBLESS_CACHE"], ignore_errors=True)
+        return embedding()
+
+    first_time = best_time(first_embedding)[0]
+    embedded = best_time(embedding)
     times = {}
     precisions = ["float32", "bfloat16"] if uses_bfloat16("auto", device) else ["float32"]
     for precision in precisions:
@@ -114,7 +123,7 @@ def ours(folder, name):
         )
         with training_state(device, deterministic=False):
             times[precision] = best_time(partial(trainer.train_epoch, 0))[0]
-    return embedded, times
+    return first_time, embedded, times
 
 
 def copy_images(source, place, count):
@@ -154,9 +163,14 @@ def main():
         spawn = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
             (plain_embedding, expected), plain_epoch = pool.submit(plain, place, name).result()
-            (our_embedding, features), our_epochs = pool.submit(ours, place, name).result()
+            our_first, (our_embedding, features), our_epochs = pool.submit(
+                ours, place, name
+            ).result()
     gap = np.abs(expected - features).max() / np.abs(expected).max()
-    rows = {f"embedding (relative gap {gap:.0e})": (plain_embedding, our_embedding)}
+    rows = {
+        "first embedding": (plain_embedding, our_first),
+        f"embedding (relative gap {gap:.0e})": (plain_embedding, our_embedding),
+    }
     for precision, our_epoch in our_epochs.items():
         rows[f"training in {precision}"] = (plain_epoch, our_epoch)
     for work, (plain_time, our_time) in rows.items():

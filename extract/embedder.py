@@ -222,8 +222,8 @@ class Embedder:
             record["may_have_seen_classes"] = (
                 "the network was pretrained on data that may include the test classes"
             )
-        if "cut_short" in model.training:
-            record["training_cut_short"] = model.training["cut_short"]
+        if model.cut_short:
+            record["training_cut_short"] = model.cut_short
         return without_paths(record)
 
     @cached_property

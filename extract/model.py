@@ -29,6 +29,18 @@ class ImageModel:
         return self.head.views if self.head else 1
 
     @property
+    def cut_short(self) -> str | None:
+        """How its training, or one that this started from, was shortened, if it was."""
+        record = self.training
+        while record:
+            if batches := record.get("settings", {}).get("batches"):
+                return f"each epoch of pre-training was cut to {batches} batches"
+            if "cut_short" in record:
+                return str(record["cut_short"])
+            record = record.get("started_from", {})
+        return None
+
+    @property
     def blueprint(self) -> dict[str, Any] | None:
         """What rebuilds a hub's network without the hub. Other networks have none."""
         return getattr(self.network, "hubless_blueprint", None)

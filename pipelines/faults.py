@@ -16,6 +16,7 @@ _NO_ROOM_CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PACKAGES = {
     "faiss": "faiss-cpu",
     "PIL": "pillow",
+    "pillow_heif": "pillow-heif",
     "sklearn": "scikit-learn",
     "torch": "torch torchvision",
     "torchvision": "torch torchvision",

@@ -36,7 +36,8 @@ def test_links_and_planned_runs(cli, page, tmp_path, monkeypatch):
                 r"^(?:hubless run|python pipelines/run_all.py) (.*?)[ &]*$", lines, re.M
             ):
                 if "weights=" not in rest and "features=" not in rest:
-                    cli("run", *shlex.split(rest, comments=True), "--dry-run")
+                    flags = shlex.split(re.sub(r"--data \S+", "", rest), comments=True)
+                    cli("run", *flags, "--dry-run", "--device", "cpu")
 
 
 @pytest.mark.slow

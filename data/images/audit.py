@@ -60,7 +60,7 @@ def report_identical_images(splits: dict[str, ImageSplit]) -> None:
     for name, split in splits.items():
         for digest, image in zip(split.digests, split.ids.tolist(), strict=True):
             home, twin = first.setdefault(digest, (name, image))
-            if home != name:
+            if home != name and digest:  # an image that was only listed has none
                 groups[digest] = f"{twin} = {image}"
     if groups:
         log.warning(
@@ -79,5 +79,7 @@ def report_similar_classes(splits: dict[str, ImageSplit]) -> None:
 
 def is_uncropped(cache: ImageCache) -> bool:
     """Whether these are CUB's whole photos, nearly all of which are 500 px on the longer side."""
+    if cache.index.box.any():
+        return False
     sample = np.linspace(0, len(cache.index.id) - 1, 20).astype(int)
     return sum(max(cache.open(row).size) == 500 for row in sample) > 10

@@ -26,6 +26,7 @@ from .index import (
     ImageIndex,
     build_index,
     file_state,
+    listed_index,
     read_index,
 )
 from .pixels import Pixels, View
@@ -41,9 +42,10 @@ class ImageCache:
     """Every readable image of one source, by row number.
 
     `place` names the source, whose older versions are removed. `upright` is that of `decode`.
+    With `names_only`, a cache that is empty stays so, and no image of it can be opened.
     """
 
-    def __init__(self, source: Source, place: str, upright: bool) -> None:
+    def __init__(self, source: Source, place: str, upright: bool, names_only: bool = False) -> None:
         self.source = source
         self.upright = upright
         states = [file_state(file) for file in source.files]
@@ -51,8 +53,12 @@ class ImageCache:
         version = fingerprint(revision, source.form, source.settings, upright, states)
         self.folder = cache_root() / "images" / fingerprint(place) / version
         self._lock = self.folder / "lock"
-        stores.mark_in_use(self.folder)
-        self.index = read_index(self.folder) or self._first_index()
+        # Turned images get their classes only as they are decoded.
+        if names_only and not source.rotations:
+            self.index = read_index(self.folder) or listed_index(source, upright)
+        else:
+            stores.mark_in_use(self.folder)
+            self.index = read_index(self.folder) or self._first_index()
 
     def _first_index(self) -> ImageIndex:
         with FileLock(self._lock):

@@ -20,6 +20,10 @@ from .source import Source
 from .split import ImageSplit
 
 
+class MissingDataError(InputError):
+    """A benchmark isn't where it was looked for."""
+
+
 @dataclass(frozen=True)
 class DataSpec:
     """Which data set to open. It holds plain values, so that a run's plan can store it."""
@@ -109,18 +113,21 @@ class Dataset:
         }
 
 
-def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = False) -> Dataset:
+def open_dataset(
+    spec: DataSpec, split_seed: int | None = None, quiet: bool = False, names_only: bool = False
+) -> Dataset:
     """Find a data set, fill its image cache if need be, and divide it into splits.
 
     A folder without splits is all `test`, unless `split_seed` is given to divide its classes.
     `quiet` leaves out the warnings, for a data set that has been reported on already.
+    `names_only` is quick and writes nothing, but gives only the splits, their labels and ids.
     """
     spec.check_name()
     benchmark = spec.benchmark
     root, source = _find_benchmark(spec, benchmark) if benchmark else _find_folder(spec, quiet)
     # The place's exact text names the cache's folder, and a change would leave the old one behind.
     place = f"{benchmark.name if benchmark else None}:{root}:False"
-    cache = ImageCache(source, place, upright=benchmark is None)
+    cache = ImageCache(source, place, upright=benchmark is None, names_only=names_only)
     check_unreadable(cache.index.faults.tolist(), spec.skip_unreadable, root, quiet)
     if len(cache.index.id) == 0:
         raise InputError(f"{root} holds no readable image. Check the folder.")
@@ -144,7 +151,7 @@ def open_dataset(spec: DataSpec, split_seed: int | None = None, quiet: bool = Fa
         audit.refuse_shared_classes(splits)
 
     deviations = audit.deviations_from(splits, benchmark) if benchmark else []
-    if spec.name == "cub" and not cache.index.box.any() and audit.is_uncropped(cache):
+    if spec.name == "cub" and not names_only and audit.is_uncropped(cache):
         deviations.append("the images aren't cropped to their boxes")
     dataset = Dataset(
         name=spec.name,
@@ -184,10 +191,11 @@ def _find_benchmark(spec: DataSpec, benchmark: Benchmark) -> tuple[Path | None, 
         fetch.download(benchmark, places[0])
         if source := recognize(places[0], benchmark):
             return places[0], source
-    raise InputError(
+    raise MissingDataError(
         f"Found no {benchmark.title} in {' or '.join(map(str, places))}. Point --data at it, or "
         f"put it in $HUBLESS_DATA/{benchmark.name}. Forms that work: {benchmark.forms}. "
-        f"Get it from {benchmark.origin}"
+        f"Get it from {benchmark.origin}\nTo see the pipeline run without any data, use "
+        "--dataset glyphs, which draws its own images."
     )
 
 

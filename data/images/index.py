@@ -59,6 +59,17 @@ def build_index(source: Source, folder: Path, upright: bool) -> ImageIndex:
     return index
 
 
+def listed_index(source: Source, upright: bool) -> ImageIndex:
+    """An index that names the images, and judges their size by the first. None is stored."""
+    entries: list[Entry] = []
+    shape: tuple[int, ...] = ()
+    for entry in source.entries():
+        if not entries and (pixels := _decode(entry, source, upright)[0].pixels) is not None:
+            shape = pixels.shape
+        entries.append(entry._replace(image=""))
+    return _index(entries, [""] * len(entries), [0] * (len(entries) + 1), shape, faults=[])
+
+
 def file_state(file: str) -> tuple[str, int, int, int]:
     """A file's name, size and times, which change if its content does."""
     try:
@@ -104,6 +115,16 @@ def _scan(
         # Only the path of a file that stays in use is kept, so memory doesn't fill with images.
         entries.append(entry._replace(image="" if decoded else entry.path or ""))
         digests.append(digest)
+    return _index(entries, digests, ends, shape, faults)
+
+
+def _index(
+    entries: list[Entry],
+    digests: list[str],
+    ends: list[int],
+    shape: tuple[int, ...],
+    faults: list[str],
+) -> ImageIndex:
     return ImageIndex(
         split=np.array([entry.split or "" for entry in entries]),
         label=np.array([entry.label or "" for entry in entries]),

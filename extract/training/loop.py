@@ -15,6 +15,7 @@ from ...common.progress import track
 from ...common.resources import prefetch
 from ...data.features.featureset import encode_labels
 from ...data.images.dataset import Dataset
+from ..backbones import BACKBONES
 from ..backbones.resnet12 import DropBlock
 from ..devices import seed, upload, uses_bfloat16
 from ..forward import place
@@ -62,7 +63,9 @@ class Trainer:
             head=self.learner.head_parameters(),
             head_options=self.learner.head_options(),
         )
-        self.shared_learner = team.wrap(self.learner)
+        self.shared_learner = team.wrap(
+            self.learner, may_have_idle_weights=model.backbone not in BACKBONES
+        )
         self.augmenter = Augmenter(self.split, settings, model.preprocess, team.device)
         self.validator = None
         if team.leads and "val" in dataset.splits:

@@ -9,6 +9,7 @@ from ...data.images.options import NetworkOptions
 from ...data.images.pixels import Pixels
 from ..backbones import create_backbone
 from ..backbones.pretrained import first_line
+from ..devices import pick_device
 from ..embedder import Embedder
 from ..forward import embed_batches
 from ..loading import model_for
@@ -24,8 +25,9 @@ def try_network(
     weights: str | None,
     preprocess: str | None,
     size: int | None,
+    device: str,
 ) -> None:
-    """Build a network, untrained if there are no `weights`, and embed an image on the CPU."""
+    """Build a network, untrained if there are no `weights`, and embed an image."""
     with concerning(backbone):
         options = NetworkOptions.checked(
             weights=weights or create_backbone(backbone),
@@ -38,7 +40,7 @@ def try_network(
         image = model.preprocess.view.of(split.cache.open(split.rows[0]))
         pixels = Pixels(2, lambda positions: np.stack([image for _ in positions]))
         try:
-            Embedder(model, torch.device("cpu")).pixels(pixels, "Trying the network")
+            Embedder(model, pick_device(device)).pixels(pixels, "Trying the network")
         except (RuntimeError, TypeError) as error:
             raise InputError(
                 f"It fails on images of {len(image)} px ({error}). Mend it, or choose another."

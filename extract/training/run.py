@@ -43,6 +43,7 @@ def train(
     split_seed: int = 0,
     device: str = "auto",
     workers: int | None = None,
+    cut_short: str | None = None,
     quiet: bool = False,
     report: Callable[[float], None] = lambda share: None,
 ) -> None:
@@ -51,6 +52,7 @@ def train(
     `weights` are those to start from. `report` is told the share of the work that is done, before
     the first epoch and after each. `quiet` is for a step of a recipe's run, which has reported on
     the data set already and draws its own bar: the epochs are then logged at the debug level.
+    `cut_short` says how the training is shorter than its recipe, which the weights record.
     """
     with join(device) as team, ExitStack() as stack:
         if team.size > 1 and training.episodic:
@@ -83,7 +85,7 @@ def train(
             report(trainer.share_done())
             log.log(logging.DEBUG if quiet else logging.INFO, _epoch_line(row, training))
         if team.leads:
-            _finish(folder, run, trainer, model)
+            _finish(folder, run, trainer, model, cut_short)
 
 
 def _how_to_use_less_memory(training: Training) -> str:
@@ -144,7 +146,9 @@ def _epoch_line(row: EpochRow, training: Training) -> str:
     return f"{line} ({row['seconds']:.0f} s)"
 
 
-def _finish(folder: Path, run: Run, trainer: Trainer, start: ImageModel) -> None:
+def _finish(
+    folder: Path, run: Run, trainer: Trainer, start: ImageModel, cut_short: str | None
+) -> None:
     """Write the selected weights, with the record of their training, and remove the state."""
     progress = trainer.progress
     selected = {"epoch": progress.best_epoch, "val_accuracy": progress.best_accuracy}
@@ -158,6 +162,8 @@ def _finish(folder: Path, run: Run, trainer: Trainer, start: ImageModel) -> None
         "history": [_without(row, "seconds") for row in progress.history],
         "started_from": _without(start.training, "classes", "history"),
     }
+    if cut_short:
+        record["cut_short"] = cut_short
     model = replace(start, head=trainer.learner.head(), training=record)
     save_model(folder / WEIGHTS, model, run=identity(run))
     runfolder.write_run(folder, run | {"selected": selected})

@@ -26,9 +26,16 @@ class Team:
         """Whether this is the one process that validates and writes."""
         return self.rank == 0
 
-    def wrap(self, learner: nn.Module) -> nn.Module:
-        """The learner, with its gradients averaged over the processes."""
-        return nn.parallel.DistributedDataParallel(learner) if self.size > 1 else learner
+    def wrap(self, learner: nn.Module, may_have_idle_weights: bool) -> nn.Module:
+        """The learner, with its gradients averaged over the processes.
+
+        Idle weights, such as DINOv2's mask token, get no gradient, and must not be waited for.
+        """
+        if self.size == 1:
+            return learner
+        return nn.parallel.DistributedDataParallel(
+            learner, find_unused_parameters=may_have_idle_weights
+        )
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean over the processes. It may overwrite `values`."""

@@ -37,16 +37,15 @@ def command(options: TrainOptions) -> None:
 
     spec = DataSpec.of(options)
     flags = options.model_dump(include={"backbone", "method", "norm", "shots", "seed"})
-    training, weights, split_seed = single_training(
-        spec, options.recipe, options.set, flags, options.weights
-    )
+    single = single_training(spec, options.recipe, options.set, flags, options.weights)
     _refuse_folder_of_a_run(options.out)
     train(
-        training,
+        single.training,
         spec,
         options.out,
-        weights=weights,
-        split_seed=split_seed,
+        weights=single.weights,
+        split_seed=single.split_seed,
+        cut_short=single.cut_short,
         device=options.device,
         workers=options.workers,
     )

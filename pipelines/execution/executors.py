@@ -47,13 +47,15 @@ class LocalExecutor:
         self._children: dict[_ChildKey, Child] = {}
         self._threads = ThreadPoolExecutor(64)  # each only waits for a child
 
-    def ask(self, kind: str, job: dict[str, Any]) -> Any:
+    def ask(self, kind: str, job: dict[str, Any], device: str = "cpu") -> Any:
         """Run a short job that needs torch, and return its value.
 
         It runs in a child, since torch takes seconds to import and the child will need it anyway.
         """
         with tempfile.TemporaryDirectory() as scratch:
-            outcome = self._child(_ASKED_CHILD).run(JobRequest(kind, job, Path(scratch)))
+            outcome = self._child(_ASKED_CHILD).run(JobRequest(kind, job, Path(scratch), device))
+        if self.gpus:
+            self._children.pop(_ASKED_CHILD).stop()
         if outcome.fault:
             raise outcome.fault
         return outcome.value
@@ -90,8 +92,9 @@ class LocalExecutor:
         def run() -> JobOutcome:
             try:
                 outcome = child.run(request, listen)
-                # A fresh child forgets whatever went wrong, and returns the GPU's memory.
-                if outcome.fault or (gpus and step.kind == "train"):
+                # A fresh child forgets whatever went wrong. Only a process's end frees its GPU,
+                # which in exclusive-process mode no other can open until then.
+                if outcome.fault or gpus:
                     self._children.pop(key).stop()
                 return outcome
             finally:

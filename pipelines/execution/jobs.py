@@ -37,6 +37,7 @@ def _train(request: JobRequest, tell_share: Callable[[float], None]) -> list[str
         weights=_best_weights(job["weights"]) if job["weights"] else None,
         split_seed=job["split_seed"],
         device=request.device,
+        cut_short=job.get("cut_short"),
         quiet=True,
         report=tell_share,
     )
@@ -126,7 +127,14 @@ def _try_networks(request: JobRequest) -> None:
 
     dataset = open_dataset(DataSpec(**request.job["spec"]), quiet=True)
     for backbone, weights, preprocess, size in request.job["networks"]:
-        try_network(dataset, backbone=backbone, weights=weights, preprocess=preprocess, size=size)
+        try_network(
+            dataset,
+            backbone=backbone,
+            weights=weights,
+            preprocess=preprocess,
+            size=size,
+            device=request.device,
+        )
 
 
 _JOBS: dict[str, Callable[[JobRequest], Any]] = {

@@ -3,9 +3,10 @@
 Costs are in billions of multiply-adds, and sizes in bytes.
 """
 
+import math
 from collections.abc import Mapping
 
-from ...data.images.dataset import DataSpec
+from ...data.images.dataset import Dataset, DataSpec
 from ...extract.backbones import BACKBONES, Backbone
 from ...extract.settings import Pretraining, Training
 from .steps import PlannedStep
@@ -82,8 +83,13 @@ def results_size(steps: list[PlannedStep]) -> int:
     return sum(step.disk for step in steps) + while_training + _REPORT_SIZE
 
 
-def cache_size(spec: DataSpec) -> int:
-    """The most that a benchmark takes in the cache: its images, and one view of them."""
-    if spec.benchmark is None:
-        return 0
-    return 2 * sum(spec.benchmark.images.values()) * spec.benchmark.side**2 * 3
+def cache_size(spec: DataSpec, dataset: Dataset | None) -> int:
+    """The most that the data take in the cache: the images if they are small, and one view.
+
+    Without the data set, it is that of the benchmark's standard copy.
+    """
+    if dataset is None:
+        return 2 * sum(split_sizes(spec).values()) * 3 * image_side(spec) ** 2
+    index = next(iter(dataset.splits.values())).cache.index
+    decoded = math.prod(index.shape.tolist()) if index.shape.size else 0
+    return len(index.id) * (decoded + 3 * (dataset.side or image_side(spec)) ** 2)

@@ -15,7 +15,7 @@ from ...extract.training.methods import DEFAULT_METHOD, METHODS
 from ..recipes.recipe import Recipe
 from ..recipes.schema import RecipeValues, changed_options
 from .files import FeatureFile, read_feature_file
-from .trainings import GridCell, candidates, require_few_trainings, spelled_method
+from .trainings import GridCell, candidates, cut_short, require_few_trainings, spelled_method
 
 _NOT_TRAINABLE = "a feature file can't be trained"
 _NOTHING_TO_JOIN = "`join` needs several pre-trained networks"
@@ -31,6 +31,7 @@ class ModelPlan:
     candidates: dict[str, Training]  # by what sets each apart, such as "temperature=32"
     start: "ModelPlan | None" = None  # the pre-training that an episodic training starts from
     files: tuple[FeatureFile, ...] = ()  # these take the place of training and embedding
+    cut_short: str | None = None  # how `--set` has shortened its training
 
     @property
     def first(self) -> Training:
@@ -99,15 +100,24 @@ def _models_of_row(recipe: Recipe, dataset: str, row: str) -> Iterator[ModelPlan
             start = None
             if METHODS[method].episodic and not settings["from_scratch"]:
                 start = _pretraining_for(cell, recipe, dataset, row)
-            name = _model_name(cell, settings["name"])
-            yield ModelPlan(name, row, settings, candidates(cell, settings), start)
+            model = _model(cell, settings, recipe, [dataset, *cell.words], row)
+            yield replace(model, name=_model_name(cell, settings["name"]), start=start)
 
 
 def _pretraining_for(episodic: GridCell, recipe: Recipe, dataset: str, row: str) -> ModelPlan:
     """The model that an episodic training starts from. It doesn't take the row's `name`."""
     cell = replace(episodic, method=DEFAULT_METHOD, norm="none", shots=None)
-    settings = recipe.resolve([dataset, *cell.words], row)
-    return ModelPlan(_model_name(cell), row, settings, candidates(cell, settings))
+    words = [dataset, *cell.words]
+    return _model(cell, recipe.resolve(words, row), recipe, words, row)
+
+
+def _model(
+    cell: GridCell, settings: RecipeValues, recipe: Recipe, words: list[str], row: str
+) -> ModelPlan:
+    trainings = candidates(cell, settings)
+    longest = max(trainings.values(), key=lambda training: training.settings.epochs)
+    shortened = cut_short(recipe, words, row, longest)
+    return ModelPlan(_model_name(cell), row, settings, trainings, cut_short=shortened)
 
 
 def _model_name(cell: GridCell, given_name: str = "") -> str:

@@ -13,13 +13,14 @@ from ..recipes.reading import load_recipe
 from ..recipes.recipe import Recipe
 from ..recipes.schema import KEYS, TRAINING_SECTIONS, RecipeValues
 from .grid import dataset_word
-from .trainings import GridCell, candidates, spelled_method
+from .trainings import GridCell, candidates, cut_short, spelled_method
 
 
 class SingleTraining(NamedTuple):
     training: Training
     weights: str | None  # to start from
     split_seed: int  # which divides a folder that has no splits
+    cut_short: str | None
 
 
 def single_training(
@@ -47,7 +48,8 @@ def single_training(
     [training] = trainings.values()
     _note_unread_rows(recipe, dataset, cell)
     weights = weights or _weights_from_recipe(training, settings)
-    return SingleTraining(training, weights, settings["split_seed"])
+    shortened = cut_short(recipe, [dataset, *cell.words], "", training)
+    return SingleTraining(training, weights, settings["split_seed"], shortened)
 
 
 def _choose_cell(

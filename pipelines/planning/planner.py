@@ -255,6 +255,7 @@ class Planner:
             job={
                 "training": training.as_json() | {"backbone": backbone.in_job},
                 "weights": start.paths,
+                "cut_short": model.cut_short,
                 **self._images_in_job(model),
             },
             summary=_training_summary(training),

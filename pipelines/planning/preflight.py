@@ -9,11 +9,9 @@ from ...analyze.evaluation.options import EvaluateOptions
 from ...analyze.retrieval.checks import check_rows
 from ...analyze.retrieval.options import HubnessOptions
 from ...common.errors import InputError, concerning, listed
-from ...common.resources import require_disk
 from ...data.images.dataset import Dataset
 from ...data.images.split import ImageSplit
 from ...extract.training.checks import check_data
-from . import estimates
 from .files import SplitOutline
 from .grid import ModelPlan
 from .steps import ANALYSIS_KINDS, PLAN, RECORD, REPORT, PlannedStep, read_checked, step_folders
@@ -56,14 +54,11 @@ def _with_starts(models: list[ModelPlan]) -> list[ModelPlan]:
     return [*(model.start for model in models if model.start), *models]
 
 
-def check_steps(
-    steps: list[PlannedStep], models: list[ModelPlan], dataset: Dataset | None, out: Path
-) -> None:
-    """Refuse steps that the images, the feature files or the disk are too small for."""
+def check_steps(steps: list[PlannedStep], models: list[ModelPlan], dataset: Dataset | None) -> None:
+    """Refuse steps that the images or the feature files are too few for, if they are at hand."""
     if dataset:
         _check_trainings(steps, models, dataset)
     _check_analyses(steps, models, dataset)
-    require_disk(estimates.results_size(steps), out)
 
 
 def _check_trainings(steps: list[PlannedStep], models: list[ModelPlan], dataset: Dataset) -> None:
@@ -96,7 +91,8 @@ def _check_analyses(
         if step.kind not in ANALYSIS_KINDS:
             continue
         source = dataset if step.parents else files[step.job["features"]]
-        assert source is not None
+        if source is None:
+            continue
         for split in step.job["splits"]:
             if split not in source.splits:
                 raise InputError(

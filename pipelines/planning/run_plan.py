@@ -1,12 +1,11 @@
 """From the options of `run` to its plan: the steps of a recipe on the data at hand."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import InputError, log
-from ...data.images.dataset import Dataset, DataSpec, open_dataset
+from ...common.errors import log
+from ...data.images.dataset import Dataset, DataSpec, MissingDataError, open_dataset
 from ..recipes.options import RunOptions
 from ..recipes.reading import load_recipe
 from . import preflight
@@ -21,11 +20,12 @@ class RunPlan:
     """All that a run is to do, whether or not some of it is done already."""
 
     recipe_name: str
+    description: str
     overrides: list[str]
     meant_for_gpu: bool
     data_name: str  # of the data set, or else of the first feature file
     spec: DataSpec | None  # None if the recipe reads only feature files
-    dataset: Dataset | None  # also None in a dry run that doesn't need the images
+    dataset: Dataset | None  # also None in a dry run without the data
     images: dict[str, str] | None  # each split's fingerprint
     out: Path
     models: list[ModelPlan]
@@ -70,11 +70,12 @@ def plan_run(options: RunOptions) -> RunPlan:
         sizes = {name: len(split) for name, split in dataset.splits.items()}
         steps = Planner(spec, out, images, sizes).plan(models)
     elif reads_images and (out / PLAN).exists():
-        log.info("The images aren't at hand. Assuming that they are those of the last run.")
+        log.info("Assuming that the images are those of the last run.")
         images = read_plan(out)["images"]
         steps = Planner(spec, out, images).plan(models)
     return RunPlan(
         recipe_name=recipe.name,
+        description=settings["description"],
         overrides=options.set,
         meant_for_gpu=settings["meant_for"] == "gpu",
         data_name=data_name,
@@ -89,13 +90,18 @@ def plan_run(options: RunOptions) -> RunPlan:
 
 
 def _open_images(spec: DataSpec, split_seed: int, out: Path, dry_run: bool) -> Dataset | None:
-    """Open the data set. A dry run tries only to tell whether an earlier run's steps still hold."""
+    """Open the data set. A dry run fetches nothing, and needs no data unless --data names some."""
     if not dry_run:
         return open_dataset(spec, split_seed)
-    if (out / PLAN).exists():
-        with suppress(InputError):
-            return open_dataset(replace(spec, download=False), split_seed, quiet=True)
-    return None
+    # Whether an earlier run's steps still hold depends on the images' content.
+    names_only = not (out / PLAN).exists()
+    try:
+        return open_dataset(replace(spec, download=False), split_seed, names_only=names_only)
+    except MissingDataError:
+        if spec.data and not spec.download:
+            raise
+        log.info(f"{spec.name} isn't at hand, so the plan can't be checked against it. See --data.")
+        return None
 
 
 def _with_absolute_path(spec: DataSpec, dataset: Dataset) -> DataSpec:

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from ...analyze.methods.parsing import choices
 from ...common.errors import InputError
 from ...extract.settings import Training
 from ...extract.training.methods import METHODS
+from ..recipes.recipe import Recipe, RecipeLayer
 from ..recipes.schema import KEYS, TRAINING_SECTIONS, RecipeValues
 
 MOST_TRAININGS = 5000  # zn-paper has under 300 for each seed
@@ -69,6 +70,16 @@ def candidates(cell: GridCell, settings: RecipeValues) -> dict[str, Training]:
         varied = [_label(name, read[name]) for name in read if len(lists[name]) > 1]
         trainings.setdefault(",".join(varied), training)
     return trainings
+
+
+def cut_short(recipe: Recipe, words: list[str], row: str, training: Training) -> str | None:
+    """How `--set` has made this training shorter than the recipe's own, if it has."""
+    own = replace(recipe, overrides=RecipeLayer()).resolve(words, row)
+    for name in ("epochs", "episodes"):
+        key = f"{training.settings.section}.{name}"
+        if key in own and (value := getattr(training.settings, name)) < min(own[key]):
+            return f"trained with {name}={value}, where the recipe has {min(own[key])}"
+    return None
 
 
 def _label(name: str, value: Any) -> str:

@@ -236,10 +236,19 @@ def test_a_users_backbone_is_only_run_when_named(users_backbone, photos, tmp_pat
         embed(tmp_path / "run", photos)
 
 
+WITH_AN_IDLE_WEIGHT = """
+import torch
+def small():
+    network = torch.nn.Conv2d(3, 5, 8, 8)
+    network.mask_token = torch.nn.Parameter(torch.zeros(5))  # which no loss reaches, as DINOv2's
+    return network
+"""
+
+
 def test_two_processes_train_like_one(cli, photos, tmp_path):
     """Without batch norm, averaged gradients are the whole batch's, even with unequal shares."""
     code = tmp_path / "net.py"
-    code.write_text("from torch import nn\ndef small():\n    return nn.Conv2d(3, 5, 8, 8)\n")
+    code.write_text(WITH_AN_IDLE_WEIGHT)
     settings = [*AUGMENTED, "batch_size=15", "optimizer=sgd"]
     one, two = (
         arguments(photos, tmp_path / n, *settings, flags=["--backbone", f"{code}:small"])

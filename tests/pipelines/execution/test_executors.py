@@ -41,6 +41,30 @@ def test_independent_steps_run_side_by_side_on_one_gpu_each(tmp_path, monkeypatc
     assert seen == {"pre": "3,5", "a": "3", "b": "5"}
 
 
+def test_no_child_holds_a_gpu_when_the_next_opens_it(tmp_path, monkeypatch):
+    """In exclusive-process mode, a second process can't open a GPU while the first one lives."""
+    holders = set()
+
+    class PretendedChild:
+        def __init__(self, environment):
+            pass
+
+        def run(self, request, listen=None):
+            assert holders <= {self}
+            holders.add(self)
+            return JobOutcome(Gpus(1) if request.kind == "find_gpus" else [])
+
+        def stop(self):
+            holders.discard(self)
+
+    monkeypatch.setattr(executors, "Child", PretendedChild)
+    local = executors.LocalExecutor(tmp_path, "cuda")
+    local.find_gpus()
+    local.ask("try_networks", {}, "cuda")
+    steps = [PlannedStep(kind, kind, "k", {}, []) for kind in ("extract", "hubness", "train")]
+    assert run_steps(steps, StepStore(tmp_path), local) == []
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_child_whose_log_is_full_still_answers(tmp_path):
     (tmp_path / "log.txt").symlink_to("/dev/full")

@@ -19,7 +19,7 @@ rows.slow.meta.lr = 0.5
 def planned(recipe_file):
     def plan(**given):
         flags = dict.fromkeys(["backbone", "method", "norm", "shots", "seed"]) | given
-        training, weights, _ = single_training(
+        training, weights, *_ = single_training(
             DataSpec(), str(recipe_file(RECIPE)), [], flags, None
         )
         return training.method, training.norm, training.shots, training.seed, weights
