@@ -64,6 +64,6 @@ def test_an_unfinished_training_resumes(cli, tmp_path):
 
 
 def test_a_recipe_of_a_later_format_is_refused(cli, tmp_path):
-    cli("run", "--recipe", V1 / "recipe.toml", "--dry-run")
+    cli("run", "--recipe", V1 / "recipe.toml", "--dry-run", "--device", "cpu")
     (tmp_path / "new.toml").write_text("format_version = 99\n")
     assert "Upgrade hubless" in cli("run", "--recipe", tmp_path / "new.toml", status=2).err

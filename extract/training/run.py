@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ...common.errors import InputError, log
+from ...common.outputs import check_folder
 from ...common.resources import free_cores, require_disk
 from ...common.usercode import code_fingerprint, is_function_name
 from ...common.version import __version__
@@ -57,6 +58,7 @@ def train(
     with join(device) as team, ExitStack() as stack:
         if team.size > 1 and training.episodic:
             raise InputError("Episodic training takes one episode a step. Run it without torchrun.")
+        check_folder(folder)
         dataset = open_dataset(spec, split_seed, quiet or not team.leads)
         check_data(dataset, training)
 

@@ -115,7 +115,9 @@ def _report(request: JobRequest) -> list[str]:
     from ...analyze.report.writing import write_report
 
     results = [Path(folder) for folder in request.job["results"]]
-    options = ReportOptions.checked(folders=results, out=request.folder)
+    options = ReportOptions.checked(
+        folders=results, papers=request.job["papers"], out=request.folder
+    )
     written = write_report(options, title=request.job["title"])
     return [path.relative_to(request.folder).as_posix() for path in written]
 

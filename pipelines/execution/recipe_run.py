@@ -79,8 +79,8 @@ def _find_gpus(local: LocalExecutor, plan: RunPlan, remaining: list[PlannedStep]
 
 def _print_plan(plan: RunPlan, store: StepStore) -> None:
     title = f"Plan: recipe {plan.recipe_name} on {plan.data_name}"
-    if plan.overrides:
-        title += f", with {' '.join(plan.overrides)}"
+    if plan.options.set:
+        title += f", with {' '.join(plan.options.set)}"
     rows = []
     for step in plan.chosen_steps:
         status = "done" if step.name in store.done else "to do"

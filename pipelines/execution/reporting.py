@@ -1,6 +1,7 @@
 """The end of a run: its CSV files, its report, and its main tables on the terminal."""
 
 from ...analyze.results.accuracy_tables import accuracy_table
+from ...analyze.results.commands import keep_command
 from ...analyze.results.naming import reading_order
 from ...analyze.results.records import Accuracy, Record
 from ...analyze.results.search_tables import search_table
@@ -15,7 +16,7 @@ from .executors import StepExecutor
 from .runner import FailedStep, run_steps
 from .store import StepStore
 
-_REVISION = 1  # raise it to have the reports of finished runs written again
+_REVISION = 2  # raise it to have the reports of finished runs written again
 
 
 def report_results(plan: RunPlan, store: StepStore, executor: StepExecutor) -> list[FailedStep]:
@@ -29,10 +30,14 @@ def report_results(plan: RunPlan, store: StepStore, executor: StepExecutor) -> l
     write_tables(plan.out, records)
     if not records:
         return []
+    models = [step.model for step in finished]
+    records = sorted(records, key=reading_order)
+    records.sort(key=lambda record: models.index(record.features))
+    keep_command(plan.out, "run", plan.options, records, code=plan.own_files)
     report = _report_step(plan, finished)
     store.reuse(report)
     failures = run_steps([report], store, executor)
-    _print_tables(records, models=[step.model for step in finished])
+    _print_tables(records)
     print(f"Results: {plan.out / 'accuracy.csv'}")
     if not failures:
         print(f"Tables and figures: {plan.out / REPORT / 'index.html'}")
@@ -45,16 +50,14 @@ def _report_step(plan: RunPlan, finished: list[PlannedStep]) -> PlannedStep:
     return PlannedStep(
         name=REPORT,
         kind=REPORT,
-        key=fingerprint(_REVISION, title),
-        job={"results": folders, "title": title},
+        key=fingerprint(_REVISION, title, plan.papers),
+        job={"results": folders, "title": title, "papers": plan.papers},
         parents=[step.name for step in finished],
     )
 
 
-def _print_tables(records: list[Record], models: list[str]) -> None:
-    """Print the accuracy on the test split, or else on validation, in the order of the models."""
-    records = sorted(records, key=reading_order)
-    records.sort(key=lambda record: models.index(record.features))
+def _print_tables(records: list[Record]) -> None:
+    """Print the accuracy on the test split, or else on validation, and the hubness."""
     split = "test" if any(record.split == "test" for record in records) else "val"
     accuracy = [r for r in records if isinstance(r, Accuracy) and r.split == split]
     printing.accuracy(accuracy_table(accuracy))

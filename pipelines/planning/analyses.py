@@ -3,6 +3,7 @@
 What each of them reads, and whether it can be run, is asked of the commands themselves.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from ...analyze.evaluation.options import EvaluateOptions
 from ...analyze.methods.norms import PAPERS
 from ...analyze.methods.parsing import parse_norm
 from ...analyze.methods.spelling import Spelling
+from ...analyze.methods.user_functions import UserFunction
 from ...analyze.retrieval import checks as hubness_checks
 from ...analyze.retrieval.options import HubnessOptions
 from ...analyze.retrieval.reduced import asked_reductions
@@ -34,6 +36,7 @@ class FeaturesOutline:
     head_norm: str | None = None  # None without a meta-trained head
     trained_shots: int | None = None  # those of an episodic training of this run
     fixes_supports: bool = False
+    shares_classes: bool = False  # its splits have the same classes
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Analysis:
     measured_splits: list[str]
     splits_read: set[str]  # all that the features must have
     definition: Any  # all that decides the results beside the features, for the step's key
+    functions: list[str]  # the user's own, each as FILE.py:function
     summary: str
     cost: float
     disk: int
@@ -73,6 +77,8 @@ def analyses(settings: RecipeValues, features: FeaturesOutline) -> list[Analysis
 
 def _evaluate_options(settings: RecipeValues, features: FeaturesOutline) -> dict[str, Any]:
     options = changed_options(settings, "evaluate") | {"shots": settings["shots"]}
+    if features.shares_classes and "ways" not in options:
+        options.setdefault("protocol", "train-test")
     if features.trained_shots:
         options["norm"] = ["trained", *settings["evaluate.frozen"]]
         options["shots"] = [features.trained_shots]
@@ -116,6 +122,7 @@ def _accuracy(
         measured_splits=splits,
         splits_read={*splits, *needs.splits(features.sizes)},
         definition=[options_in_key(protocol), splits, methods, needs.definition],
+        functions=_functions(part for pair in needs.pairs for part in pair.parts.values()),
         summary=_summary(options | shown),
         cost=estimates.accuracy_cost(episode_count, len(methods), tuned_count, features.dimensions),
         disk=protocol_count * len(methods) * 100_000,
@@ -125,7 +132,8 @@ def _accuracy(
 def _hubness(options: dict[str, Any], features: FeaturesOutline) -> Analysis:
     checked = HubnessOptions.checked(features=FEATURES, **options)
     asked_reductions(checked.reduce, bank=None)  # refuses one that is misspelled
-    methods = [_described(parse_norm(text)) for text in options["norm"] or []]
+    norms = [parse_norm(text) for text in options["norm"] or []]
+    methods = [_described(norm) for norm in norms]
     norm_count = len(options["norm"] or PAPERS)
     points = features.sizes.get("test", 0)
     if checked.samples:
@@ -137,6 +145,7 @@ def _hubness(options: dict[str, Any], features: FeaturesOutline) -> Analysis:
         measured_splits=["test"],
         splits_read={"test", *hubness_checks.splits_read(checked, features.sizes)},
         definition=[options_in_key(options | {"norm": methods}), hubness_checks.REVISION],
+        functions=_functions(norms),
         summary=_summary(options | {"k": checked.k}),
         cost=estimates.hubness_cost(points, norm_count, features.dimensions),
         disk=norm_count * points * sum(3 * k + 16 for k in checked.k),
@@ -148,6 +157,11 @@ def _described(spelling: Spelling) -> list[Any]:
     codes = [method.code for method in spelling.methods]
     not_tuned = sorted(spelling.given)
     return [spelling.name, spelling.definition, codes, not_tuned]
+
+
+def _functions(spellings: Iterable[Spelling]) -> list[str]:
+    methods = (method for spelling in spellings for method in spelling.methods)
+    return [method.call for method in methods if isinstance(method, UserFunction)]
 
 
 def _summary(options: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...common.errors import InputError, listed
 from ...common.storage import SUPERSEDED, fingerprint
+from ...common.usercode import is_function_name
 from ...data.images.dataset import DataSpec
 from ...data.splits import SPLITS
 from ...extract.preprocessing import preprocess_name
@@ -84,12 +85,14 @@ class Planner:
         out: Path,
         images: dict[str, str] | None = None,
         sizes: dict[str, int] | None = None,
+        shares_classes: bool = False,
     ) -> None:
         self._spec = spec
         self._out = out.absolute()
         standard_splits = spec.benchmark.classes if spec.benchmark else None
         self._images = images or dict.fromkeys(standard_splits or SPLITS, "")
         self._sizes = sizes or estimates.split_sizes(spec)
+        self._shares_classes = shares_classes
         self._side = estimates.image_side(spec)
         self._steps: dict[str, PlannedStep] = {}
 
@@ -146,6 +149,7 @@ class Planner:
             head_norm=training.norm if training.episodic else None,
             trained_shots=training.shots,
             fixes_supports=self._spec.name == "inat",
+            shares_classes=self._shares_classes,
         )
 
     def _add_analysis(
@@ -165,6 +169,7 @@ class Planner:
             summary=analysis.summary,
             cost=analysis.cost,
             disk=analysis.disk,
+            functions=analysis.functions,
         )
         step.tags.update(tags)
 
@@ -226,6 +231,7 @@ class Planner:
             summary=summary,
             cost=rows * image_cost * asked.get("views", 1),
             disk=estimates.features_size(training, rows),
+            functions=[training.backbone] if is_function_name(training.backbone) else [],
         )
 
     def _add_weights(self, model: ModelPlan) -> _WeightsSource:

@@ -28,7 +28,7 @@ _WRITTEN_BY_A_RUN = (
 _MARKS_OF_OTHER_FOLDERS = (RECORD, "records", "run.json", "index.html")
 
 
-def check_folder(out: Path, models: list[ModelPlan]) -> None:
+def refuse_foreign_folder(out: Path, models: list[ModelPlan]) -> None:
     """Refuse a folder in which the run would replace another's files, or move its own inputs."""
     steps = [folder.resolve() for folder in step_folders(out)]
     is_a_runs_folder = steps or read_checked(out / PLAN)

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ...common.errors import log
+from ...common.outputs import check_folder
 from ...data.images.dataset import Dataset, DataSpec, MissingDataError, open_dataset
 from ..recipes.options import RunOptions
-from ..recipes.reading import load_recipe
+from ..recipes.reading import SHIPPED, load_recipe
 from . import preflight
 from .grid import ModelPlan, dataset_word, folder_name, model_plans
 from .planner import Planner
@@ -19,9 +20,11 @@ from .steps import PLAN, PlannedStep, read_plan
 class RunPlan:
     """All that a run is to do, whether or not some of it is done already."""
 
+    options: RunOptions
     recipe_name: str
+    recipe_files: list[Path]  # the user's own: the recipe, and those that it extends
     description: str
-    overrides: list[str]
+    papers: list[str]  # whose tables and figures the report has
     meant_for_gpu: bool
     data_name: str  # of the data set, or else of the first feature file
     spec: DataSpec | None  # None if the recipe reads only feature files
@@ -32,11 +35,19 @@ class RunPlan:
     all_steps: list[PlannedStep]  # parents come before their children
     chosen_steps: list[PlannedStep]  # those of `--only`, the most urgent first
 
+    @property
+    def own_files(self) -> list[Path]:
+        """The user's recipes and code, which the run keeps copies of."""
+        functions = {name for step in self.all_steps for name in step.functions}
+        code = {Path(name.rpartition(":")[0]).expanduser() for name in functions}
+        return [*self.recipe_files, *sorted(code)]
+
     def as_json(self) -> dict[str, Any]:
         """What the run's folder keeps of the plan."""
         return {
             "recipe": self.recipe_name,
-            "overrides": self.overrides,
+            "overrides": self.options.set,
+            "papers": self.papers,
             "dataset": self.data_name,
             "images": self.images,
             "steps": {step.name: {"key": step.key, "job": step.job} for step in self.all_steps},
@@ -58,7 +69,8 @@ def plan_run(options: RunOptions) -> RunPlan:
     # Opening the images may take minutes, so mistakes are first looked for without them.
     steps = Planner(spec, out).plan(models)
     select(steps, options.only)
-    preflight.check_folder(out, models)
+    check_folder(out)
+    preflight.refuse_foreign_folder(out, models)
 
     dataset = None
     images = None
@@ -68,15 +80,18 @@ def plan_run(options: RunOptions) -> RunPlan:
         spec = _with_absolute_path(spec, dataset)
         images = dataset.provenance()["images"]
         sizes = {name: len(split) for name, split in dataset.splits.items()}
-        steps = Planner(spec, out, images, sizes).plan(models)
+        steps = Planner(spec, out, images, sizes, dataset.shares_classes).plan(models)
     elif reads_images and (out / PLAN).exists():
         log.info("Assuming that the images are those of the last run.")
         images = read_plan(out)["images"]
         steps = Planner(spec, out, images).plan(models)
+    recipe_files = [layer.path for layer in recipe.files if layer.path]
     return RunPlan(
+        options=options,
         recipe_name=recipe.name,
+        recipe_files=[path for path in recipe_files if path not in SHIPPED.values()],
         description=settings["description"],
-        overrides=options.set,
+        papers=settings["report.papers"],
         meant_for_gpu=settings["meant_for"] == "gpu",
         data_name=data_name,
         spec=spec if reads_images else None,

@@ -34,6 +34,7 @@ class PlannedStep:
     disk: int = 0  # roughly, in bytes
     gpus: int = 1
     tags: set[str] = field(default_factory=set)
+    functions: list[str] = field(default_factory=list)  # the user's own, each as FILE.py:function
 
     @property
     def model(self) -> str:

@@ -57,6 +57,7 @@ def _read_with_parents(path: Path, extended_by: list[Path]) -> list[RecipeLayer]
         check_version(path, version, upgrade.FORMAT_VERSION)
         parent = table.pop("extends", None)
         layer = _layer(_assignments(table, []), version)
+    layer.path = path
     if parent is None:
         return [layer]
     return [*_read_with_parents(_find(str(parent), path.parent), [*extended_by, path]), layer]

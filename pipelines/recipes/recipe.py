@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...extract.training.methods import DEFAULT_METHOD
 from . import upgrade
@@ -12,6 +13,7 @@ from .schema import DEFAULTS, RecipeValues
 class RecipeLayer:
     """What one file sets, or what `--set` does."""
 
+    path: Path | None = None  # of its file
     top: RecipeValues = field(default_factory=dict)
     when: dict[str, RecipeValues] = field(default_factory=dict)  # by words such as tiered/resnet12
     rows: dict[str, RecipeValues] = field(default_factory=dict)

@@ -17,6 +17,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from ...analyze.evaluation.options import EvaluateOptions
 from ...analyze.inputs.options import ManySetsOptions
 from ...analyze.methods.parsing import split
+from ...analyze.report.options import Paper
 from ...analyze.retrieval.options import HubnessOptions, LabelledQueryOptions
 from ...common.errors import InputError, listed, suggestion
 from ...common.options import Count, Options, Seed
@@ -162,6 +163,7 @@ _OWN_KEYS = {
     "evaluate.frozen": _list_of(str, [], splits_at_commas=True, may_be_empty=True),
     "evaluate.auto": RecipeKey(bool, False),
     "evaluate.splits": _list_of(Literal["val", "test"], ["val", "test"]),
+    "report.papers": _list_of(Paper, [], splits_at_commas=True, may_be_empty=True),
 }
 
 KEYS = _OWN_KEYS | _training_keys(Pretraining) | _training_keys(Episodic) | COMMAND_KEYS

@@ -212,7 +212,7 @@ def test_weights_from_another_split_of_cub_are_marked(cli, tmp_path, log):
     assert "trained on cub" in log.text
     assert "008.Rhinoceros_Auklet" in log.text
     assert "expects: resize to 92" in log.text
-    assert "trained on cub" in features.provenance["deviations"][-1]
+    assert "trained on cub" in features.provenance["may_have_seen_classes"]
 
 
 @pytest.fixture

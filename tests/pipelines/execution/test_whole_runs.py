@@ -84,6 +84,14 @@ def test_a_run_gathers_its_results(out):
     assert set(zip(table.features, table.norm, strict=True)) == rows
 
 
+def test_a_run_keeps_its_command_its_recipe_and_its_code(first, out):
+    script = (out / "rerun/commands.sh").read_text()
+    assert re.search(r"hubless run .*--recipe out/rerun/code-\w+/tiny.toml", script)
+    assert str(first.folder) not in script
+    assert {path.name for path in out.glob("rerun/code-*/[!.]*")} == {"tiny.toml", "net.py"}
+    assert "hubless run --" in (out / "report/index.html").read_text(encoding="utf-8")
+
+
 def test_a_recipe_for_a_gpu_warns_on_a_cpu(first):
     assert re.search("meant for a GPU.*--recipe quick", first.err)
 

@@ -1,6 +1,7 @@
 """What `--dry-run` checks and says."""
 
 import pytest
+from support import write_classes
 
 
 @pytest.fixture
@@ -37,3 +38,11 @@ def test_a_wrong_folder_is_refused_with_a_way_to_run_without_data(dry_run):
 
 def test_without_data_it_says_that_nothing_was_checked(dry_run):
     assert "can't be checked" in dry_run("--dataset", "tiered").err
+
+
+def test_splits_that_share_their_classes_are_scored_by_train_test(cli, tmp_path):
+    write_classes(tmp_path / "data/train", ["a", "b"], 5)
+    write_classes(tmp_path / "data/test", ["a", "b"], 6, first=5)
+    flags = ["--dataset", tmp_path / "data", "--set", "rows.protonet.enabled=false"]
+    plan = cli("run", *flags, "--out", tmp_path / "out", "--dry-run", "--device", "cpu").out
+    assert "train-test" in plan

@@ -60,6 +60,15 @@ def test_the_folder_of_another_command_is_refused(cli, tmp_path, name):
     assert os.listdir(tmp_path) == [name]
 
 
+@pytest.mark.parametrize("command", ["run", "train"])
+def test_a_folder_that_cant_be_written_is_refused_before_the_images_are_read(
+    cli, tmp_path, command
+):
+    (tmp_path / "file").touch()
+    flags = ["--dataset", "mini", "--data", tmp_path / "none", "--out", tmp_path / "file/out"]
+    assert "Can't write to the folder" in cli(command, *flags, status=2).err
+
+
 def test_a_lone_network_is_left_to_its_own_first_step(plan):
     assert preflight.networks_to_try(list(plan().values())) == []
 

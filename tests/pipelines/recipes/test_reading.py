@@ -32,7 +32,7 @@ def test_tags_add_up(recipe_file):
 
 
 def test_set_overrides_everything_and_is_printed(cli):
-    out = cli("run", "--recipe", "quick", "--set", "shots=4", "--dry-run").out
+    out = cli("run", "--recipe", "quick", "--set", "shots=4", "--dry-run", "--device", "cpu").out
     assert "with shots=4" in out
     assert "protonet-zn-4shot" in out
     assert "1shot" not in out

@@ -27,6 +27,7 @@ def options_of(step):
 @pytest.mark.parametrize("recipe", SHIPPED)
 def test_a_dry_run_needs_no_data_and_writes_nothing(cli, tmp_path, recipe):
     flags = ["--dataset", "tiered", "--recipe", recipe, "--out", tmp_path / "o", "--dry-run"]
+    flags += ["--device", "cpu"]  # looking for a GPU takes seconds
     assert re.search(r"(\d+) of \1 steps to do. Disk space: about", cli("run", *flags).out)
     assert not (tmp_path / "o").exists()
 
