@@ -14,6 +14,7 @@ LABEL_NAMES = ("labels", "label", "all_labels", "class_name", "class", "targets"
 ID_NAMES = (
     *("ids", "id", "_id", "image_id"),
     *("filename", "filenames", "file_name", "file", "path", "paths", "image", "name"),
+    *("qid", "query_id", "query-id", "docid", "doc_id", "corpus_id", "corpus-id"),
 )
 SPLIT_NAMES = ("split", "splits")
 # The parts that are known by these names alone. Features and labels are also told in other ways.
