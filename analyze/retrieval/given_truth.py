@@ -29,7 +29,7 @@ class GivenTruth:
     path: Path | None = None
 
     @classmethod
-    def read(cls, truth: Any, k: int) -> Self:
+    def read(cls, truth: Any, k: int, has_queries: bool) -> Self:
         if isinstance(truth, str) and truth.strip().lower() in ("rows", "labels"):
             return cls(truth.strip().lower())
         if not isinstance(truth, str | Path):
@@ -37,7 +37,7 @@ class GivenTruth:
         path = Path(truth).expanduser()
         if not path.exists():
             raise InputError(f"--truth {truth} is no file. Give a file, `rows` or `labels`.")
-        return cls(path.name, readings_of_file(path, k), path)
+        return cls(path.name, readings_of_file(path, k, has_queries), path)
 
     @property
     def by_rows(self) -> bool:

@@ -1,7 +1,6 @@
 """The cells of relevance judgements, from the files and the Python values that people keep."""
 
 import gzip
-import json
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from ...data.delimited import read_rows
 from ...data.features.containers import container, open_container
 from ...data.features.containers.arrays import loaded
 from ...data.features.containers.hdf5 import HDF5
+from ...data.features.containers.json_records import json_values
 from ...data.features.containers.npy import read_npy
 from ...data.features.conversion import to_numpy
 
@@ -29,18 +29,19 @@ _FORMS_BY_ENDING = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".ivec
 _GZIP_MARK = b"\x1f\x8b"
 
 
-def readings_of_file(path: Path, k: int) -> tuple[Cells, ...]:
+def readings_of_file(path: Path, k: int, has_queries: bool) -> tuple[Cells, ...]:
     """The ways to cut a file into cells. There are two if its ids may or may not hold spaces.
 
-    Of a file that lists each query's nearest rows, the first k are the right answers.
+    Of a file that lists each query's nearest rows, the first k are the right answers. It is refused
+    unless the search `has_queries`, as its row numbers would be taken for the gallery's.
     """
     with concerning(path), reading(path, "a file of judgements"):
         with path.open("rb") as file:
             start = file.read(len(_GZIP_MARK))
         if start != _GZIP_MARK:
-            return _readings(path, k)
+            return _readings(path, k, has_queries)
         with tempfile.TemporaryDirectory() as folder:
-            return _readings(_unpacked(path, Path(folder)), k)
+            return _readings(_unpacked(path, Path(folder)), k, has_queries)
 
 
 def _unpacked(path: Path, folder: Path) -> Path:
@@ -53,10 +54,15 @@ def _unpacked(path: Path, folder: Path) -> Path:
     return target
 
 
-def _readings(path: Path, k: int) -> tuple[Cells, ...]:
+def _readings(path: Path, k: int, has_queries: bool) -> tuple[Cells, ...]:
     form = _FORMS_BY_ENDING.get(path.suffix.lower()) or container(path)
     if form in ("ivecs", HDF5.name):
         nearest = _nearest_rows(path, form)[:, :k]
+        if not has_queries:
+            raise InputError(
+                "It lists the nearest rows of a benchmark's queries. Give those as --query, which "
+                "for ann-benchmarks is this same file."
+            )
         queries = np.repeat(np.arange(len(nearest)), nearest.shape[1])
         return (cells_of_object(np.column_stack([queries, nearest.ravel()])),)
     if form == "npy":
@@ -65,7 +71,7 @@ def _readings(path: Path, k: int) -> tuple[Cells, ...]:
         return (cells_of_object(_read_parquet(path)),)
     require_memory(_BYTES_PER_CHARACTER * path.stat().st_size, "Reading it")
     if form == "json":
-        return (cells_of_object(_read_json(path.read_text("utf-8-sig"))),)
+        return (cells_of_object(_read_json(path)),)
     text = path.read_text("utf-8-sig", errors="replace")
     if "\0" in text and form != "text":
         raise InputError("--truth can't read it. Save the pairs as CSV, JSON, Parquet or .npy.")
@@ -96,12 +102,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return pq.read_table(path, read_dictionary=about.schema.names).to_pandas()
 
 
-def _read_json(text: str) -> Any:
+def _read_json(path: Path) -> Any:
     """A mapping or pairs as they are. Records, in a list or one a line, become a table."""
-    try:
-        value = json.loads(text)
-    except json.JSONDecodeError:
-        value = [json.loads(line) for line in text.split("\n") if line.strip()]
+    values = list(json_values(path))
+    value = values[0] if len(values) == 1 else values
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         return pd.DataFrame(value, dtype=object)
     return value

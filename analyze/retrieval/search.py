@@ -93,11 +93,14 @@ def search(
     page = options.html
     if page is None and media.are_given:
         page = options.out / PAGE_FILE if options.out else usual_page
+    given = None
+    if options.truth is not None:
+        given = GivenTruth.read(options.truth, options.k, has_queries=options.query is not None)
     command = _SearchCommand(
         options=options,
         norms=norms,
         reductions=reductions,
-        given=None if options.truth is None else GivenTruth.read(options.truth, options.k),
+        given=given,
         media=media,
         page=page,
         gpu=faiss_routines.use_gpu(options.device),

@@ -32,14 +32,14 @@ def _is_json(path: Path, start: bytes) -> bool:
 def _open(path: Path) -> Iterator[Contents]:
     refuse_placeholder(path)
     require_memory(4 * path.stat().st_size, path)
-    values = list(_values_in(path))
+    values = list(json_values(path))
     is_one_record = isinstance(values[0], dict) and path.suffix.lower() in (".jsonl", ".ndjson")
     value = values if len(values) > 1 or is_one_record else values[0]
     records = _records(value)
     yield Contents(table=_table(records)) if records else Contents(arrays_in(value))
 
 
-def _values_in(path: Path) -> Iterator[Any]:
+def json_values(path: Path) -> Iterator[Any]:
     """The file's one value, or that of each line."""
     text = path.read_text(encoding="utf-8-sig")
     decoder = json.JSONDecoder(object_hook=_with_arrays)

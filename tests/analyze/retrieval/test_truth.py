@@ -117,6 +117,24 @@ def test_a_benchmark_of_approximate_search(files, log, truth):
     assert search("ann.hdf5", "ann.hdf5", truth=truth, metric="euclidean")["recall@10"][0] == 100
     assert search("ann.hdf5", "ann.hdf5", truth=truth)["recall@10"][0] < 100
     assert log.text.count("meant for --metric euclidean") == 1
+    with pytest.raises(ValueError, match="Give those as --query"):
+        search("ann.hdf5", truth=truth)
+
+
+@pytest.mark.parametrize(("asking", "answering"), [("qid", "docid"), ("query_id", "doc_id")])
+def test_records_with_the_ids_that_search_teams_give_them(files, asking, answering):
+    """The ids are numbers from 1, so rows that went by their own numbers would score 0."""
+    for name, column, vectors in (("q.jsonl", asking, G[19::-1]), ("g.jsonl", answering, G[:20])):
+        rows = {column: range(1, 21), "text": [f"t{i}" for i in range(20)], "emb": list(vectors)}
+        pd.DataFrame(rows).to_json(name, orient="records", lines=True)
+    truth = [(query, 21 - query) for query in range(1, 11)]
+    assert search("g.jsonl", "q.jsonl", truth=truth)["recall@1"].item() == 100
+
+
+def test_a_fault_in_json_judgements_is_named_by_its_line(files):
+    (files / "a.json").write_text('{\n "q0": ["g0"],\n "q1": [g1]\n}')
+    with pytest.raises(ValueError, match="JSON in line 3"):
+        search(G, Q, truth="a.json")
 
 
 def test_ids_with_spaces_and_numbers_are_not_taken_for_a_trec_file(files):
