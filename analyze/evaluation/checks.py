@@ -141,7 +141,8 @@ def _refuse_shared_labels(
 ) -> None:
     for method in (method for pair in pairs for method in pair.methods):
         if Needs.LABELS in method.needs and "train" in splits:
-            shared = shared_classes(_without_vectors("train", splits), scored)
+            train = _without_vectors("train", splits)
+            shared = shared_classes(train, scored, numbers_are_names=True)
             refuse_shared_labels(method, shared, "the train split")
 
 

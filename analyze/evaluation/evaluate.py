@@ -14,7 +14,7 @@ from ..inputs.parallel import for_each, raise_errors
 from ..inputs.sources import LoadedSplit, Source, find_sources
 from ..methods.base import reads_text
 from ..methods.devices import find_device
-from ..methods.shared_classes import shared_classes
+from ..methods.shared_classes import seem_shared
 from ..nearest.copies import copy_numbers
 from ..results import views
 from ..results.accuracy_tables import accuracy_table, note_pairing
@@ -117,15 +117,18 @@ def _evaluate_one(loaded: LoadedSplit, options: EvaluateOptions) -> list[Accurac
 def _point_to_train_test(loaded: LoadedSplit) -> None:
     if loaded.split_name == "train":
         return
-    classes = loaded.split.classes
+    classes = set(loaded.split.classes.tolist())
     train = loaded.features.splits.get("train")
-    known = loaded.features.train_classes or frozenset[str]()
-    # The train split may be large, so its rows are read only where numbers leave a doubt.
-    are_numbers = all(name.isdecimal() for name in classes)
-    if train is None and are_numbers and known == set(classes):
-        train = loaded.other_split("train")
-    shared = shared_classes(train, loaded.split) if train or are_numbers else known
-    if set(shared) >= set(classes):
+    known = set(train.classes.tolist()) if train and train.labels is not None else set()
+    known.update(loaded.features.train_classes or ())
+    if all(name.isdecimal() for name in classes):
+        # The train split may be large, so its rows are read only where numbers leave a doubt.
+        are_shared = known == classes and (
+            loaded.numbers_are_names or seem_shared(loaded.other_split("train"), loaded.split)
+        )
+    else:
+        are_shared = known >= classes
+    if are_shared:
         loaded.say(
             "Its train split has the scored classes. Such data sets are usually scored with "
             "--protocol train-test, which draws the supports from there; these episodes draw them "

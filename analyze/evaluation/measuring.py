@@ -10,12 +10,13 @@ from ...common.errors import log
 from ...common.progress import track
 from ..inputs.result_store import ResultStore
 from ..inputs.sources import LoadedSplit
-from ..methods.base import call_text, reads_text
+from ..methods.base import Needs, call_text, reads_text
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.devices import find_device
 from ..methods.fitter import Fitter, settled
 from ..methods.method_pair import MethodPair, own_norm, pair_up
 from ..methods.pipeline import Pipeline
+from ..methods.shared_classes import seem_shared
 from ..methods.usual_norms import with_usual_norms
 from ..results.caveats import Caveats
 from ..results.identity import Identity, Input, TaskSet
@@ -249,7 +250,7 @@ class Evaluation:
             transductive.add("classifier")
         caveats = Caveats(
             transductive_parts=tuple(part for part in pair.parts if part in transductive),
-            val_labels=choice.val_labels,
+            val_labels=choice.val_labels + self._training_labels_of_scored_classes(choice),
             collapsed_share=counted.collapsed_share,
             reads_supports=choice.chosen is not None or pipelines[0].classifier.reads_supports,
         )
@@ -270,6 +271,21 @@ class Evaluation:
             disjoint_correct=disjoint.correct if disjoint else _NOTHING,
             episode_hubness=self._episode_hubness(pair, protocol),
         )
+
+    def _training_labels_of_scored_classes(self, choice: Choice) -> int:
+        """How many the method seems to have read. Had they been named, it would be refused."""
+        methods = [method for pair in choice.pairs for method in pair.methods]
+        if not any(Needs.LABELS in method.needs for method in methods):
+            return 0
+        train = self.loaded.training.split
+        if train is None or not seem_shared(train, self.loaded.split):
+            return 0
+        self.loaded.say(
+            "The training classes have the scored classes' numbers, and lie where they do. If they "
+            "are the same, a method that reads the training labels isn't few-shot, so its row "
+            f"counts those {len(train):,} labels. Give --base features of other classes."
+        )
+        return len(train)
 
     def _warn_of_faults(self, pipeline: Pipeline, protocol: Protocol, counted: Tally) -> None:
         classifier = pipeline.classifier

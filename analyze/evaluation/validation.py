@@ -11,7 +11,7 @@ from ...data.features.class_text import ClassText
 from ...data.features.featureset import Split, mean_of
 from ..inputs.sources import LoadedSplit
 from ..methods.fitter import Fitter
-from ..methods.shared_classes import shared_classes
+from ..methods.shared_classes import seem_shared, shared_classes
 from ..methods.training_set import TrainingSet
 from ..tasks.episodes import Episodes, sample_episodes
 from ..tasks.meta_dataset import FEWEST_WAYS, MetaDataset
@@ -97,7 +97,7 @@ class Validation:
             self.split.features,
             self.training,
             labelled=self.loaded.split,
-            of_one_set=self.loaded.is_its_own_base,
+            numbers_are_names=self.loaded.numbers_are_names,
             text=self.text,
             classes=self.split.classes,
         )
@@ -105,8 +105,10 @@ class Validation:
     @cached_property
     def labels_of_scored_classes(self) -> int:
         """How many of its rows are of the classes that are scored, as in a data set for CLIP."""
-        of_one_set = self.read == "val" or self.loaded.is_its_own_base
-        shared = shared_classes(self.loaded.split, self.split, of_one_set)
+        if seem_shared(self.split, self.loaded.split):
+            return len(self.split)
+        # Two numbered splits of other classes are often equally large, so numbers prove nothing.
+        shared = shared_classes(self.loaded.split, self.split, numbers_are_names=False)
         is_shared = np.isin(self.split.classes, shared)
         return int(is_shared[self.split.codes].sum())
 

@@ -200,13 +200,21 @@ class LoadedSplit:
             training,
             labelled=split,
             text=self.features.text,
-            of_one_set=self.is_its_own_base,
+            numbers_are_names=self.numbers_are_names,
         )
 
     @property
-    def is_its_own_base(self) -> bool:
-        """Whether there is no --base, or it names the files of the features again."""
-        return self.options.base is None or bool(set(self.base.files) & set(self.features.files))
+    def numbers_are_names(self) -> bool:
+        """Whether a class number is known to mean the same in the training rows as in the others.
+
+        It does within a set that hubless embedded, one whose `text` the numbers point into, and a
+        Parquet data set. Loose arrays often count each split's classes from 0.
+        """
+        features = self.features
+        if self.options.base is not None and set(self.base.files).isdisjoint(features.files):
+            return False
+        is_parquet = any(path.suffix.lower() == ".parquet" for path in features.files)
+        return "weights" in features.provenance or features.text is not None or is_parquet
 
     def default_norms(self, whole_split: bool = False) -> list[Spelling]:
         """Those of the papers' normalizations that can be run here, and a trained model's head.

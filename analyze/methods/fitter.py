@@ -44,7 +44,7 @@ class Fitter:
     `labelled` holds the rows whose classes are to be told apart, so that a method can be kept from
     the training labels of those same classes. `text` holds the vectors of their names. `classes`
     are the names that `Task.classes` counts in, which by default are those of `labelled`.
-    `of_one_set` says that the training rows are of the same feature set, and not of --base.
+    `numbers_are_names` says that a class number means the same in the training rows.
     """
 
     def __init__(
@@ -55,14 +55,14 @@ class Fitter:
         labelled: Split | None = None,
         text: ClassText | None = None,
         classes: np.ndarray | None = None,
-        of_one_set: bool = False,
+        numbers_are_names: bool = False,
     ) -> None:
         self.features = features
         self.training = training
         self._labelled = labelled
         self._text = text
         self._classes = classes
-        self._of_one_set = of_one_set
+        self._numbers_are_names = numbers_are_names
         self._shared_classes = cache(self._find_shared_classes)
         self._text_by_class = cache(self._find_text_by_class)
         self.device: TorchDevice | None = None
@@ -84,7 +84,7 @@ class Fitter:
             labelled=self._labelled,
             text=self._text,
             classes=rows.classes,
-            of_one_set=self._of_one_set,
+            numbers_are_names=self._numbers_are_names,
         )
 
     def check(self, norm: Spelling, classifier: Spelling | None = None) -> None:
@@ -100,7 +100,7 @@ class Fitter:
             self._text_by_class()
 
     def _find_shared_classes(self) -> list[str]:
-        return shared_classes(self.training.split, self._labelled, self._of_one_set)
+        return shared_classes(self.training.split, self._labelled, self._numbers_are_names)
 
     def _find_text_by_class(self) -> ClassText:
         if self._text is None:

@@ -7,23 +7,30 @@ from ...data.features.featureset import Split, mean_of
 from .base import Method, Unsuitable
 
 _ROWS_OF_A_MEAN = 50
+_MOST_CLASSES = 0.75  # the share of them that a split with the same classes can be expected to have
 
 
-def shared_classes(first: Split | None, second: Split | None, of_one_set: bool = True) -> list[str]:
-    """The classes of `second` that `first` has too, in any letter case.
+def shared_classes(first: Split | None, second: Split | None, numbers_are_names: bool) -> list[str]:
+    """The classes of `second` that `first` has too by name, in any letter case.
 
-    Numbers are no names, as many files count each split's classes from 0. They are taken for the
-    same classes only in splits `of_one_set` that have the same numbers, if the rows bear that out.
+    Numbers are usually no names, as many files count each split's classes from 0. That is also
+    assumed, whatever `numbers_are_names` says, if `first` has many more classes than the shared.
     """
     if first is None or second is None or first.labels is None or second.labels is None:
         return []
     known = {_plain(name) for name in first.classes.tolist()}
     shared = [name for name in second.classes.tolist() if _plain(name) in known]
-    if names := [name for name in shared if not name.isdecimal()]:
-        return names
-    if of_one_set and set(first.classes) == set(second.classes) and _lie_alike(first, second):
+    if numbers_are_names and len(shared) >= _MOST_CLASSES * len(known):
         return shared
-    return []
+    return [name for name in shared if not name.isdecimal()]
+
+
+def seem_shared(first: Split | None, second: Split) -> bool:
+    """Whether the splits have the same labels, and most classes lie nearest to their namesakes."""
+    if first is None or first.labels is None or set(first.classes) != set(second.classes):
+        return False
+    nearest = (_directions(first) @ _directions(second).T).argmax(1)
+    return bool(np.mean(nearest == np.arange(len(nearest))) > 0.5)
 
 
 def refuse_shared_labels(method: Method, shared: list[str], source: str) -> None:
@@ -38,14 +45,6 @@ def refuse_shared_labels(method: Method, shared: list[str], source: str) -> None
 
 def _plain(name: str) -> str:
     return name.replace("_", " ").casefold()
-
-
-def _lie_alike(first: Split, second: Split) -> bool:
-    """Whether most classes of one split lie nearest to their namesakes in the other."""
-    if not first.features.size:  # a run checks itself before there are any vectors
-        return False
-    nearest = (_directions(first) @ _directions(second).T).argmax(1)
-    return bool(np.mean(nearest == np.arange(len(nearest))) > 0.5)
 
 
 def _directions(split: Split) -> np.ndarray:

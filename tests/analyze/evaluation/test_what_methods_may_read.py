@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from named_classes import NAMES, named_classes, unit
 from support import blobs
@@ -50,15 +51,35 @@ def test_one_shared_name_in_another_case_is_enough():
         evaluate(FEATURES, norm="whiten", base=(rows, np.array(["Elm", "a", "b"])[codes]), **FEW)
 
 
-def test_numbers_are_the_same_classes_only_if_the_rows_agree():
+def numbered_splits():
     rows, labels = blobs()
-    test = make_split(rows[::2], labels[::2])
-    same = FeatureSet({"train": make_split(rows[1::2], labels[1::2]), "test": test})
+    return {
+        "train": make_split(rows[1::2], labels[1::2]),
+        "test": make_split(rows[::2], labels[::2]),
+    }
+
+
+def test_numbers_are_names_in_a_set_that_hubless_embedded():
     with pytest.raises(ValueError, match=REFUSAL):
-        evaluate(same, norm="whiten", **FEW)
-    assert len(evaluate(rows[::2], labels[::2], base=(rows, labels), norm="whiten", **FEW)) == 1
-    others = FeatureSet({"train": make_split(*blobs(seed=1)), "test": test})
-    assert len(evaluate(others, norm="whiten", **FEW)) == 1
+        evaluate(FeatureSet(numbered_splits(), provenance={"weights": "0"}), norm="whiten", **FEW)
+
+
+def test_numbers_are_names_in_a_parquet_data_set(tmp_path):
+    for name, split in numbered_splits().items():
+        table = pd.DataFrame({"embedding": list(split.features), "label": split.labels})
+        table.to_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(ValueError, match=REFUSAL):
+        evaluate(tmp_path, norm="whiten", **FEW)
+
+
+def test_other_numbers_count_as_labels_used_if_the_rows_agree(log):
+    splits = numbered_splits()
+    others = FeatureSet(splits | {"train": make_split(*blobs(seed=1))})
+    assert "val_labels" not in evaluate(others, norm="whiten", **FEW)
+    assert "isn't few-shot" not in log.text
+    table = evaluate(FeatureSet(splits), norm="l2,whiten", **FEW)
+    assert table.val_labels.fillna(0).tolist() == [0, len(splits["train"])]
+    assert "isn't few-shot" in log.text
 
 
 def test_auto_passes_over_them_and_counts_the_validation_labels():
