@@ -85,7 +85,8 @@ def _check_against_sources(
 def _note_idle_options(options: EvaluateOptions, requirements: Requirements) -> None:
     if options.tune and not any(pair.tuned for pair in requirements.pairs):
         log.warning("--tune has no effect, as no method here has a grid or a list of values.")
-    if options.val_shots and not any(pair.tuned for pair in requirements.pairs):
+    follows_val_shots = "val_shots" in protocol_class(options).follows
+    if options.val_shots and follows_val_shots and not any(p.tuned for p in requirements.pairs):
         log.warning("--val-shots has no effect, as nothing is chosen. Add --tune.")
     uses_text = [reads_text(pair.methods) or pair.classifier.auto for pair in requirements.pairs]
     if options.text is not None and not any(uses_text):
