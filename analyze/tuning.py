@@ -64,7 +64,7 @@ class Tuner(Generic[Candidate]):
         if not scored:
             raise self._first_refusal()
         first, best = scored[0], max(scored, key=self.lead)
-        if cautious and not self._clearly_leads(best, first):
+        if cautious and not self.clearly_leads(best, first):
             return first
         return best
 
@@ -108,13 +108,14 @@ class Tuner(Generic[Candidate]):
         standard_error = gains.std() / math.sqrt(len(gains))
         return bool(gains.mean() + _STANDARD_ERRORS_TO_DROP * standard_error < 0)
 
-    def _clearly_leads(self, candidate: Candidate, rival: Candidate) -> bool:
+    def clearly_leads(self, candidate: Candidate, rival: Candidate, errors: float = 1) -> bool:
+        """Whether one entered candidate leads another by more than so many standard errors."""
         ours, theirs = self._marks[self._key(candidate)], self._marks[self._key(rival)]
         cases = min(len(ours), len(theirs))
         gains = ours[:cases] - theirs[:cases]
         standard_error = math.sqrt(gains @ gains)  # of their sum, were the two equally good
         # A gain on one case alone equals its standard error, and rounding mustn't decide that.
-        return bool(gains.sum() > standard_error * (1 + 1e-9))
+        return bool(gains.sum() > errors * standard_error * (1 + 1e-9))
 
     def _first_refusal(self) -> InputError:
         nothing_given = Unsuitable("No candidate can be run. Name another method.")

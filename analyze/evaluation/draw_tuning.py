@@ -8,7 +8,7 @@ import numpy as np
 
 from ...common.progress import track
 from ...data.features.featureset import row_blocks
-from ..methods.base import Unsuitable
+from ..methods.base import Unsuitable, reads_text
 from ..methods.fitter import Fitter, settled
 from ..methods.kinds import SharedWorkClassifier
 from ..methods.method_pair import MethodPair
@@ -17,6 +17,7 @@ from ..results.records import Chosen
 from ..scoring import score
 from ..tasks.held_out import FEWEST_SHOTS_TO_FOLD, FurtherLabels, HeldOut
 from ..tasks.train_test import TrainTest
+from ..tuning import Tuner
 from .choice import Choice, as_run
 from .choosing import choose_by
 
@@ -57,7 +58,7 @@ def choose_for_draws(
         winner = tuner.winner
         # On further labels the best setting wins outright, as in the published methods.
         if further is None or asked.has_auto:
-            winner = tuner.best([default, winner], cautious=True)
+            winner = _unless_by_luck(tuner, default, asked)
         winners.append(winner)
         most_tried = max(most_tried, tuner.tried)
 
@@ -71,6 +72,18 @@ def choose_for_draws(
         share=votes / len(winners),
     )
     return Choice(commonest, chosen, val_labels=further.count if further else 0, by_task=winners)
+
+
+def _unless_by_luck(tuner: Tuner[MethodPair], default: MethodPair, asked: MethodPair) -> MethodPair:
+    """The tuner's winner if it leads the default clearly, and otherwise the default.
+
+    Of `auto`'s two hundred candidates, some lead by a standard error through luck. That costs
+    accuracy where the default knows the class names, so there the lead must be twice as large.
+    """
+    if not tuner.enter(default):  # it can't be run on the held-out tasks
+        return tuner.winner
+    errors = 2 if asked.classifier.auto and reads_text(default.methods) else 1
+    return tuner.winner if tuner.clearly_leads(tuner.winner, default, errors) else default
 
 
 def _default(asked: MethodPair, draws: TrainTest, fitter: Fitter) -> MethodPair:

@@ -39,7 +39,8 @@ def tally(outcomes: Iterable[Outcome], protocol: Protocol) -> Tally:
         confusions.add(outcome.answers, outcome.predictions)
         busiest = outcome.way_counts.max(1)
         to_busiest_way += int(busiest.sum())
-        if queries > 1:
+        # With one query of each class, a single slip would look like a collapse.
+        if queries > outcome.task.shape.ways:
             collapsed += int(((busiest == queries) & (outcome.correct < queries)).sum())
     all_asked = np.concatenate(asked)
     class_mean, macro_f1 = np.hstack(by_class)

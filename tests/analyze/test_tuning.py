@@ -68,3 +68,11 @@ def test_other_mistakes_stop_the_choice_unless_they_are_passed_over():
     with pytest.raises(InputError, match="bad row"):
         tuner_of(marks).best("ab")
     assert tuner_of(marks, passed_over=InputError).best("ab") == "b"
+
+
+def test_a_lead_is_measured_in_standard_errors():
+    marks = {"first": [0, 0, 0, 1], "rival": [1, 1, 1, 1]}  # a lead of √3 of them
+    tuner = tuner_of(marks)
+    tuner.best(marks)
+    assert tuner.clearly_leads("rival", "first")
+    assert not tuner.clearly_leads("rival", "first", errors=2)
