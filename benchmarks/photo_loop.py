@@ -1,7 +1,7 @@
 """Whether the review of `fit` holds with bursts, and what `predict --suggest` gains.
 
     python benchmarks/photo_loop.py bursts FOLDER [--size 112] [--tasks 100]
-    python benchmarks/photo_loop.py splits FEATURES… [--tasks 10]
+    python benchmarks/photo_loop.py splits FEATURES… [--tasks 30]
 
 `bursts` makes three frames of each of 24 photos of every class in FOLDER, and draws small tasks
 from them. `splits` takes feature files whose train and test splits share their classes.
@@ -16,8 +16,13 @@ import pandas as pd
 from PIL import Image, ImageEnhance
 
 from hubless.analyze import fit, predict
+from hubless.analyze.classify.examples import Examples
+from hubless.analyze.classify.novelty import resemblance_pair
+from hubless.analyze.classify.suggesting import suggestions
+from hubless.analyze.methods.training_set import TrainingSet
 from hubless.analyze.results.intervals import student_interval
 from hubless.data import load_features
+from hubless.data.features.featureset import Split
 from hubless.pipelines.printing import table
 
 PHOTOS_OF_A_CLASS = 24
@@ -89,8 +94,18 @@ def after_rounds(train, test, rng, choose):
     for _ in range(ROUNDS):
         pool = np.setdiff1d(np.arange(len(train)), known)
         known = np.r_[known, pool[choose(train.subset(known), train.features[pool], ways, rng)]]
-    answers = predict(train.features[known], test.features, train.labels[known], groups="none")
-    return 100 * np.mean(answers.label == test.labels)
+    guesses = scores(train.subset(known), test.features).argmax(1)
+    return 100 * np.mean(train.classes[guesses] == test.classes[test.codes])
+
+
+def scores(known, queries):
+    """The scores of `predict`, without the review that would take most of the time."""
+    return Examples(known, TrainingSet("examples")).scores(resemblance_pair(), Split(queries))
+
+
+def margins(known, pool):
+    ranked = np.sort(scores(known, pool))
+    return ranked[:, -1] - ranked[:, -2]
 
 
 def at_random(known, pool, count, rng):
@@ -98,11 +113,11 @@ def at_random(known, pool, count, rng):
 
 
 def by_margin(known, pool, count, rng):
-    return predict(known.features, pool, known.labels).margin.argsort()[:count]
+    return margins(known, pool).argsort()[:count]
 
 
 def as_suggested(known, pool, count, rng):
-    return predict(known.features, pool, known.labels, suggest=count).suggested
+    return suggestions(pool, np.arange(len(pool)), known.features, margins(known, pool), count)
 
 
 def with_splits(paths, tasks):
@@ -140,7 +155,7 @@ def main():
     if options.study == "bursts":
         with_bursts(options.paths[0], options.size, options.tasks or 100)
     else:
-        with_splits(options.paths, options.tasks or 10)
+        with_splits(options.paths, options.tasks or 30)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python benchmarks/photos.py dino.h5 resnet18.h5 [--tasks 200] [--calibrated 30] [--split val]
 
 Each task draws its classes and examples from one split of a feature file, and then as many
-queries of each class, so its accuracy is a mean over classes. The figures are in docs/photos.md.
+queries of each class, so its accuracy is a mean over classes.
 """
 
 import argparse
@@ -21,8 +21,8 @@ from hubless.data import load_features
 from hubless.pipelines.printing import table
 
 METHODS = {
-    "zn/centroid": "zn/centroid",  # the default of `predict --support` on a folder
-    "cl2n/centroid": "cl2n/centroid",  # and where there is a training mean
+    "zn/centroid": "zn/centroid",
+    "cl2n/centroid": "cl2n/centroid",
     "cosine": "l2+cs_l2/cosine",
     "ridge": "l2+cs_l2/ridge(balanced=True)",
     "default": "none/whitened_cosine",

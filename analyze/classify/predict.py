@@ -47,7 +47,7 @@ def predict(options: PredictOptions) -> pd.DataFrame:
     use_network_of(found, reader)
     new = reader.find(options.query)
     photos = new if isinstance(new, Photos) else None
-    sorting.check_folder(options.sort_into, photos)
+    sorting.check_sorting(options.sort_into, photos)
     if photos:
         new = photos = without_absolute_ids(photos)
     truth = read_truth(options.truth, photos) if photos else {}  # its faults show before the work

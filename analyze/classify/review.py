@@ -101,7 +101,8 @@ def wilson(share: float, count: float) -> AccuracyInterval:
     shrink = 1 + _Z**2 / count
     centre = (share + _Z**2 / (2 * count)) / shrink
     half_width = _Z * np.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2)) / shrink
-    low, high = np.clip([centre - half_width, centre + half_width], 0, 1).tolist()
+    low = float(np.clip(centre - half_width, 0, share))  # which rounding could otherwise pass
+    high = float(np.clip(centre + half_width, share, 1))
     return {"accuracy": 100 * share, "low": 100 * low, "high": 100 * high}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import linkage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
@@ -19,8 +19,11 @@ from .likeness import ROUNDING, unit
 _COPY = 0.05
 # The frames of a scene lie within this share of a wide one, on average. That is a high quantile of
 # the class's pairs, as many of them may be of one scene.
-_SCENE = 0.45
+_SCENE = 0.55
 _WIDE_QUANTILE = 0.75
+# And within this share of their distance to the nearest other group. Unrelated photos of open sea
+# are alike too, but they don't stand apart from the rest of their class.
+_APART = 0.75
 _MANY_DIMENSIONS = 32  # with fewer, unrelated rows lie that close by chance
 _CHANCE = 1e-4  # of two unrelated rows of Gaussian noise being taken for one scene
 _MOST_COMPARED = 1000  # examples of a class at a time, as the cost grows with their square
@@ -89,11 +92,7 @@ class Likeness:
         return _components(rows, neighbors[rows, ranks], len(points))
 
     def scenes(self) -> np.ndarray:
-        """Number the groups of look-alikes within each class.
-
-        Groups are joined by their mean distance. By their least, a chain of look-alikes would
-        often swallow a whole class.
-        """
+        """Number the groups of look-alikes within each class."""
         scenes = np.arange(len(self._features))
         if self._wide is None or not self._has_many_dimensions:
             return scenes
@@ -102,8 +101,7 @@ class Likeness:
         limit = min(_SCENE, by_chance) * self._wide
         for rows, squares in self._pairs_by_class():
             if len(rows) > 1 and squares.min() <= limit:
-                clusters = fcluster(linkage(squares, "average"), limit, "distance")
-                scenes[rows] = rows[clusters - 1]  # numbers that no other class uses
+                scenes[rows] = rows[_tight_groups(squares, limit)]  # numbers of this class alone
         return scenes
 
     def _pairs_by_class(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -115,6 +113,27 @@ class Likeness:
                 points = unit(self._features[rows])
                 cosines = (points @ points.T)[~np.tri(len(rows), dtype=bool)]
                 yield rows, np.maximum(2 - 2 * cosines, 0)
+
+
+def _tight_groups(squares: np.ndarray, limit: float) -> np.ndarray:
+    """Number the largest groups that are no wider than `limit`, and stand apart from the others.
+
+    `squares` are the rows' squared distances as `pdist` lists them. Groups are merged by their mean
+    distance. By their least, a chain of look-alikes would often swallow a whole class.
+    """
+    merges = linkage(squares, "average")
+    count = len(merges) + 1
+    # The tree's nodes are the rows, and then the merges. It is walked down from its root.
+    group = np.arange(2 * count - 1)
+    to_nearest = np.full(len(group), np.inf)
+    for node in range(len(group) - 1, count - 1, -1):
+        left, right, width, _ = merges[node - count]
+        children = [int(left), int(right)]
+        to_nearest[children] = width
+        is_within_group = group[node] != node
+        if is_within_group or width <= min(limit, _APART * to_nearest[node]):
+            group[children] = group[node]
+    return np.unique(group[:count], return_inverse=True)[1]
 
 
 def _components(rows: np.ndarray, partners: np.ndarray, count: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ...common.errors import InputError, listed
+from ...common.outputs import check_folder
 from ...common.progress import track
 from ...common.storage import atomic, walk
 from ...data.images.photos import Photos
@@ -18,14 +19,13 @@ _NOT_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$')  # on some system
 _LONGEST_NAME = 200  # bytes
 
 
-def check_folder(folder: Path | None, photos: Photos | None) -> None:
+def check_sorting(folder: Path | None, photos: Photos | None) -> None:
     """Refuse, before the work, what `sort_into` couldn't do."""
     if folder is None:
         return
     if photos is None or len(photos.files) < len(photos.entries):
         raise InputError("--sort-into copies the photos' files, so give --query a folder of them.")
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"--sort-into {folder} is a file, or lies within one. Name a folder.")
+    check_folder(folder, "--sort-into")
     if photos.root and folder.resolve().is_relative_to(photos.root):
         raise InputError(
             f"--sort-into {folder} lies within the queries' folder, where the copies would be "

@@ -1,8 +1,7 @@
 """Which photos are most worth labelling next.
 
 Each pick is the photo that is like the most uncertain photos that no example or earlier pick is
-like yet. The least sure photos alone would be much alike,
-and are often mere oddities.
+like yet. The least sure photos alone would be much alike, and are often mere oddities.
 """
 
 import numpy as np

@@ -52,6 +52,13 @@ def test_scenes_are_found_by_likeness(frames):
     assert review["duplicated"] == []
 
 
+def test_unrelated_photos_of_a_plain_class_stay_apart():
+    rows, labels = bursts(0, 12, 1)
+    plain, varied = CENTRES[0] + 0.5 * (rows[:6] - CENTRES[0]), rows[6:12]
+    rows[:12] = np.r_[plain, CENTRES[0] + 0.8 * (varied - CENTRES[0])]
+    assert fit(rows, labels).method["review"]["classes"][0]["scenes"] >= 10
+
+
 def test_a_long_burst_counts_as_one_photo_does():
     rows, labels = bursts(0, 6, 1)
     again = [*range(30), *[0] * 20]
