@@ -20,7 +20,7 @@ class Answers(NamedTuple):
     """The table, with what its page shows beside it."""
 
     table: pd.DataFrame
-    notes: list[str]  # what its reader should know
+    notes: list[str]  # what its reader should know, first of all about `unknown`
     nearest: np.ndarray  # each query's nearest example, or −1 if there is none
     is_example: np.ndarray  # whether it is identical to that one
 
@@ -62,7 +62,6 @@ def answers(
     if model.calibration.familiarity:
         marked = f"{unknown.sum():,} of {len(table):,} are marked unknown"
         notes = [f"{marked}, as like none of the classes. {remark}"]
-    log.info(notes[0])
     if is_example.any():
         notes.append(
             f"{is_example.sum():,} of the {len(queries):,} queries are identical to an example, so "

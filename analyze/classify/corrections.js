@@ -53,7 +53,7 @@ function choicesFor(card) {
   if (classes.length <= MOST_CHOICES) return classes;
   const recent = [...labels.values()].reverse();
   const likeliest = [card.dataset.label, card.dataset.second, labels.get(card.dataset.id), ...recent];
-  return [...new Set(likeliest.filter(Boolean))].slice(0, MOST_CHOICES);
+  return [...new Set([...likeliest, ...classes].filter(Boolean))].slice(0, MOST_CHOICES);
 }
 
 function drawCard(card) {

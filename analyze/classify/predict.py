@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...common.errors import InputError
+from ...common.errors import InputError, log
 from ...common.options import takes
 from ...common.outputs import check_output, write_output
 from ...data.delimited import to_csv
@@ -64,6 +64,8 @@ def predict(options: PredictOptions) -> pd.DataFrame:
     rows = queries["test"]
     if known and model:
         result = answers(model, rows, options.false_alarms, keeps_labels(known.space.method))
+        if options.truth is None:  # which tells what happened, in place of what to expect
+            log.info(result.notes[0])
     else:
         result = no_answers(rows)
     suggested = np.empty(0, np.int64)

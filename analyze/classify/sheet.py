@@ -42,6 +42,7 @@ def write_sheet(
         )
 
     side = min(_LARGEST_SIDE, round(_SIDE_OF_ONE / len(shown) ** 0.5))
+    answered = cards.sort_index()[["id", "label"]].values.tolist()  # whatever --suggest puts first
     examples = {}
     if known:
         pictured = pictured_examples(known.space, known.examples.split, known.origins)
@@ -59,7 +60,7 @@ def write_sheet(
         pictures=queries.pictures(shown["row"], side),
         examples=examples,
         # The browser keeps the corrections under this key, so the same page made again has them.
-        key=fingerprint(queries.features["test"].features, cards[["id", "label"]].values.tolist()),
+        key=fingerprint(queries.features["test"].features, answered),
     )
 
 

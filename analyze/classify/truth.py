@@ -28,6 +28,7 @@ class Score(TypedDict):
     """How the answers compare with the truth. Strangers are of classes that the model lacks."""
 
     photos: int  # of the model's classes, which the accuracy is of
+    scenes: int  # that those show
     overall: AccuracyInterval | None
     classes: list[ClassScore]
     has_unknown: bool  # whether the model can mark any photo so
@@ -110,6 +111,7 @@ def scored(found: Answers, queries: Split, photos: Photos | None, classes: np.nd
     present = classes[np.isin(classes, truth)].tolist() if has_choice else []
     return Score(
         photos=int(belongs.sum()),
+        scenes=len(np.unique(scenes[belongs])),
         overall=accuracy(belongs) if present else None,
         classes=[class_score(name) for name in present],
         has_unknown=bool(table["unknown"].notna().any()),
@@ -137,6 +139,11 @@ def summary(score: Score) -> list[str]:
             f"{overall['accuracy']:.1f} % of {score['photos']:,} labels are right (95 % interval: "
             f"{overall['low']:.0f} to {overall['high']:.0f})."
         )
+        if score["scenes"] < score["photos"]:
+            lines.append(
+                "Some look alike or were taken moments apart, so the intervals count them as "
+                f"{score['scenes']:,} scenes."
+            )
     if score["strangers"]:
         lines.append(
             f"{score['strangers']:,} queries are strangers, of classes that the model lacks."
