@@ -133,4 +133,5 @@ def render(figure: Figure, kind: str) -> bytes:
     with paper(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # said once by fit_fonts
         fit_fonts(figure).savefig(buffer, format=kind, dpi=250, metadata=metadata)
+        figure.set_layout_engine(None)  # it is laid out now, and doing so again would be slow
     return buffer.getvalue()

@@ -91,6 +91,7 @@ def of_one_model(stored, tmp_path_factory):
     return out
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_copy_of_the_results_gives_the_same_tables(cli, stored, of_one_model, tmp_path):
     copy = shutil.copytree(stored, tmp_path / "copy")
     cli("report", copy, "--only", "features=pre", "--papers", "zn")
@@ -196,6 +197,7 @@ def test_names_stay_text(awkward):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex isn't installed")
+@pytest.mark.usefixtures("no_figures")
 def test_the_tables_compile_and_fit_the_page(cli, stored, awkward, tmp_path):
     cli("report", stored, "--out", tmp_path, "--baseline", "none", "--papers", "zn,simpleshot")
     files = [*tmp_path.glob("tables/*.tex"), *awkward.glob("report/tables/*.tex")]
@@ -235,6 +237,7 @@ def test_the_page_opens_offline_without_errors_and_fits_a_phone(awkward, tmp_pat
     assert "CONSOLE" not in result.stderr
 
 
+@pytest.mark.slow
 def test_no_label_is_clipped_with_160_classes_and_long_names(tmp_path):
     features = model("a_very_long_model_name/" * 4, classes=160, size=20)
     support = np.arange(3200) % 20 < 1 + features["test"].codes % 9
@@ -264,6 +267,7 @@ def test_no_label_is_clipped_with_160_classes_and_long_names(tmp_path):
             assert box.count_overlaps(boxes) == 1, name
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_table_that_a_later_report_lacks_is_removed(cli, tmp_path):
     evaluate(*blobs(), norm="l2,power", shots=1, episodes=20, out=tmp_path)
     cli("report", tmp_path, "--papers", "zn")
