@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Result = dict[Any, Any]  # one row of a DataFrame
 
 _RULE_BELOW_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
-_LAST_COLUMNS = ("extra labels", "compared with", "note")
+_LAST_COLUMNS = ("labels", "extra labels", "compared with", "note")
 _MOST_SHOTS_BESIDE_DIFFERENCES = 2  # with more, one table would be wider than a terminal
 
 
@@ -52,14 +52,30 @@ def as_named(*names: str) -> dict[str, str]:
 
 def accuracy(results: "pd.DataFrame") -> None:
     """Print a table for each measure, with a line for each method, and then what tuning chose."""
-    from ..analyze.results.accuracy_tables import MEASURE_TITLES
-
     if results.empty:
         return
+    if "protocol" in results:  # side by side, data sets of other classes would share no column
+        sizes = results.columns.intersection(["protocol", "episodes", "ways"])
+        for _, alike in results.groupby(list(sizes), sort=False, dropna=False):
+            _measures(alike)
+    else:
+        _measures(results)
+    if "chosen" in results:
+        _choices(results[results["chosen"].notna()])
+
+
+def _measures(results: "pd.DataFrame") -> None:
+    from ..analyze.results.accuracy_tables import MEASURE_TITLES
+
     shared = _shared_protocol(results)
     several_baselines = "compared_with" in results and results["compared_with"].nunique() > 1
-    for measure, name in MEASURE_TITLES.items():
-        if measure not in results:
+    titles = {measure: name for measure, name in MEASURE_TITLES.items() if measure in results}
+    if "macro_f1" in results:
+        gaps = (results["class_mean_accuracy"] - results["accuracy"]).abs()
+        if (gaps < 1e-9).all():  # as each class has the same number of queries
+            titles["accuracy"] += f" and {titles.pop('class_mean_accuracy').lower()}"
+    for measure, name in titles.items():
+        if results[measure].isna().all():
             continue
         title = f"{name} (%) on the {results['split'].iloc[0]} split"
         if shared:
@@ -74,18 +90,17 @@ def accuracy(results: "pd.DataFrame") -> None:
         else:
             _by_method(title, having, values)
             _by_method(f"{name}: paired differences", having, differences)
-    if "chosen" in results:
-        _choices(results[results["chosen"].notna()])
 
 
 def _shared_protocol(results: "pd.DataFrame") -> str:
     """What the tasks of all columns have in common, if that can go into the title."""
+    from ..analyze.results.accuracy_tables import counted_tasks
+
     first = results.iloc[0]
-    if "protocol" in results:
-        if len(results.filter(["protocol", "episodes", "ways"]).drop_duplicates()) == 1:
-            classes = f" of {first['ways']} classes" if _known(first.get("ways")) else ""
-            return f"{first['episodes']:,} {first['protocol']} tasks{classes}"
-    elif len(results[["episodes", "queries"]].drop_duplicates()) == 1 and _known(first["queries"]):
+    if _known(first.get("protocol")):
+        classes = f" for {first['ways']:g} classes" if _known(first.get("ways")) else ""
+        return counted_tasks(first["protocol"], first["episodes"]) + classes
+    if len(results[["episodes", "queries"]].drop_duplicates()) == 1 and _known(first["queries"]):
         return f"{first['episodes']:,} episodes of {first['queries']} queries a class"
     return ""
 
@@ -119,7 +134,7 @@ def _by_method(
         line: dict[str, str] = {}
         for row, cells_of in product(own, kinds_of_cells):
             line |= cells_of(row)
-        lines[method] = line | {"extra labels": _extra_labels(own), "note": _note(own, of_all)}
+        lines[method] = line | _label_counts(own) | {"note": _note(own, of_all)}
     filled = dict.fromkeys(column for line in lines.values() for column in line)
     columns = [*(column for column in filled if column not in _LAST_COLUMNS), *_LAST_COLUMNS]
     cells = [[*method, *(line.get(c, "") for c in columns)] for method, line in lines.items()]
@@ -128,12 +143,16 @@ def _by_method(
     table(title, [*(name.replace("_", " ") for name in names), *columns], cells, left=len(names))
 
 
-def _extra_labels(line: list[Result]) -> str:
-    """How many labels a line's tuning used beyond the supports, under protocols that count them."""
+def _label_counts(line: list[Result]) -> dict[str, str]:
+    """The labels that a line used, and those beyond its supports, where a protocol counts them."""
     from ..analyze.results.accuracy_tables import range_text
 
-    counts = [result["val_labels"] for result in line if _known(result.get("val_labels"))]
-    return range_text(counts) if counts else ""
+    counted = [result for result in line if _known(result.get("val_labels"))]
+    cells = {}
+    for heading, column in (("labels", "labels"), ("extra labels", "val_labels")):
+        if counts := [int(result[column]) for result in counted if _known(result.get(column))]:
+            cells[heading] = range_text(counts)
+    return cells
 
 
 def _marks(result: Result) -> list[str]:
@@ -180,18 +199,14 @@ def _difference_cells(
 
 def _heading(result: Result, sizes_in_title: bool) -> str:
     if _known(result.get("protocol")):
-        return _named_protocol_heading(result, sizes_in_title)
+        return _named_protocol_heading(result)
     if _known(result["shots"]):
         return _protocol_heading(result, sizes_in_title)
     return f"{result['ways']}-way"  # a single task with given supports
 
 
-def _named_protocol_heading(result: Result, sizes_in_title: bool) -> str:
-    words = [f"{result['shots']:g}-shot"] if _known(result.get("shots")) else []
-    if not sizes_in_title:
-        ways = [f"{result['ways']:g}-way"] if _known(result.get("ways")) else []
-        words = [result["protocol"], *ways, *words, f"({result['episodes']:,} tasks)"]
-    heading = " ".join(words) or "all tasks"
+def _named_protocol_heading(result: Result) -> str:
+    heading = f"{result['shots']:g}-shot" if _known(result.get("shots")) else "varying shots"
     if _known(result.get("episode_set")):
         heading += f"\n{result['episode_set']}"
     return heading

@@ -73,8 +73,11 @@ def _across_data_sets(table: Table, results: Results) -> Finding:
         rival, theirs = joined(other.labels[0], other.group), other.cells["mean"].value_text
         rank = row.cells["mean rank"].value_text
         text += f" against {theirs} % for {rival}, with a mean rank of {rank} among {len(rows)}"
-    marks = [mark.short for record in row.records for mark in record.caveats.marks()]
-    return Finding(joined(heading, *dict.fromkeys(marks)), f"{text}.")
+    return Finding(joined(heading, *dict.fromkeys(_brief_marks(row.records))), f"{text}.")
+
+
+def _brief_marks(records: Sequence[Record]) -> list[str]:
+    return [mark.brief for record in records for mark in record.caveats.marks()]
 
 
 def _contests(results: Results) -> Iterator["_Contest"]:
@@ -164,7 +167,9 @@ class _Contest:
             return
         others = [method for method in methods if method is not best.method]
         if plain := next((method for method in others if _is_plain(method.first)), None):
-            yield self._finding(best.how, best.method, plain._replace(title="no normalization"))
+            if plain.first.classifier == best.method.first.classifier or has_head(plain.first):
+                plain = plain._replace(title="no normalization")
+            yield self._finding(best.how, best.method, plain)
         else:
             second = max(others, key=lambda other: _mean_gain(other, best.method), default=None)
             yield self._finding(best.how, best.method, second)
@@ -204,7 +209,7 @@ class _Contest:
                 against = f" against {rival.title}" if is_first else ""
                 clause += f" ({difference(cell, rival.cells[shots]).text}{against})"
             clauses.append(clause)
-            marks += [mark.short for run in cell.records for mark in run.caveats.marks()]
+            marks += _brief_marks(cell.records)
             if cell.val_labels:
                 marks.append("tuned on extra labels")
         subject = joined(self.subject, *dict.fromkeys(marks))

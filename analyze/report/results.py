@@ -21,7 +21,15 @@ from .options import SelectionOptions
 from .ordering import given_order
 from .papers import has_head
 from .repeats import find_families
-from .titles import METHOD_TITLES, NORM_TITLES, TRANSDUCTIVE_MARK, joined, tasks_text, trained_title
+from .titles import (
+    METHOD_TITLES,
+    NORM_TITLES,
+    TRANSDUCTIVE_MARK,
+    joined,
+    spelled_defaults,
+    tasks_text,
+    trained_title,
+)
 
 R = TypeVar("R", bound=Record)
 
@@ -209,6 +217,7 @@ class Results:
         first = method.steps[0]
         if method.code or label != self.names(record)[part] or method.is_labelled:
             return label
+        label = self._spelled_defaults.get(part, {}).get(label, label)
         title = METHOD_TITLES.get(first, first.replace("_", " "))
         return label if title in self._users_names else title + label.removeprefix(first)
 
@@ -269,6 +278,10 @@ class Results:
     @cached_property
     def _method_names(self) -> MethodNames:
         return MethodNames(self.origins, in_columns=self.shown)
+
+    @cached_property
+    def _spelled_defaults(self) -> dict[str, dict[str, str]]:
+        return {part: spelled_defaults(self.accuracy, part) for part in ("norm", "classifier")}
 
     @cached_property
     def _users_names(self) -> set[str]:

@@ -1,5 +1,10 @@
 """What the papers call their methods, and the words for a protocol."""
 
+from collections.abc import Sequence
+
+from ..methods.base import call_text
+from ..results.accuracy_tables import counted_tasks
+from ..results.grouping import grouped
 from ..results.records import Accuracy, Record
 from .fields import imbalance
 
@@ -52,6 +57,21 @@ def trained_title(record: Record) -> str:
     return f"{learner_title(record)}+{NORM_TITLES.get(norm, norm)}"
 
 
+def spelled_defaults(records: Sequence[Accuracy], part: str) -> dict[str, str]:
+    """Map `ridge` to `ridge(alpha=1)` where other rows give `alpha` other values."""
+    spelled = {}
+    untuned = [record for record in records if not record.methods[part].tuned]
+    for name, same in grouped(untuned, lambda record: record.methods[part].built_in).items():
+        bare = [r.ran[part][0] for r in same if r.methods[part].name == r.ran[part][0].name == name]
+        # A default that depends on the tasks has no single value to print.
+        if bare and all(step == bare[0] for step in bare):
+            given = " ".join(record.methods[part].name for record in same)
+            settings = bare[0].settings.items()
+            swept = {key: v for key, v in settings if f"{key}=" in given and v is not None}
+            spelled[bare[0].name] = call_text(bare[0].name, swept)
+    return spelled
+
+
 def imbalance_title(record: Record) -> str:
     if isinstance(record, Accuracy) and record.tasks.dirichlet:
         return f"Dirichlet {imbalance(record)}"
@@ -78,8 +98,8 @@ def tasks_text(record: Accuracy) -> str:
         return f"one {tasks.ways}-way problem with given supports and {tasks.asked:,} queries"
     seed = "" if tasks.seed is None else f" (seed {tasks.seed})"
     if tasks.name:
-        sizes = f" of {tasks.ways} classes and {tasks.asked:,} queries" if tasks.asked else ""
-        return f"{tasks.count:,} {tasks.name} tasks{seed}{sizes}"
+        sizes = f" for {tasks.ways} classes and {tasks.asked:,} queries" if tasks.asked else ""
+        return f"{counted_tasks(tasks.name, tasks.count)}{seed}{sizes}"
     if imbalance(record) == "balanced":
         queries = f"{tasks.queries} queries a class"
     else:

@@ -136,6 +136,13 @@ def column_of(measure: str, what: str) -> str:
     return what if measure == "accuracy" else f"{measure}_{what}"
 
 
+def counted_tasks(protocol: str, count: int) -> str:
+    """Such as `600 meta-dataset tasks`. The tasks of train-test differ only in their supports."""
+    if protocol == "train-test":
+        return f"{count:,} {'draw' if count == 1 else 'draws'} of training supports"
+    return f"{count:,} {protocol} tasks"
+
+
 def range_text(counts: Sequence[int]) -> str:
     """`40` if all counts are that, and otherwise `10–40`."""
     return "–".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts))))

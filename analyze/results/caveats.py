@@ -14,8 +14,14 @@ _PRETRAINED = ("hf:", "timm:")
 class Mark(NamedTuple):
     """A warning that stands beside a number."""
 
-    short: str  # a few words, for a terminal or a finding
+    brief: str  # a few words, for a finding
     note: str  # a sentence, for the notes under a table
+    subject: str = ""  # what the words are about, if not the whole result
+
+    @property
+    def short(self) -> str:
+        """The mark for a terminal or a CSV file."""
+        return f"{self.subject} {self.brief}".lstrip()
 
 
 @dataclass(frozen=True, kw_only=True, config=NO_UNKNOWN_FIELDS)
@@ -68,7 +74,7 @@ class Caveats:
             found.append(Mark("collapsed", note))
         if self.at_edge:
             note = "A tuned value is at the edge of its grid, so a better one may lie beyond it."
-            found.append(Mark(f"{', '.join(self.at_edge)} at its grid's edge", note))
+            found.append(Mark("at its grid's edge", note, subject=", ".join(self.at_edge)))
         if self.may_have_seen_classes:
             note = f"May not be few-shot: {self.may_have_seen_classes}."
             found.append(Mark("may have seen the classes", note))

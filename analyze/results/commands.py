@@ -108,6 +108,7 @@ def _script(out: str, commands: list[Command]) -> str:
         "#!/bin/sh",
         "# These commands made the results in this folder. Run them from the place where the",
         *_as_comment(f"folder is {shlex.quote(out)}, with the input files where they name them."),
+        "# Stored results are reused. To compute them afresh, give --out another folder.",
         "set -e",
     ]
     for command in commands:

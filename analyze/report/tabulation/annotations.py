@@ -50,7 +50,10 @@ def describe(table: Table, results: Results) -> None:
 def _notes_on_statistics(cells: list[Cell], results: Results) -> Iterator[str]:
     single = [cell for cell in cells if not cell.is_pooled and not math.isnan(cell.interval)]
     if single:
-        drawn = "tasks" if any(cell.first.tasks.name for cell in single) else "episodes"
+        names = {cell.first.tasks.name for cell in single}
+        drawn = "tasks" if any(names) else "episodes"
+        if names == {"train-test"}:
+            drawn = "supports"
         start = "±" if not any(cell.is_pooled for cell in cells) else "For a single run, ±"
         yield (
             f"{start} is a 95 % interval that covers only the drawing of {drawn}, not training or "

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ....common.errors import InputError, listed
 from ...results.accuracy_tables import MEASURE_TITLES
 from ...results.grouping import grouped
@@ -26,18 +28,26 @@ _NAMES = {"accuracy": "accuracy", "class_mean_accuracy": "class-mean", "macro_f1
 
 def accuracy_tables(results: Results, options: TablesOptions) -> Iterator[Table]:
     """A table for each measure, and one across the data sets if the first doesn't average them."""
+    are_classes_even = all(map(_has_even_classes, results.accuracy))
     for measure, name in _NAMES.items():
         records = [record for record in results.accuracy if measure in record.measures()]
-        if not records:
+        if not records or (measure == "class_mean_accuracy" and are_classes_even):
             continue
         general = _GeneralTable(records, results, options, measure)
         table = general.build(name)
+        if measure == "accuracy" and are_classes_even:
+            table.notes.append("Class-mean accuracy equals accuracy here.")
         if options.baseline:
             add_differences(table, options.baseline, general.results)
         has_means = add_means(table, general.columns_across_data())
         yield table
         if measure == "accuracy" and not has_means:
             yield from _across_data_sets(results, options)
+
+
+def _has_even_classes(record: Accuracy) -> bool:
+    """Whether it has a class-mean accuracy that only repeats its accuracy."""
+    return len(record.class_mean) > 0 and np.allclose(record.class_mean, record.percentages)
 
 
 def hubness_tables(results: Results, options: TablesOptions) -> Iterator[Table]:

@@ -1,7 +1,8 @@
 """A table as LaTeX that needs only `booktabs`, and that fits the text width.
 
-A table that is too wide is set smaller, then has its long labels wrapped, and then has its columns
-divided among panels, one below the other. Only one that is too long for a page takes two floats.
+A table that is too wide is set smaller, then has its long headings and labels wrapped, and then has
+its columns divided among panels, one below the other. Only one that is too long for a page takes
+two floats.
 """
 
 import math
@@ -29,9 +30,14 @@ class _Size(NamedTuple):
     command: str
     em: float
     padding: int  # on each side of a column
+    wraps_headings: bool = False
 
 
-_SIZES = [_Size(r"\small", 9.25, 5), _Size(r"\footnotesize", 8.5, 3)]
+_SIZES = [
+    _Size(r"\small", 9.25, 5),
+    _Size(r"\footnotesize", 8.5, 3),
+    _Size(r"\footnotesize", 8.5, 3, wraps_headings=True),
+]
 
 
 def stand_ins(names: Mapping[str, str]) -> dict[str, str]:
@@ -82,12 +88,23 @@ class _Layout:
 
     def _label_widths(self) -> list[float]:
         """What each column of labels needs so that none of them is wrapped."""
-        widths = [self._width(head) for head in self.table.label_heads]
+        widths = [0.0 for _ in self.table.label_heads]
         for row in self.table.rows:
             own = [self._width(label) for label in row.labels]
             own[0] += _SCRIPT_EM * ems(",".join(row.letters))
             widths = [max(pair) for pair in zip(widths, own, strict=True)]
-        return widths
+        return list(map(self._column_width, self.table.label_heads, widths))
+
+    def _column_width(self, heading: str, content: float) -> float:
+        return max(content, *map(self._width, self._heading_lines(heading, content)))
+
+    def _heading_lines(self, heading: str, content: float) -> list[str]:
+        """A heading that is wider than its column's content may take two lines of like widths."""
+        cuts = [match.end() for match in re.finditer(r"\w[ -](?=\S)", heading)]
+        if not self.size.wraps_headings or not cuts or self._width(heading) <= content:
+            return [heading]
+        cut = min(cuts, key=lambda cut: abs(2 * cut - len(heading)))
+        return [heading[:cut].rstrip(), heading[cut:]]
 
     def _numbers_width(self) -> float:
         """The width of all but the labels' own text."""
@@ -95,14 +112,14 @@ class _Layout:
         total = gap * (len(table.label_heads) - 1.0)
         for group, columns in table.header_groups():
             widths = [
-                max([self._width(table.header(c).text), *map(self._cell_width, self._cells(c))])
-                for c in columns
+                self._column_width(table.header(c).text, self._widest_cell(c)) for c in columns
             ]
             total += max(sum(widths) + gap * len(columns), self._width(group) + gap)
         return total
 
-    def _cells(self, column: str) -> list[Cell]:
-        return [row.cells[column] for row in self.table.rows if column in row.cells]
+    def _widest_cell(self, column: str) -> float:
+        cells = [row.cells[column] for row in self.table.rows if column in row.cells]
+        return max(map(self._cell_width, cells), default=0.0)
 
     @property
     def natural_width(self) -> float:
@@ -144,7 +161,7 @@ class _Layout:
 
     def _lines(self) -> float:
         widest = max(self._widest_label(), _NARROWEST_LABEL / 2)
-        lines = 4.0  # the headings and the rules
+        lines = 5.0 if self.size.wraps_headings else 4.0  # the headings and the rules
         for heading, rows in self.table.blocks():
             lines += 0.5 + math.ceil(self._width(heading) / self.room)
             for row in rows:
@@ -163,8 +180,11 @@ class _Layout:
         lines = [(heading, row) for heading, rows in self.table.sections.items() for row in rows]
         if self._lines() <= self._most_lines or len(lines) == 1:
             return [self]
+        # The cut is between two blocks, if there are several.
+        starts = [i for i in range(1, len(lines)) if lines[i][0] != lines[i - 1][0]]
+        cut = min(starts, key=lambda i: abs(2 * i - len(lines)), default=len(lines) // 2)
         parts = []
-        for some in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
+        for some in (lines[:cut], lines[cut:]):
             sections: dict[str, list[Row]] = {}
             for heading, row in some:
                 sections.setdefault(heading, []).append(row)
@@ -224,8 +244,14 @@ class _Layout:
         yield rf"\begin{{tabular}}{{@{{}}{alignment}{'r' * len(table.columns)}@{{}}}}"
         yield r"  \toprule"
         yield from self._group_headers()
-        heads = [self.text(table.header(column).text) for column in table.columns]
-        yield _line([*labels(table.label_heads), *heads])
+        heads = labels(table.label_heads)
+        for i, width in enumerate(self._label_widths()):
+            if not wraps[i]:
+                heads[i] = self._heading(table.label_heads[i], width, "l")
+        heads += [
+            self._heading(table.header(c).text, self._widest_cell(c), "r") for c in table.columns
+        ]
+        yield _line(heads)
         for heading, rows in table.blocks():
             yield r"  \midrule"
             if heading:
@@ -236,6 +262,12 @@ class _Layout:
                 yield _line([first + _raised(row.letters), *others, *numbers])
         yield r"  \bottomrule"
         yield r"\end{tabular}\par\medskip"
+
+    def _heading(self, heading: str, content: float, alignment: str) -> str:
+        lines = [self.text(line) for line in self._heading_lines(heading, content)]
+        if len(lines) == 1:
+            return lines[0]
+        return rf"\shortstack[{alignment}]{{\strut {lines[0]}\\{{}}{lines[1]}}}"
 
     def _group_headers(self) -> Iterator[str]:
         cells, rules = ["" for _ in self.table.label_heads], []
@@ -271,14 +303,14 @@ class _Layout:
 
 
 def _column_units(table: Table) -> list[list[str]]:
-    """The columns that stay together: those of one group, or one and its difference."""
+    """The columns that stay together: those of one group, or one and its difference or rank."""
     units: list[list[str]] = []
     for group, columns in table.header_groups():
         if group:
             units.append(columns)
             continue
         for column in columns:
-            if units and table.header(column).text == "Δ":
+            if units and table.header(column).text in ("Δ", "Mean rank"):
                 units[-1].append(column)
             else:
                 units.append([column])

@@ -16,6 +16,7 @@ from hubless.analyze.report import figures, tables
 from hubless.analyze.report.cells import Cell
 from hubless.analyze.report.findings import findings
 from hubless.analyze.report.options import TablesOptions
+from hubless.analyze.report.plots import style
 from hubless.analyze.report.results import Results
 from hubless.analyze.report.tabulation.catalogue import all_tables
 from hubless.analyze.report.tabulation.latex import to_latex
@@ -81,6 +82,21 @@ def test_one_column_names_the_whole_method(tmp_path):
     assert labels == ["CL2N + centroid", "L2 + PLDA", "Mine", "Ridge, α=2"]
 
 
+def test_the_default_in_a_sweep_is_spelled_out(tmp_path):
+    evaluate(features(), norm="l2", classifier="ridge(alpha=[0.1,1]),cosine", **FEW, out=tmp_path)
+    methods = list(tables(tmp_path)["accuracy"].Method)
+    assert methods == ["ridge(alpha=0.1)", "ridge(alpha=1)", "cosine"]
+
+
+def test_long_headings_wrap_and_a_long_table_is_cut_between_its_blocks():
+    columns = ["eurosat-siglip2-base.npz", "grocery-siglip2-base.npz", "Mean", "Mean rank"]
+    rows = [Row([f"Method {i}", "40"], dict.fromkeys(columns, Cell(50.0, 1.0))) for i in range(20)]
+    blocks = {f"{shots}-shot": rows for shots in (1, 4, 16)}
+    latex = to_latex(Table("t", "T.", ["Method", "Extra labels"], columns, blocks), "t", 4.75)
+    assert r"\shortstack[l]{\strut Extra" in latex
+    assert latex.count("Method 0") == latex.count("-shot") == 3
+
+
 def test_a_name_that_nothing_has_is_noted(six, log):
     tables(six, name="cl2m=Ours")
     assert "Did you mean 'cl2n'?" in log.text
@@ -94,6 +110,7 @@ def test_six_rows_with_a_baseline_are_one_float_with_grouped_headers(six):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex isn't installed")
 @pytest.mark.parametrize("options", ["", "twocolumn"])
+@pytest.mark.usefixtures("no_figures")
 def test_two_reports_compile_in_one_paper(options, cli, six, tmp_path):
     cli("report", six, "--baseline", "none", "--out", tmp_path / "a")
     ours = ["--latex-name", r"zn=\textsc{Ours} ($\alpha=1$)", "--only", "shots=1"]
@@ -132,6 +149,7 @@ def test_tables_of_any_shape_fit_the_page(tmp_path):
     assert_compiles("\\clearpage\n".join(floats), tmp_path)
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_label_stays_when_results_are_added(cli, tmp_path):
     labels = set()
     for norm in ("l2", "zn"):
@@ -212,7 +230,8 @@ def test_three_or_more_shots_are_drawn_as_curves(six):
     assert np.array(drawn) == approx(table.to_numpy()[:2])
 
 
-def test_the_papers_layouts_are_written_only_on_request(cli, tmp_path):
+def test_the_papers_layouts_are_written_only_on_request(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(style, "render", lambda figure, kind: b"")
     evaluate(features(), norm="none,zn", **FEW, out=tmp_path)
     hubness(features(), norm="none,zn", k=5, out=tmp_path)
     cli("report", tmp_path)
@@ -257,3 +276,19 @@ def test_train_test_has_a_paired_table_for_each_measure_and_counts_its_labels(cl
     assert list(shown) == approx(
         list(ridge[["macro_f1", "macro_f1_difference", "macro_f1_difference_ci95"]])
     )
+
+
+def test_with_even_classes_the_class_mean_is_not_repeated(cli, tmp_path):
+    for classes in (4, 6):
+        rows, labels = blobs(classes=classes, size=20)
+        splits = {"train": (rows[::2], labels[::2]), "test": (rows[1::2], labels[1::2])}
+        save_features(tmp_path / f"{classes}.h5", splits)
+    flags = ["--protocol", "train-test", "--norm", "l2", "--shots", "1,2", "--episodes", 3]
+    flags += ["--jobs", 1, "--out", tmp_path]
+    printed = cli("evaluate", tmp_path / "4.h5", tmp_path / "6.h5", *flags).out
+    assert printed.count("Accuracy and class-mean accuracy (%)") == 2  # one for each data set
+    assert "3 draws of training supports for 6 classes" in printed
+    assert " 6–12 " in printed  # the labels
+    found = built(tmp_path)
+    assert "class-mean" not in found
+    assert "Class-mean accuracy equals accuracy here." in found["accuracy"].notes
