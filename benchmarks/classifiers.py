@@ -1,6 +1,6 @@
 """The inductive classifiers and `auto`, as ratios within one run. Run it on an idle machine.
 
-python benchmarks/classifiers.py [centroid] [sklearn] [auto]
+python benchmarks/classifiers.py [centroid] [sklearn] [auto] [wide]
 """
 
 import argparse
@@ -85,18 +85,46 @@ def sklearn(episodes=200):
             compare(f"{shots}-shot {name}, scikit-learn", min(theirs) * 10_000 / episodes, taken)
 
 
-def auto():
+def compare_auto(splits, repeats):
     """`--classifier auto` against the default `evaluate`, as whole processes."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "features.h5")
-        save_features(path, SPLITS)
+        save_features(path, splits)
         command = ["-m", "hubless.pipelines", "evaluate", path]
-        tuned = seconds(lambda: process(*command, "--classifier", "auto"), repeats=2)
-        compare("--classifier auto, over the defaults", tuned, seconds(lambda: process(*command)))
+        plain = seconds(lambda: process(*command), repeats)
+        tuned = seconds(lambda: process(*command, "--classifier", "auto"), repeats)
+    dimensions = splits["test"][0].shape[1]
+    compare(f"auto at {dimensions:,} dimensions, over the defaults", tuned, plain)
+
+
+def auto():
+    compare_auto(SPLITS, repeats=2)
+
+
+def wide():
+    """`auto` at a ResNet-50's 2,048 dimensions, with 19,200 training rows.
+
+    The rows vary most in a few directions, and differ in length, so that the methods differ.
+    """
+    rng = np.random.default_rng(0)
+    strengths = np.arange(1, 257, dtype=np.float32) ** -0.5 / 2.5
+    mixing = rng.standard_normal((256, 2048), np.float32) * strengths[:, None]
+    class_shares = rng.uniform(0.1, 0.8, 256).astype(np.float32)
+
+    def split(classes):
+        labels = np.arange(classes).repeat(300)
+        hidden = rng.standard_normal((classes + len(labels), 256), np.float32)
+        centres, offsets = hidden[:classes], hidden[classes:]
+        x = (class_shares * centres[labels] + offsets) @ mixing
+        noise = 0.5 * rng.standard_normal(x.shape, np.float32)
+        lengths = np.exp(0.2 * rng.standard_normal((len(labels), 1), np.float32))
+        return np.maximum(0, 0.3 + x + noise) * lengths, labels
+
+    compare_auto({"train": split(64), "val": split(16), "test": split(20)}, repeats=1)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (centroid, sklearn, auto)}
+    parts = {part.__name__: part for part in (centroid, sklearn, auto, wide)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     for name in parser.parse_args().parts:

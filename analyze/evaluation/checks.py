@@ -24,7 +24,7 @@ from ..tasks.train_test import TrainTest
 from .options import EvaluateOptions
 
 REVISION = 1  # raise it whenever the same inputs would give other results
-TUNING_REVISION = 1  # raise it whenever the same inputs would give another choice
+TUNING_REVISION = 2  # raise it whenever the same inputs would give another choice
 
 
 class Labelled(typing.Protocol):

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...common.errors import InputError
 from ...common.progress import track
-from ..methods.base import Unsuitable
+from ..methods.base import Needs, Unsuitable
 from ..methods.classifiers import DEFAULT_CLASSIFIER
 from ..methods.fitter import Fitter
-from ..methods.kinds import Step
+from ..methods.kinds import EpisodeNorm, Step
 from ..methods.method_pair import MethodPair
 from ..methods.spelling import Spelling
 from ..methods.usual_norms import usual_norm
@@ -21,8 +21,10 @@ from ..tasks.protocol import Protocol
 from ..tuning import Tuner
 
 Scorer = Callable[[MethodPair], np.ndarray | Iterable[np.ndarray]]
+_Candidates = Sequence[Sequence[MethodPair]]  # each protocol's own
 
 _CHECKPOINTS = (100, 200, 400, 800)  # the tasks after which the tuner may drop a candidate
+_MOST_DIMENSIONS_TO_REFIT = 1024  # above this, `auto` fits PLDA under few normalizations
 
 
 def choose(
@@ -68,7 +70,7 @@ class _SideBySide:
             for scorer in scorers
         ]
 
-    def best_of_each(self, candidates: Sequence[Sequence[MethodPair]]) -> list[MethodPair]:
+    def best_of_each(self, candidates: _Candidates) -> list[MethodPair]:
         """The best of each protocol's own candidates, or its first if none can be run."""
         wanted = [{pair.definition for pair in own} for own in candidates]
         every = {pair.definition: pair for own in candidates for pair in own}
@@ -76,20 +78,52 @@ class _SideBySide:
             for tuner, definitions in zip(self.tuners, wanted, strict=True):
                 if definition in definitions:
                     tuner.enter(pair)
-        return [
-            max(own, key=tuner.lead) for tuner, own in zip(self.tuners, candidates, strict=True)
-        ]
+        return self._leaders(candidates)
 
     def best_of(self, candidates: Sequence[MethodPair]) -> list[MethodPair]:
         """For each protocol, the best of the same candidates."""
         return self.best_of_each([candidates for _ in self.tuners])
 
+    def best_of_families(self, families: Sequence[_Candidates]) -> list[list[MethodPair]]:
+        """`best_of_each` for several families, in an order that applies each normalization once.
+
+        Normalizations within tasks cost the most for each task. They come last, when there is a
+        strong leader against which they can be dropped early.
+        """
+        entries = [
+            (pair, tuner)
+            for family in families
+            for own, tuner in zip(family, self.tuners, strict=True)
+            for pair in own
+        ]
+        entries.sort(key=lambda entry: (_is_within_tasks(entry[0].norm), entry[0].norm.name))
+        for pair, tuner in track(entries, self.title, len(entries)):
+            tuner.enter(pair)
+        return [self._leaders(family) for family in families]
+
     def tune(self, starts: list[MethodPair], parts: Sequence[str]) -> None:
         """Go through these parts' grids, each stage from the best of the stage before it."""
-        for part in parts:
-            stages = max(len(start.parts[part].grids()) for start in starts)
-            for stage in range(stages):
-                starts = self.best_of_each([start.variants(part, stage) for start in starts])
+        for part, stage in _stages(starts, parts):
+            starts = self.best_of_each([start.variants(part, stage) for start in starts])
+
+    def tune_families(self, families: list[list[MethodPair]], parts: Sequence[str]) -> None:
+        """`tune` from the starts of several families, which go through each stage together."""
+        for part, stage in _stages([start for starts in families for start in starts], parts):
+            families = self.best_of_families(
+                [[start.variants(part, stage) for start in starts] for starts in families]
+            )
+
+    def _leaders(self, candidates: _Candidates) -> list[MethodPair]:
+        return [
+            max(own, key=tuner.lead) for tuner, own in zip(self.tuners, candidates, strict=True)
+        ]
+
+
+def _stages(starts: Sequence[MethodPair], parts: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Each part with the number of each of its grids' stages."""
+    for part in parts:
+        for stage in range(max((len(start.parts[part].grids()) for start in starts), default=0)):
+            yield part, stage
 
 
 def _correct_by_checkpoint(
@@ -114,23 +148,44 @@ def _try_lists_and_grids(asked: MethodPair, tuners: _SideBySide) -> None:
 
 
 def _try_all_methods(asked: MethodPair, tuners: _SideBySide, fitter: Fitter) -> None:
-    """Find each family's best pair and tune it, then retry the normalizations with the winner."""
-    families = _families(asked, fitter)
-    # Scoring all of them by normalization first means that each normalization is fitted once.
-    members = [pair for family in families for pair in family]
-    tuners.best_of(sorted(members, key=lambda pair: pair.norm.name))
-    for family in families:
-        tuners.tune(tuners.best_of(family), asked.tuned[::-1])
+    """Find each family's best pair and tune it, then retry the normalizations with the winner.
 
-    if asked.norm.auto and all(tuner.tried for tuner in tuners.tuners):
-        norms = [
-            norm
-            for norm in asked.alternatives("norm")
-            if not _is_slow(norm) and not fitter.own_classifier(norm)
+    A classifier that is costly to fit comes last, and meets only its usual normalization and the
+    winner's.
+    """
+    classifiers = asked.alternatives("classifier")
+    costly = [classifier for classifier in classifiers if _is_costly(classifier, asked, fitter)]
+    families = [family for family in _families(asked, fitter) if family[0].classifier not in costly]
+    starts = tuners.best_of_families([[family for _ in tuners.tuners] for family in families])
+    tuners.tune_families(starts, asked.tuned[::-1])
+    if not asked.norm.auto or not all(tuner.tried for tuner in tuners.tuners):
+        return
+
+    norms = [
+        norm
+        for norm in asked.alternatives("norm")
+        if not _is_slow(norm) and not fitter.own_classifier(norm)
+    ]
+    winners = [tuner.winner for tuner in tuners.tuners]
+    retries = [[winner, *(replace(winner, norm=norm) for norm in norms)] for winner in winners]
+    tuners.tune(tuners.best_of_each(retries), ["norm"])
+
+    best_norms = [tuner.winner.norm for tuner in tuners.tuners]
+    for classifier in costly:
+        usual = replace(asked, norm=usual_norm(classifier, fitter), classifier=classifier)
+        partners = [
+            [usual] if fitter.own_classifier(norm) else [usual, replace(usual, norm=norm)]
+            for norm in best_norms
         ]
-        winners = [tuner.winner for tuner in tuners.tuners]
-        retries = [[winner, *(replace(winner, norm=norm) for norm in norms)] for winner in winners]
-        tuners.tune(tuners.best_of_each(retries), ["norm"])
+        tuners.tune(tuners.best_of_each(partners), ["classifier"])
+
+
+def _is_costly(classifier: Spelling, asked: MethodPair, fitter: Fitter) -> bool:
+    """Whether `auto` would spend most of its time on fitting it, at D³ for each normalization."""
+    [method] = classifier.methods
+    both_are_open = bool(asked.norm.auto and asked.classifier.auto)
+    is_wide = fitter.features.shape[1] > _MOST_DIMENSIONS_TO_REFIT
+    return both_are_open and is_wide and Needs.LABELS in method.needs
 
 
 def _families(asked: MethodPair, fitter: Fitter) -> list[list[MethodPair]]:
@@ -175,3 +230,7 @@ def _is_slow(spelling: Spelling) -> bool:
         method.transductive or (isinstance(method, Step) and method.slow)
         for method in spelling.methods
     )
+
+
+def _is_within_tasks(norm: Spelling) -> bool:
+    return any(isinstance(method, EpisodeNorm) for method in norm.methods)

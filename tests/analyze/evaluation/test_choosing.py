@@ -7,7 +7,9 @@ import pytest
 from support import blobs
 
 from hubless.analyze import evaluate
+from hubless.analyze.evaluation import choosing
 from hubless.analyze.methods.classifiers import CLASSIFIERS
+from hubless.analyze.methods.classifiers.plda import Plda
 from hubless.data.features.featureset import FeatureSet, Head, make_split
 
 FEW = {"shots": 1, "episodes": 200}
@@ -26,6 +28,13 @@ def feature_set(**splits):
 
 
 FULL = feature_set(train=noisy(1, 20), val=noisy(2), test=noisy(3))
+
+
+@pytest.fixture
+def few_classifiers(monkeypatch):
+    """Leaves `auto` three classifiers, which is quicker."""
+    few = {name: CLASSIFIERS._locations[name] for name in ("centroid", "plda", "ridge", "auto")}
+    monkeypatch.setattr(CLASSIFIERS, "_locations", few)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +61,24 @@ def test_what_was_chosen_can_be_asked_for():
     assert row.accuracy > evaluate(FULL, **FEW).accuracy.max() + 2
 
 
+@pytest.mark.usefixtures("few_classifiers")
+def test_in_many_dimensions_auto_fits_plda_under_two_normalizations(monkeypatch):
+    [everywhere] = evaluate(FULL, classifier="auto", **FEW).accuracy
+
+    fit = Plda.fit
+    fitted_on = set()
+
+    def noting_fit(self, training):
+        fitted_on.add(training.mean.tobytes())
+        return fit(self, training)
+
+    monkeypatch.setattr(Plda, "fit", noting_fit)
+    monkeypatch.setattr(choosing, "_MOST_DIMENSIONS_TO_REFIT", 1)
+    [sparing] = evaluate(FULL, classifier="auto", **FEW).accuracy
+    assert len(fitted_on) == 2
+    assert sparing == pytest.approx(everywhere, abs=1)
+
+
 def test_auto_may_choose_among_transductive_methods_too(monkeypatch):
     few = {name: CLASSIFIERS._locations[name] for name in ("centroid", "plda_em", "auto")}
     monkeypatch.setattr(CLASSIFIERS, "_locations", few)  # those that use Adam would take a minute
@@ -71,6 +98,7 @@ def test_auto_picks_only_the_open_part():
 
 
 @pytest.mark.parametrize("splits", [("train", "val"), ("train",)])
+@pytest.mark.usefixtures("few_classifiers")
 def test_scrambling_the_test_split_changes_no_choice(splits):
     given = {name: FULL[name] for name in splits}
     rng, test = np.random.default_rng(0), FULL["test"]
@@ -81,6 +109,7 @@ def test_scrambling_the_test_split_changes_no_choice(splits):
     assert (first.accuracy > second.accuracy + 10).all()
 
 
+@pytest.mark.usefixtures("few_classifiers")
 def test_a_protocol_chooses_alike_alone_and_among_others():
     among = evaluate(FULL, classifier="auto", shots=[5, 1], episodes=200)
     alone = evaluate(FULL, classifier="auto", **FEW)
