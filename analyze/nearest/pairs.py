@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...common.progress import track
 from ...data.features.featureset import row_blocks
@@ -53,6 +52,8 @@ class Float64Rows:
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """(m, D): the mean of each k of `rows` (m, k)."""
+        from scipy.sparse import csr_array  # slow to import, and a plain search needs none
+
         count, k = rows.shape
         if self._held is None:
             blocks = row_blocks(count, k * self.dimensions)

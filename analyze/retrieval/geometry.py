@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...common.errors import listed, log
 from ...data.features.class_text import ClassText
@@ -111,6 +110,8 @@ def to_mean(space: Space, centred: Centred | None = None) -> Fields:
 
 def _class_centres(centred: Centred, codes: np.ndarray) -> np.ndarray:
     """(classes, D) the mean of each class's rows."""
+    from scipy.sparse import csr_array  # slow to import, and `search` needs none
+
     weights = (1 / np.bincount(codes)[codes]).astype(np.float32)
     averaging = csr_array((weights, (codes, np.arange(len(codes)))))
     centres = averaging @ centred.points + centred.offset * centred.scale

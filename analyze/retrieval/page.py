@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
 from ...common.outputs import write_output
 from ...common.version import __version__
 from ..inputs.pictures import Pictured
@@ -21,6 +19,8 @@ class _Matches(NamedTuple):
 
 
 def write_page(path: Path, records: list[Search], gallery: Pictured, queries: Pictured) -> None:
+    import jinja2  # slow to import, and most searches write no page
+
     first = records[0]
     shown = min(first.setup.queries, max(1, _MOST_PICTURES // (len(records) * first.k + 1)))
     matches = [[_matches(record, query, records) for record in records] for query in range(shown)]
