@@ -1,4 +1,4 @@
-"""Embed Git's messages and their Turkish translations, for the example in docs/search.md.
+"""Embed Git's messages and their Turkish translations, for the example in docs/results.md.
 
     python benchmarks/translations.py
 
