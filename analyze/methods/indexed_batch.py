@@ -5,7 +5,6 @@ is only its row numbers, and FAISS reads the rows for each float32 inner product
 """
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...common.lazy import lazy
 from ..nearest import faiss_routines
@@ -96,6 +95,8 @@ class IndexedBatch:
 
     def _weighted_sums(self, rows: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
         """Σ weights·points[rows] over the last axis of `rows`, as a sparse product."""
+        from scipy.sparse import csr_array  # slow to import, and most commands never need it
+
         values = np.broadcast_to(np.float32(weights), rows.shape).ravel()
         starts = np.arange(0, rows.size + 1, rows.shape[-1], dtype=np.int32)
         matrix = csr_array((values, rows.ravel(), starts), (len(starts) - 1, len(self.points)))
