@@ -67,8 +67,8 @@ class Timings:
         self.clock = time.process_time if options.cpu_time else time.perf_counter
 
     def ours(self, spelling, episodes):
-        count = self._scaled(episodes)
-        return self._per_thousand(
+        count = self.scaled(episodes)
+        return self.per_thousand(
             lambda: evaluate(self.features, classifier=spelling, shots=self.shots, episodes=count),
             count,
         )
@@ -78,7 +78,7 @@ class Timings:
         import torch
         from easyfsl import methods, utils
 
-        count = self._scaled(100)
+        count = self.scaled(100)
         # Its PTMAP takes the root last, and Sinkhorn is far slower on rows that aren't unit
         # vectors. So it is given the roots, and told to take none.
         power = 0.5 if name == "PTMAP" else 1
@@ -94,10 +94,10 @@ class Timings:
                     model(query)
 
         classify(episodes[:2])  # torch loads parts of itself on first use
-        whole = self._per_thousand(
+        whole = self.per_thousand(
             lambda: utils.evaluate(model, loader, "cpu", use_tqdm=False), count
         )
-        return whole, self._per_thousand(lambda: classify(episodes), count)
+        return whole, self.per_thousand(lambda: classify(episodes), count)
 
     def _easyfsl_loader(self, power, episodes):
         import torch
@@ -114,10 +114,10 @@ class Timings:
             dataset, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn
         )
 
-    def _scaled(self, episodes):
+    def scaled(self, episodes):
         return max(2, round(self.scale * episodes))
 
-    def _per_thousand(self, work, episodes):
+    def per_thousand(self, work, episodes):
         time.sleep(0.2)  # idle threads of the last library spin for a moment
         start = self.clock()
         work()
@@ -134,13 +134,17 @@ def compare_with_easyfsl(timings):
             print(f"{spelling:28} {seconds:7.3f} s {name:>13}{ratios}", flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--size", type=int, default=512, help="the features' dimensions")
     parser.add_argument("--shots", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of episodes")
     parser.add_argument("--cpu-time", action="store_true", help="for one thread of a busy machine")
-    timings = Timings(parser.parse_args())
+    return parser.parse_args()
+
+
+def main():
+    timings = Timings(parse_options(__doc__))
     timings.ours("l2/bdcspn", 2)  # so that no import is timed
     for spelling, episodes in OURS.items():
         print(f"{spelling:28} {timings.ours(spelling, episodes):7.3f} s", flush=True)
