@@ -86,7 +86,8 @@ def _users_model(
         if options.weights is None:  # the caller's own module must be left as it is
             require_size(name, network, options.size)
     if not preprocess:
-        log.warning(f"No preprocessing was named for this network. Assuming: {chosen}.")
+        framed = chosen.whole() if options.frame == "whole" else chosen
+        log.warning(f"No preprocessing was named for this network. Assuming: {framed}.")
     return ImageModel(network, name, chosen)
 
 

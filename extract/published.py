@@ -85,7 +85,10 @@ def published_model(
     assumed = layout.backbone
     if layout.trained_on:
         assumed += f", trained on {layout.trained_on} (its head has {layout.classes} classes)"
-    log.info(f"{path.name} has {layout.author}'s layout. Assuming {assumed}: {preprocess}.")
+    log.info(
+        f"{path.name} has {layout.author}'s layout. Assuming {assumed}, which its authors test "
+        f"with: {preprocess}."
+    )
     if name != layout.backbone:
         log.warning(
             f"As asked, it runs as {name}, so its features aren't those of {layout.author}."

@@ -65,7 +65,8 @@ def test_extract_says_what_it_assumed_and_info_repeats_it(cli, inputs, photos):
     result = cli(
         "extract", "--dataset", photos, "--weights", "w.pth", "--split", "val", "--out", "v.h5"
     )
-    assert "FEAT's layout. Assuming conv4-64: resize to 92, centre crop 84" in result.err
+    assert "FEAT's layout. Assuming conv4-64, which its authors test with" in result.err
+    assert "resize to 92, centre crop 84" in result.err
     assert load_features("v.h5")["val"].ids[0] == "val/kind24/00.png"
     assert re.search(r"val +120 +64 +6 +20", cli("info", "v.h5").out)
     assert re.search(r"train +480 +24 +20", cli("info", "--dataset", photos).out)
