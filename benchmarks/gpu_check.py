@@ -76,7 +76,7 @@ def main():
     on_gpu = not parser.parse_args().cpu
     if not on_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    elif not torch.cuda.is_available():
+    elif not torch_gpus().usable:
         sys.exit(
             f"torch finds no GPU. {torch_gpus().fault or 'Run this on a machine that has one.'}"
         )

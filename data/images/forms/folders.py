@@ -8,7 +8,6 @@ from ....common.errors import InputError, listed, log
 from ....common.storage import OUTPUT_MARK, is_hidden, walk
 from ...splits import split_of
 from ..benchmarks import Benchmark
-from ..kinds import SUFFIXES as SUFFIXES
 from ..kinds import is_image, is_unread_image
 from ..source import Entry, Source
 
@@ -52,8 +51,8 @@ def report_unread_images(root: Path) -> None:
     ]
     if unread:
         log.warning(
-            f"Left out {len(unread)} images in {root.name}, as they are spare copies or of formats "
-            f"that hubless doesn't read: {listed(unread, 4)}. To use them, save them as JPEG."
+            f"Left out spare copies, or images of formats that hubless doesn't read, in "
+            f"{root.name}: {listed(unread, 4)}. To use them, save them as JPEG."
         )
 
 

@@ -45,8 +45,10 @@ def test_a_recipe_gives_pretraining_several_processes(cli, photos, tmp_path):
 def test_each_benchmark_from_its_usual_form_to_the_report(cli, tmp_path, name):
     benchmark_forms.WRITERS[name](tmp_path / "data")
     flags = ["--dataset", name, "--data", tmp_path / "data", "--recipe", "smoke"]
-    if name != "tiered":
+    if name == "inat":  # it has no validation split
         flags += setting("shots=1", "rows.protonet.norm=zn")
+    elif name != "tiered":
+        flags += setting("shots=1", "rows.protonet.enabled=false", "evaluate.norm=none,cl2n")
     cli("run", *flags, "--out", tmp_path / "out")
     report = tmp_path / "out/report"
     assert f"Not the standard {name}" in (report / "index.html").read_text()

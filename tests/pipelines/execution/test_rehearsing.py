@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 
 import pytest
+from support import write_features
 
 from hubless.extract.settings import Training
 from hubless.pipelines.execution import rehearsing
@@ -60,9 +61,11 @@ def test_a_fault_of_a_later_step_shows_before_the_first(cli, photos, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_goes_on_after_its_trials(cli, photos, tmp_path, monkeypatch):
+def test_a_run_goes_on_after_its_trials(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(rehearsing, "_LONG", 0)
-    flags = ["--dataset", photos, "--recipe", "smoke", "--only", "*/pretrain/*", "--device", "cpu"]
-    assert "Trying one step" in cli("run", *flags, "--out", tmp_path).err
-    assert (tmp_path / "accuracy.csv").exists()
-    assert not (tmp_path / ".rehearsal").exists()
+    features = write_features(tmp_path / "mine.h5")
+    flags = ["--recipe", "smoke", "--set", f"features={features}", "--device", "cpu"]
+    flags += ["--set", "evaluate.norm=l2", "--set", "report.papers=[]"]
+    assert "Trying one step" in cli("run", *flags, "--out", tmp_path / "out").err
+    assert (tmp_path / "out/accuracy.csv").exists()
+    assert not (tmp_path / "out/.rehearsal").exists()
