@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LIGHT ?= .venv-light
 
-.PHONY: demo light test lint gpu-check
+.PHONY: demo light test lint docs gpu-check
 
 demo: $(VENV)/.installed
 	$(BIN)/python pipelines/run_all.py --recipe demo
@@ -15,6 +15,10 @@ light: $(LIGHT)/.installed
 # SLOW=1 adds the longer checks.
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(if $(SLOW),,-m "not slow")
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/python docs/write_reference.py
+	$(BIN)/mkdocs build
 
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/gpu_check.py

@@ -1,3 +1,3 @@
 """The release, readable from a checkout that was never installed."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -19,7 +19,9 @@ from hubless.pipelines.commands import COMMANDS, load_command
 
 FOLDER = Path(__file__).parent / "reference"
 PUBLIC_MODULES = ("analyze", "analyze.report", "analyze.sklearn", "data", "extract")
-NOTICE = "<!-- `make docs` writes this page from the source. Edit the declarations, not the page. -->"
+NOTICE = (
+    "<!-- `make docs` writes this page from the source. Edit the declarations, not the page. -->"
+)
 
 
 def pages() -> dict[str, str]:

@@ -1,30 +1,21 @@
-"""The commands that the pages show.
+"""The links and the commands of the manual's pages. The tutorials have their own tests."""
 
-In a page, `sh` and `python` blocks run in order in one folder, and a block that starts with a
-file's name as a comment is written to that file. `bash` blocks need data or a cluster, so only
-their `hubless run` lines are tried, as dry runs.
-"""
-
-import os
 import re
 import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from manual import blocks, follow
 from support import ROOT, write_classes, write_features
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_planned_runs(cli, page, tmp_path, monkeypatch):
+    """`bash` blocks need data, so only their `hubless run` lines are tried, as dry runs."""
     monkeypatch.chdir(tmp_path)
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
@@ -42,7 +33,7 @@ def test_links_and_planned_runs(cli, page, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if {"sh", "python"} & dict(blocks(p)).keys()], ids=lambda p: p.name
+    "page", [p for p in GUIDES if {"sh", "python"} & dict(blocks(p)).keys()], ids=lambda p: p.name
 )
 def test_the_examples_run(page, photos, tmp_path):
     # What a reader is assumed to have.
@@ -51,13 +42,4 @@ def test_the_examples_run(page, photos, tmp_path):
     shutil.copytree(photos, tmp_path / "photos")
     write_classes(tmp_path / "examples", ["a", "b"], 2)
     write_classes(tmp_path, ["new"], 2)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for language, code in blocks(page):
-        if name := re.match(r"# (\w+\.(py|toml))\n", code):
-            (tmp_path / name[1]).write_text(code)
-        elif language in ("sh", "python"):
-            command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-            assert (
-                subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}).returncode
-                == 0
-            ), code
+    assert follow(page, tmp_path)
