@@ -26,6 +26,7 @@ nav:
       - extend.md
       - report.md
       - photos.md
+      - networks.md
       - search.md
       - reproduce.md
       - datasets.md
