@@ -64,7 +64,7 @@ def _functions() -> Iterable[str]:
         yield f"## {module.__name__}"
         for name in module.__all__:
             yield f"### {name}"
-            yield f"```py\n{_call(name, getattr(module, name))}\n```"
+            yield f"```text\n{_call(name, getattr(module, name))}\n```"
             yield from _docstring(inspect.getdoc(getattr(module, name)) or "")
 
 
