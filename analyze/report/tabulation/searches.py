@@ -70,7 +70,9 @@ def _heading(record: Search, results: Results) -> str:
         parts.append(f"queries of the {setup.query_split} split")
     parts.append(f"k = {setup.k}")
     if setup.truth:
-        parts.append(f"truth {setup.truth}, {(record.ranks >= 0).sum():,} scored")
+        by_rule = {"rows": "with one right answer each", "labels": "by their classes"}
+        how = by_rule.get(setup.truth, f"by the judgements in {setup.truth}")
+        parts.append(f"{(record.ranks >= 0).sum():,} queries scored {how}")
     if setup.seed is not None:
         parts.append(f"seed {setup.seed}")
     return joined(*parts)
