@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import joblib
-
 from ...common.errors import InputError, concerning, log, unknown
 from ...common.progress import track
 from ...common.resources import end_with, free_cores, free_memory
@@ -114,6 +112,8 @@ def _in_processes(
     work: Callable[[Source], T], sources: Sequence[Source], workers: int
 ) -> Iterator[T]:
     """`map` in other processes. Their messages are logged here, as the caller has configured."""
+    import joblib  # which takes 0.1 s, and most commands have one feature set
+
     calls = (joblib.delayed(_with_messages)(work, source) for source in sources)
     with joblib.parallel_config(
         "loky",
