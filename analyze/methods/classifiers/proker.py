@@ -15,6 +15,7 @@ from ..kinds import Rules, SharedWorkClassifier
 # The authors' β and λ for each number of shots, which they found on ImageNet.
 _FIXED = {1: (3.0, 0.05), 2: (2.6, 0.05), 4: (1.5, 0.05), 8: (1.66, 0.07), 16: (1.7, 0.1)}
 _RIDGES_AT_ONCE = 10  # as one wide product is quicker than several narrow ones
+_LAPACK_BLOCK = 64  # the columns that LAPACK works on at a time, given the room
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,28 @@ def _coefficients(batch: Batch, gram: Array, errors: Array, ridges: list[float])
         identity = batch.constant(np.eye(batch.support_count))
         solved = [xp.linalg.solve(identity + gram / lam, errors) for lam in ridges]
         return batch.constant(xp.concat(solved, axis=-1))
+    episodes = zip(batch.constant(gram), batch.constant(errors), strict=True)
+    return np.stack([_solved_for_each(matrix, targets, ridges) for matrix, targets in episodes])
 
-    from scipy.linalg import eigh  # unlike NumPy's it can work in float32, at twice the speed
 
-    decomposed = [eigh(matrix.T, driver="evd") for matrix in batch.constant(gram)]
-    values, vectors = map(np.stack, zip(*decomposed, strict=True))
-    along_vectors = vectors.mT @ batch.constant(errors)
-    shrunk = [along_vectors / (1 + values.clip(0)[..., None] / lam) for lam in ridges]
-    return vectors @ xp.concat(shrunk, axis=-1)
+def _solved_for_each(gram: np.ndarray, errors: np.ndarray, ridges: list[float]) -> np.ndarray:
+    """Solve one episode's systems in the basis Q in which G is tridiagonal, and each is trivial.
+
+    Finding that basis takes a third of the time of a full eigendecomposition.
+    """
+    from scipy.linalg import get_lapack_funcs, solve_banded
+
+    tridiagonalize, reflect = get_lapack_funcs(("sytrd", "ormqr"), (gram,))
+    room = _LAPACK_BLOCK * (len(gram) + len(ridges) * errors.shape[1] + _LAPACK_BLOCK)
+    reflections, diagonal, beside, scales, _ = tridiagonalize(gram.T, lower=True, lwork=room)
+
+    def rotated(columns: np.ndarray, direction: str) -> np.ndarray:
+        """Q·columns for "N", and Qᵀ·columns for "T". Q leaves the first row as it is."""
+        rest, _, _ = reflect("L", direction, reflections[1:, :-1], scales, columns[1:], room)
+        return np.vstack([columns[:1], rest])
+
+    targets = rotated(errors, "T")
+    bands = np.stack([np.pad(beside, (1, 0)), diagonal, np.pad(beside, (0, 1))])
+    identity = np.array([[0], [1], [0]], gram.dtype)
+    solved = [solve_banded((1, 1), identity + bands / lam, targets) for lam in ridges]
+    return rotated(np.hstack(solved), "N")
