@@ -1,10 +1,13 @@
 """Whether the review of `fit` holds with bursts, and what `predict --suggest` gains.
 
-    python benchmarks/photo_loop.py bursts FOLDER [--size 112] [--tasks 100]
+    python benchmarks/photo_loop.py bursts FOLDER|FEATURES [--size 112] [--tasks 100]
     python benchmarks/photo_loop.py splits FEATURES… [--tasks 30]
 
 `bursts` makes three frames of each of 24 photos of every class in FOLDER, and draws small tasks
-from them. `splits` takes feature files whose train and test splits share their classes.
+from them. From the val split of FEATURES it makes frames by adding noise, which leaves far more
+photos to measure the true accuracy on.
+
+`splits` takes feature files whose train and test splits share their classes.
 """
 
 import argparse
@@ -27,6 +30,7 @@ from hubless.pipelines.printing import table
 
 PHOTOS_OF_A_CLASS = 24
 FRAMES = 3
+FRAME_NOISE = 0.45  # as a share of the spread within a class
 ROUNDS = 3
 
 
@@ -48,6 +52,17 @@ def embedded_bursts(folder, size):
     frames = [frame(Image.open(p), rng) for paths in classes for p in paths for _ in range(FRAMES)]
     features = embed("hf:facebook/dinov2-small", frames, size=size)["test"].features
     return features.reshape(len(classes), PHOTOS_OF_A_CLASS, FRAMES, -1)
+
+
+def noisy_bursts(path):
+    """The same from classes of one size. A frame's noise is another photo less its class's mean."""
+    split = load_features(path, split="val")["val"]
+    photos = split.features[np.argsort(split.codes)].reshape(
+        len(split.classes), -1, split.features.shape[1]
+    )
+    residuals = np.concatenate(photos - photos.mean(1, keepdims=True))
+    noise = np.random.default_rng(0).choice(residuals, (*photos.shape[:2], FRAMES))
+    return photos[:, :, None] + FRAME_NOISE * noise
 
 
 def one_task(bursts, rng, ways, scenes, frames, groups):
@@ -75,8 +90,8 @@ def one_task(bursts, rng, ways, scenes, frames, groups):
     }
 
 
-def with_bursts(folder, size, tasks):
-    bursts = embedded_bursts(folder, size)
+def with_bursts(path, size, tasks):
+    bursts = embedded_bursts(path, size) if path.is_dir() else noisy_bursts(path)
     rows = []
     for ways, scenes in ((2, 8), (5, 3), (5, 8)):
         for frames, groups in ((1, None), (FRAMES, None), (FRAMES, "none")):

@@ -145,9 +145,7 @@ def summary(score: Score) -> list[str]:
                 f"{score['scenes']:,} scenes."
             )
     if score["strangers"]:
-        lines.append(
-            f"{score['strangers']:,} queries are strangers, of classes that the model lacks."
-        )
+        lines.append(f"Strangers, of classes that the model lacks: {score['strangers']:,}.")
     if score["has_unknown"]:
         caught = (
             f"{score['strangers_caught']:,} of the strangers, and " if score["strangers"] else ""
@@ -155,5 +153,5 @@ def summary(score: Score) -> list[str]:
         alarms = f"{score['false_alarms']:,} of the {score['photos']:,} that do belong"
         lines.append(f"`unknown` marked {caught}{alarms}.")
     if score["examples"]:
-        lines.append(f"{score['examples']:,} queries aren't scored, as they are examples.")
+        lines.append(f"Not scored, as they are examples of the model: {score['examples']:,}.")
     return lines

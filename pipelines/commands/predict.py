@@ -18,7 +18,8 @@ def command(options: PredictOptions) -> None:
     if "score" in table.attrs:
         _print_score(table.attrs["score"])
     verb = "Labelled" if options.knows_classes else "Listed"
-    print(f"{verb} {len(table):,} queries: {options.out}")
+    queries = "1 query" if len(table) == 1 else f"{len(table):,} queries"
+    print(f"{verb} {queries}: {options.out}")
     if options.suggest:
         print(f"{table['suggested'].sum():,} are marked `suggested`. Label those first.")
     if options.html:
