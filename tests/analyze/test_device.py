@@ -26,7 +26,9 @@ HEADS = [
 
 
 def features(head=HEADS[0], **marks):
-    splits = {name: make_split(*blobs(seed=i)) for i, name in enumerate(("train", "val"))}
+    rows, labels = blobs(seed=0)
+    # With `text`, equal numbers would be the scored classes, whose labels no method may read.
+    splits = {"train": make_split(rows, labels + 100), "val": make_split(*blobs(seed=1))}
     splits["test"] = make_split(*blobs(seed=2), **marks)
     mean = splits["train"].features.mean(0, float)
     return FeatureSet(splits, mean, head=head, text=text_of(splits["test"]))
