@@ -142,7 +142,8 @@ def _refuse_shared_labels(
     for method in (method for pair in pairs for method in pair.methods):
         if Needs.LABELS in method.needs and "train" in splits:
             train = _without_vectors("train", splits)
-            shared = shared_classes(train, scored, numbers_are_names=True)
+            # Labels alone don't say whether numbers are names, so `evaluate` decides that.
+            shared = shared_classes(train, scored, numbers_are_names=False)
             refuse_shared_labels(method, shared, "the train split")
 
 
