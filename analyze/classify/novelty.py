@@ -90,8 +90,8 @@ class Familiarity:
             return text + "To learn how many strangers it misses, try some with --truth."
         missed = np.mean(self.stranger_ranks >= rate)
         return text + (
-            f"Expect it to miss about {5 * round(20 * missed)} % of strangers, which are photos of "
-            "a new class that is similar to yours."
+            f"Expect it to miss about {5 * round(20 * missed)} % or more of strangers, which are "
+            "photos of a new class that is similar to yours."
         )
 
 
