@@ -61,7 +61,7 @@ def answers(
     notes = [remark]
     if model.calibration.familiarity:
         marked = f"{unknown.sum():,} of {len(table):,} are marked unknown"
-        notes = [f"{marked}, as like none of the classes. {remark}"]
+        notes = [f"{marked}, as they resemble no class. {remark}"]
     if is_example.any():
         notes.append(
             f"{is_example.sum():,} of the {len(queries):,} queries are identical to an example, so "

@@ -81,17 +81,17 @@ class Familiarity:
     def promise(self, wanted: float) -> str:
         """Say how often `unknown` can be expected to be wrong, in either way."""
         rate = self.true_false_alarms(wanted)
-        text = f"Expect false alarms for about {100 * rate:.2g} % of the photos that do belong"
+        text = f"About {100 * rate:.2g} % of your classes' photos will be wrongly marked"
         if rate > wanted:
             counted = "examples" if (self.weights == 1).all() else "scenes"
-            text += f", the least that {self.scenes} {counted} allow"
+            text += f", which is the least that {self.scenes} {counted} allow"
         text += " (--false-alarms). "
         if self.stranger_ranks is None:
-            return text + "To learn how many strangers it misses, try some with --truth."
+            return text + "To learn how many photos of other classes are missed, try some with --truth."
         missed = np.mean(self.stranger_ranks >= rate)
         return text + (
-            f"Expect it to miss about {5 * round(20 * missed)} % or more of strangers, which are "
-            "photos of a new class that is similar to yours."
+            f"Of the photos of a new but similar class, {5 * round(20 * missed)} % or more will "
+            "probably be missed."
         )
 
 

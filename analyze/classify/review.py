@@ -216,7 +216,8 @@ def _hubs(codes: np.ndarray, neighbors: np.ndarray) -> list[Doubt]:
             _, attracted = np.nonzero((neighbors == row).T)  # in the order of its rank for them
             beside = attracted[codes[attracted] != codes[row]][:_NEIGHBORS_SHOWN]
             reason = (
-                f"among the {k} nearest of {counts[row]} examples, {foreign[row]} of other classes"
+                f"{counts[row]} examples have it among their {k} nearest, and {foreign[row]} of "
+                "them are of other classes"
             )
             doubts.append({"row": int(row), "reason": reason, "beside": beside.tolist()})
     return doubts
@@ -235,7 +236,7 @@ def _notes(
     if scenes < count:
         notes.append(
             f"The {count:,} examples show {scenes:,} scenes. The photos of a scene are left out "
-            "together and count once, as they would vouch for each other. --groups changes that."
+            "together and count once, or the test would be too easy. --groups changes that."
         )
     tested = [c for c in classes if c["tested"]]
     if len(classes) == 1:
@@ -246,15 +247,15 @@ def _notes(
         )
     if any(c["scenes"] < _ENOUGH_SCENES for c in tested):
         notes.append(
-            f"Accuracy runs low for classes of under {_ENOUGH_SCENES} scenes: the one left out is "
-            "much of what they have."
+            f"The estimate runs low for a class with under {_ENOUGH_SCENES} scenes, as leaving one "
+            "out removes much of the class."
         )
     if not examples.can_be_tested:
         notes.append("With nothing to test, `predict` can't give `probability` or `unknown`.")
     if tested and has_grown:
         notes.append(
-            "Corrected and suggested photos are harder than most, so with them the accuracy runs "
-            "low. `predict --truth` measures it on others."
+            "Corrected and suggested photos are harder than most, so they lower this estimate. "
+            "For a fair one, run `predict --truth` on other photos."
         )
     if candidates > 1:
         notes.append(

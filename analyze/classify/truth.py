@@ -141,7 +141,7 @@ def summary(score: Score) -> list[str]:
         )
         if score["scenes"] < score["photos"]:
             lines.append(
-                "Some look alike or were taken moments apart, so the intervals count them as "
+                "Some photos look alike or were taken moments apart, so the intervals count only "
                 f"{score['scenes']:,} scenes."
             )
     if score["strangers"]:
@@ -150,7 +150,7 @@ def summary(score: Score) -> list[str]:
         caught = (
             f"{score['strangers_caught']:,} of the strangers, and " if score["strangers"] else ""
         )
-        alarms = f"{score['false_alarms']:,} of the {score['photos']:,} that do belong"
+        alarms = f"{score['false_alarms']:,} of the {score['photos']:,} photos of known classes"
         lines.append(f"`unknown` marked {caught}{alarms}.")
     if score["examples"]:
         lines.append(f"Not scored, as they are examples of the model: {score['examples']:,}.")

@@ -147,7 +147,7 @@ class _Contest:
         if len(untuned) > 1 and self._pick(inductive).method not in untuned:
             for finding in self._best(untuned):
                 text = finding.text.replace("Validation chooses", "validation chooses", 1)
-                yield finding._replace(text=f"Untuned, {text}")
+                yield finding._replace(text=f"Without tuning, {text}")
 
     def best_transductive(self) -> Iterator[Finding]:
         inductive, transductive = self._of_kind(False), self._of_kind(True)
@@ -192,7 +192,7 @@ class _Contest:
         method = finalists[best]
         if is_validated:
             return _Pick(method, f"Validation chooses {method.title}:")
-        return _Pick(method, f"{method.title}, chosen on {method.first.split}, reaches")
+        return _Pick(method, f"{method.title} scores highest on {method.first.split}:")
 
     def _finding(self, how: str, method: _Contender, rival: _Contender | None) -> Finding:
         """As in `ZN reaches 52.10 % at 1 shot (+2.01 ± 0.10 against L2) and 70.30 % at 5 (…).`"""
@@ -290,4 +290,5 @@ def _hubness_findings(results: Results) -> Iterator[Finding]:
         else:
             text = f"{measure.capitalize()} is {skewness(least):.3f} {under}."
         has_others = len(set(map(results.family, results.records))) > 1
-        yield Finding(results.show(name) if has_others else "", text)
+        subject = results.show(name) if has_others else ""
+        yield Finding(joined(subject, *dict.fromkeys(_brief_marks([least]))), text)

@@ -69,11 +69,12 @@ def subset_counts(results: Results) -> Iterator[tuple[str, list[SubsetCounts]]]:
             continue
         lines = []
         for record, own in counts.items():
-            cells = _means(np.array(list(own.values())), signed=False)
+            cells = _means(record, np.array(list(own.values())), signed=False)
             shared = [subset for subset in own if subset in counts[plain]]
             if record is not plain and shared:
                 changes = np.array([own[subset] - counts[plain][subset] for subset in shared])
-                cells |= {f"Δ {what}": cell for what, cell in _means(changes, signed=True).items()}
+                mean_changes = _means(record, changes, signed=True)
+                cells |= {f"Δ {what}": cell for what, cell in mean_changes.items()}
             lines.append(SubsetCounts(record, len(shared or own), cells))
         first = records[0]
         yield f"{results.show(name)}, {results.data_name(first)}, {first.split} split", lines
@@ -99,9 +100,9 @@ def _count(record: Search) -> dict[bytes, np.ndarray]:
     return counts
 
 
-def _means(counts: np.ndarray, signed: bool) -> dict[str, Cell]:
+def _means(record: Search, counts: np.ndarray, signed: bool) -> dict[str, Cell]:
     cells = {}
     for name, values in zip((FOREIGN, LARGEST), counts.T, strict=True):
         interval = student_interval(values) if len(values) >= ENOUGH_SUBSETS else math.nan
-        cells[name] = Cell(values.mean(), interval, decimals=1, signed=signed)
+        cells[name] = Cell(values.mean(), interval, decimals=1, signed=signed, records=[record])
     return cells

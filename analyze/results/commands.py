@@ -106,8 +106,8 @@ def _still_needed(out: Path, commands: list[Command]) -> list[Command]:
 def _script(out: str, commands: list[Command]) -> str:
     lines = [
         "#!/bin/sh",
-        "# These commands made the results in this folder. Run them from the place where the",
-        *_as_comment(f"folder is {shlex.quote(out)}, with the input files where they name them."),
+        "# These commands made the results in this folder. Run them from a place where its",
+        *_as_comment(f"path is {shlex.quote(out)}, with the input files at the paths below."),
         "# Stored results are reused. To compute them afresh, give --out another folder.",
         "set -e",
     ]

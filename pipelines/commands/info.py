@@ -137,7 +137,7 @@ def _print_commands(folder: Path) -> bool:
     printing.table("Commands", ["last run", "version", "command"], rows, left=3)
     if copies := sorted({copy for command in commands for copy in command.copies}):
         print(f"Copies of the code and recipes: {', '.join(copies)}")
-    print(f"To run them again: {folder / RERUN / 'commands.sh'}\n")
+    print(f"To run them again: sh {folder / RERUN / 'commands.sh'}\n")
     return True
 
 

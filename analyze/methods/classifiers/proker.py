@@ -33,14 +33,14 @@ class Proker(SharedWorkClassifier):
         "How fast the kernel fades.",
         above=0,
         grid=(0.5, 1, 1.5, 2, 3, 5, 8),
-        unset="the authors' for the shots",
+        unset="the authors' value for this many shots",
     )
     lam: float = parameter(
         None,
         "The ridge, and the weight of the correction.",
         above=0,
         grid=(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1),
-        unset="the authors' for the shots",
+        unset="the authors' value for this many shots",
     )
 
     def for_protocol(self, shots: Shots, queries: int) -> Self:

@@ -37,7 +37,7 @@ class WhitenedCosine(RuleClassifier):
     # With nothing left, two classes lie back to back, and the border falls too near the larger.
     kept: float = parameter(
         0.2,
-        "What centring leaves of the supports' mean, in units of their spread.",
+        "How far from 0 the supports' mean stays after centring, in units of their spread.",
         least=0,
         most=1e9,
     )

@@ -30,7 +30,7 @@ class Tcpr(EpisodeNorm):
         "How many training rows estimate the task's centroid.",
         least=1,
         grid=(1000, 5000, 10_000, _AUTHORS_K, 30_000, None),
-        unset=f"{_AUTHORS_K}, or a tenth of fewer training rows",
+        unset=f"{_AUTHORS_K}, or a tenth of the training rows if there are fewer",
     )
     base: Resident = learned()  # (rows, D) the training rows at unit length, in float32
 

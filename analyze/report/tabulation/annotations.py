@@ -56,8 +56,8 @@ def _notes_on_statistics(cells: list[Cell], results: Results) -> Iterator[str]:
             drawn = "supports"
         start = "±" if not any(cell.is_pooled for cell in cells) else "For a single run, ±"
         yield (
-            f"{start} is a 95 % interval that covers only the drawing of {drawn}, not training or "
-            "the choice of images."
+            f"{start} is a 95 % interval that covers only the random choice of {drawn}, and not "
+            "the training or the choice of images."
         )
     if pooled := [cell for cell in cells if cell.is_pooled]:
         models = sorted({results.show(results.model(cell.records[0])) for cell in pooled})
@@ -72,7 +72,7 @@ def _notes_on_statistics(cells: list[Cell], results: Results) -> Iterator[str]:
         among = ", among those with the fewest labels" if any(c.val_labels for c in cells) else ""
         yield f"Bold is the best of comparable rows{among}."
     if any(cell.tied for cell in cells):
-        yield f"{TIE} The paired 95 % interval against the best includes zero."
+        yield f"{TIE} Not significantly below the best, by the paired 95 % interval."
 
 
 def add_label_counts(table: Table, results: Results) -> None:

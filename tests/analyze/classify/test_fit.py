@@ -144,7 +144,8 @@ def test_probability_and_false_alarms_hold_on_new_rows():
 
 def test_a_rate_that_the_examples_cannot_vouch_for_is_corrected(log):
     predict(fit(*sample((3, 3, 3))), sample(seed=1)[0])
-    assert "about 10 % of the photos that do belong, the least that 9 examples allow" in log.text
+    assert "About 10 % of your classes' photos" in log.text
+    assert "the least that 9 examples allow" in log.text
 
 
 @pytest.mark.parametrize("method", ["whitened_cosine", "cl2n/plda", "whiten(shrinkage=1)/knn"])

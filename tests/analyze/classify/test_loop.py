@@ -99,7 +99,7 @@ def test_strangers_are_the_most_novel_and_their_misses_are_foretold(log):
         missed.append(1 - table.unknown[np.isin(truth, strangers)].mean())
         assert table.novelty[table.unknown].min() > table.novelty[~table.unknown].max()
     assert np.mean(missed) == pytest.approx(np.mean(foretold), abs=0.15)
-    assert f"miss about {5 * round(20 * foretold[-1])} % or more of strangers" in log.text
+    assert f"similar class, {5 * round(20 * foretold[-1])} % or more" in log.text
 
 
 def test_one_class_against_everything_else():

@@ -292,3 +292,13 @@ def test_with_even_classes_the_class_mean_is_not_repeated(cli, tmp_path):
     found = built(tmp_path)
     assert "class-mean" not in found
     assert "Class-mean accuracy equals accuracy here." in found["accuracy"].notes
+
+
+def test_the_counts_and_the_finding_of_hubness_keep_their_marks(tmp_path):
+    cut = features(training_cut_short="trained for 2 of 100 epochs")
+    hubness(cut, norm="none,zn", k=5, out=tmp_path)
+    results = Results.load(TablesOptions(folders=tmp_path))
+    *_, counts = all_tables(results, TablesOptions(folders=tmp_path), ["zn"])
+    assert counts.name == "zn-figure3-counts"
+    assert "Training was cut short: trained for 2 of 100 epochs." in counts.notes
+    assert "cut short" in findings(results)[0].subject

@@ -104,7 +104,7 @@ def test_a_copy_of_the_results_gives_the_same_tables(cli, stored, of_one_model, 
 
 def test_a_caption_says_how_we_differ_from_the_paper(of_one_model):
     caption = (of_one_model / "tables" / "zn-table4.md").read_text()
-    for fact in ("50 5-way episodes", "only the drawing of episodes", "copy at 84 px", "epochs 3"):
+    for fact in ("50 5-way episodes", "random choice of episodes", "copy at 84 px", "epochs 3"):
         assert fact in caption
 
 
@@ -184,7 +184,7 @@ def test_names_stay_text(awkward):
     )
     assert "<td>&lt;b&gt;</td>" in page
     assert "<script>alert" not in page
-    assert "chosen on test" in page
+    assert "scores highest on test" in page
     assert r"| x\|y |" in markdown
     assert r"of a\_b \& 50% \$x\$ with" in markdown
     latex = (report / "tables" / "accuracy.tex").read_text()
