@@ -1,9 +1,11 @@
 """The links and the commands of the manual's pages. The tutorials have their own tests."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 from manual import blocks, follow
@@ -42,4 +44,19 @@ def test_the_examples_run(page, photos, tmp_path):
     shutil.copytree(photos, tmp_path / "photos")
     write_classes(tmp_path / "examples", ["a", "b"], 2)
     write_classes(tmp_path, ["new"], 2)
-    assert follow(page, tmp_path)
+    follow(page, tmp_path)  # which asserts that each block succeeds
+
+
+def test_the_reference_is_that_of_the_source():
+    pages = runpy.run_path(ROOT / "docs" / "write_reference.py")["pages"]()
+    for name, text in pages.items():
+        stored = (ROOT / "docs" / "reference" / name).read_text(encoding="utf-8")
+        assert stored == text, "Run `make docs`."
+    assert "| `--val-shots N` or `all` |" in pages["commands.md"]
+    assert "| `val_shots` |" in pages["python.md"]
+    assert "| `shrinkage` | 5 |" in pages["methods.md"]
+
+
+def test_the_site_builds_with_no_broken_link(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
+    assert (tmp_path / "tutorials" / "compare.html").exists()

@@ -87,7 +87,10 @@ class Familiarity:
             text += f", which is the least that {self.scenes} {counted} allow"
         text += " (--false-alarms). "
         if self.stranger_ranks is None:
-            return text + "To learn how many photos of other classes are missed, try some with --truth."
+            return (
+                text
+                + "To learn how many photos of other classes are missed, try some with --truth."
+            )
         missed = np.mean(self.stranger_ranks >= rate)
         return text + (
             f"Of the photos of a new but similar class, {5 * round(20 * missed)} % or more will "

@@ -71,7 +71,11 @@ def _print_measures(title: str, records: "list[Search]") -> None:
         title += f"\n{rows[0]['scored']:,} scored, with 95 % intervals"
         if not all(record.is_plain for record in records):
             title += "; in brackets, the paired gain over none"
-    titles = {"recall": title, "success": SUCCESS_NOTE, "ranking": "Quality of the ranking (1 is best)"}
+    titles = {
+        "recall": title,
+        "success": SUCCESS_NOTE,
+        "ranking": "Quality of the ranking (1 is best)",
+    }
     for group, names in groups.items():
         lines = []
         for record, row in zip(records, rows, strict=True):
