@@ -10,13 +10,13 @@ import pandas as pd
 from ...common.errors import InputError, listed, log
 from ...data.features.featureset import FeatureSet, Split
 from ...data.features.matching import matched
-from ...data.images.places import without_paths
+from ...data.images.places import below_common_folder, without_paths
 from ..methods.training_set import TrainingSet
 from .examples import Examples
 from .labelling import spelled_as
 from .likeness import are_identical, closest
 from .names import class_text
-from .origins import Origins, below_common_folder
+from .origins import Origins
 from .reading import ExampleSource, Reader, no_examples
 from .sources import load_sources
 

@@ -13,8 +13,9 @@ from ...common.errors import InputError
 from ...common.outputs import check_output, write_output
 from ...common.version import __version__
 from ...data.features.featureset import FeatureSet, Split
+from ...data.images.places import below_common_folder
 from ..inputs.pictures import Pictured
-from .origins import Origins, below_common_folder
+from .origins import Origins
 
 MOST_DOUBTS = 50  # of each kind
 MOST_BESIDE = 6  # photos that a doubtful example is shown with

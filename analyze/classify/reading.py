@@ -14,13 +14,14 @@ from ...data.features.featureset import FeatureSet, Split
 from ...data.features.files import load_role
 from ...data.features.hints import Hints
 from ...data.images.photos import Photos, are_photos, find_photos
+from ...data.images.places import below_common_folder
 from ..inputs.embedding import Network
 from ..inputs.options import ResultOptions
 from ..inputs.sources import LoadedSplit, check_base
 from ..methods.training_set import reads_of
 from .labelling import is_table
 from .options import ClassifyOptions
-from .origins import Origins, below_common_folder
+from .origins import Origins
 from .upgrade import upgraded
 
 

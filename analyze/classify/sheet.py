@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ...common.storage import fingerprint
+from ...data.images.places import below_common_folder
 from ..inputs.pictures import Pictured
 from .answers import Answers
 from .gathering import Gathered
 from .labelling import spelled_as
-from .origins import below_common_folder
 from .pages import pictured_examples, write_page
 from .truth import summary
 

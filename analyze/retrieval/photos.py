@@ -13,7 +13,7 @@ from ...common.errors import InputError, log
 from ...data.features.featureset import FeatureSet, Split, make_split
 from ...data.features.files import load_features
 from ...data.images.photos import Photos, are_photos, find_photos
-from ...data.images.places import located
+from ...data.images.places import below_common_folder, located
 from ..inputs.embedding import Network
 from ..inputs.pictures import Pictured
 from .options import SearchOptions
@@ -146,12 +146,6 @@ def _named_as_in(gallery: FeatureSet, photos: Photos) -> Photos:
 
 def _without_absolute_ids(photos: Photos) -> Photos:
     """Ids are written to files that get passed on, so paths lose the folders that they share."""
-    folders = [Path(entry.id).parent for entry in photos.entries if Path(entry.id).is_absolute()]
-    if not folders:
-        return photos
-    shared = os.path.commonpath(folders)
-    entries = [
-        e._replace(id=Path(e.id).relative_to(shared).as_posix()) if Path(e.id).is_absolute() else e
-        for e in photos.entries
-    ]
+    _, ids = below_common_folder([entry.id for entry in photos.entries])
+    entries = [entry._replace(id=name) for entry, name in zip(photos.entries, ids, strict=True)]
     return replace(photos, entries=entries)

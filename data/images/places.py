@@ -7,7 +7,8 @@ for, so that they lead to the same place from any current folder.
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import platformdirs
@@ -70,3 +71,22 @@ def _remember(text: str) -> str:
         if not file.exists():
             write_text(file, text)
     return key
+
+
+def below_common_folder(ids: list[str]) -> tuple[Path | None, list[str]]:
+    """Absolute paths as a folder and the paths within it, so that they can be passed on."""
+    is_absolute = [name.startswith("/") or PureWindowsPath(name).is_absolute() for name in ids]
+    if not any(is_absolute):
+        return None, ids
+    paths = [PurePosixPath(name.replace("\\", "/")) for name in ids]
+    absolute = [path for path, marked in zip(paths, is_absolute, strict=True) if marked]
+    levels = zip(*(path.parent.parts for path in absolute), strict=False)
+    shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
+    while True:
+        within = [
+            "/".join(path.parts[len(shared) :]) if marked else name
+            for name, path, marked in zip(ids, paths, is_absolute, strict=True)
+        ]
+        if len(set(within)) >= len({*paths}) or len(shared) <= 1:
+            return Path(*shared), within
+        shared.pop()
